@@ -1,0 +1,131 @@
+// A connector's validated settings. config/load.h makes them from users' files.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "walpost/base/regex.h"
+#include "walpost/config/options.h"
+
+namespace walpost {
+
+// An include list or an exclude list: whole-string, case-insensitive regular expressions.
+struct NameFilter {
+  std::vector<Regex> include;
+  std::vector<Regex> exclude;
+
+  bool Allows(absl::string_view name) const;
+};
+
+// Reads `prefix`.include.list and `prefix`.exclude.list. Setting both is an error.
+absl::StatusOr<NameFilter> ReadNameFilter(const Options& options, absl::string_view prefix);
+
+struct TableFilter {
+  NameFilter schemas;
+  NameFilter tables;
+
+  // False for PostgreSQL's own schemas, whatever the lists say.
+  bool Captures(absl::string_view schema, absl::string_view table) const;
+};
+
+enum class PublicationMode { kUnset, kAllTables, kDisabled, kFiltered, kNoTables };
+
+struct SkippedOperations {
+  bool inserts = false;
+  bool updates = false;
+  bool deletes = false;
+  bool truncates = true;
+};
+
+struct DatabaseSettings {
+  // libpq's keywords: host and port (lists, for several hosts), user, password, dbname, ssl*...
+  Properties connection;
+  std::vector<std::string> initial_statements;
+  std::string name;
+  std::string slot_name;
+  bool slot_failover = false;
+  bool drop_slot_on_stop = false;
+  std::string publication_name;
+  PublicationMode publication_mode = PublicationMode::kUnset;
+  std::optional<bool> publish_via_partition_root;
+};
+
+enum class SnapshotMode { kInitial, kAlways, kInitialOnly, kNoData };
+
+struct SnapshotSettings {
+  SnapshotMode mode = SnapshotMode::kInitial;
+  NameFilter tables;   // snapshot.include.collection.list, against "schema.table".
+  Properties selects;  // snapshot.select.statement.overrides: "schema.table" to its query.
+};
+
+struct TopicCreationGroup {
+  NameFilter topics;  // Case-sensitive; exclude wins. The default group has empty lists.
+  int partitions = -1;
+  int replication_factor = -1;
+  Properties config;
+};
+
+struct KafkaSettings {
+  // Java client settings that every client shares, as users wrote them: bootstrap.servers,
+  // security.protocol, ssl.*, sasl.* and client.id. kafka/client_config.h maps them.
+  Properties client;
+  // librdkafka's names for the producer settings that users may tune, such as compression.type.
+  Properties producer;
+  int64_t max_request_bytes = 1 << 20;
+  std::optional<absl::Duration> transaction_timeout;
+  std::vector<TopicCreationGroup>
+      topic_creation;  // The first match applies. Empty: the broker decides.
+  std::string position_topic;
+};
+
+struct DeadLetterSettings {
+  bool tolerate_errors = false;  // Bad events go here without a person's consent.
+  std::string topic;
+  int replication_factor = -1;
+};
+
+// Where Debezium kept this connector's offset, if the worker's settings say.
+struct DebeziumOffsetSettings {
+  std::string topic;
+  std::string file;
+  std::string
+      connector_name;  // The first part of the offset's key. Empty if unknown: any name matches.
+};
+
+// A converter's class, and its own keys.
+struct ConverterSettings {
+  std::string key;  // What named the class, for messages: "value.converter".
+  std::string class_name;
+  Options options;
+};
+
+struct Settings {
+  std::string name;
+  std::string topic_prefix;
+  DatabaseSettings database;
+  TableFilter capture;
+  SkippedOperations skipped;
+  SnapshotSettings snapshot;
+  absl::Duration heartbeat_interval;  // Zero: none.
+  std::string heartbeat_query;
+  KafkaSettings kafka;
+  bool exactly_once = false;
+  DeadLetterSettings dead_letters;
+  DebeziumOffsetSettings debezium_offsets;
+  ConverterSettings key_converter;
+  ConverterSettings value_converter;
+  ConverterSettings header_converter;
+
+  // All of the connector's keys, resolved and under their current names. The envelope and the
+  // transforms read their own keys from here.
+  Options options;
+
+  // What a person should know about this config. They hold no secret.
+  std::vector<std::string> warnings;
+};
+
+}  // namespace walpost

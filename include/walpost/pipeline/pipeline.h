@@ -1,0 +1,79 @@
+// Turns changes into the bytes that Debezium would send. No I/O, no clock, one thread.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/config/settings.h"
+#include "walpost/record/change.h"
+#include "walpost/record/record.h"
+#include "walpost/record/table.h"
+
+namespace walpost {
+
+// All that one change yields, in order; often one record, or none. Valid until the next call on the
+// pipeline or any of its plans, and no longer than the change's own bytes. An error means a bad
+// event: it names the cause and never holds a payload. The same call may then be repeated.
+using Output = absl::StatusOr<std::span<const EncodedRecord>>;
+
+// A column as a dead letter keeps it: PostgreSQL's text, after masking and truncation.
+struct KeptCell {
+  std::string column;
+  std::optional<std::string> text;
+};
+
+// The compiled way from one version of one table to Kafka. It must not outlive its pipeline.
+class Plan {
+ public:
+  virtual ~Plan() = default;
+
+  // The change has one cell for each of the table's columns.
+  virtual Output Process(const Change& change, const Provenance& provenance) = 0;
+
+  // What people call this event: the router's id column, else the key's columns. May be empty.
+  virtual std::string EventId(const Change& change) const = 0;
+
+  // The cells that may leave the database. Excluded columns and unchanged TOAST values are left
+  // out.
+  virtual std::vector<KeptCell> Keep(std::span<const Cell> row) const = 0;
+};
+
+class Pipeline {
+ public:
+  // Builds the transforms and the converters. A failure is a config fault. `run_id` is a UUID.
+  static absl::StatusOr<std::unique_ptr<Pipeline>> Create(const Settings& settings,
+                                                          absl::string_view run_id);
+
+  virtual ~Pipeline() = default;
+
+  // Never fails: where the table does not suit the config, its changes are bad events.
+  virtual std::unique_ptr<Plan> Compile(const Table& table) = 0;
+
+  // Why inserts into `table` would all be bad events, such as a column that the router lacks.
+  virtual absl::Status CheckTable(const Table& table) = 0;
+
+  virtual Output ProcessMessage(const LogicalMessage& message, const Provenance& provenance) = 0;
+
+  // What people call the event in a message, where the router finds an id in it. May be empty.
+  virtual std::string EventId(const LogicalMessage& message) = 0;
+
+  // Yields nothing where the converters cannot write a heartbeat.
+  virtual Output Heartbeat(const Provenance& provenance) = 0;
+
+  // Transaction metadata. Called around the changes of each streamed transaction that has any.
+  virtual Output Begin(const Provenance& provenance) = 0;
+  virtual Output Commit(const Provenance& provenance) = 0;
+
+  // Whether only inserts can yield a record or an error, as with an event router on every table.
+  // The publication then needs no more, and the tables need no replica identity.
+  virtual bool NeedsOnlyInserts() const = 0;
+
+  // Remarks on the config, for the start-up log and `walpost check`.
+  virtual std::vector<std::string> Notes() const = 0;
+};
+
+}  // namespace walpost
