@@ -21,6 +21,11 @@ struct NameFilter {
   bool Allows(absl::string_view name) const;
 };
 
+// Reads a comma-separated list of regular expressions, in which "\," is a literal comma.
+absl::StatusOr<std::vector<Regex>> ReadPatterns(
+    const Options& options, absl::string_view key,
+    Regex::Case letter_case = Regex::Case::kInsensitive);
+
 // Reads `prefix`.include.list and `prefix`.exclude.list. Setting both is an error.
 absl::StatusOr<NameFilter> ReadNameFilter(const Options& options, absl::string_view prefix);
 
