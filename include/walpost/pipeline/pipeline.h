@@ -20,12 +20,6 @@ namespace walpost {
 // event: it names the cause and never holds a payload. The same call may then be repeated.
 using Output = absl::StatusOr<std::span<const EncodedRecord>>;
 
-// A column as a dead letter keeps it: PostgreSQL's text, after masking and truncation.
-struct KeptCell {
-  std::string column;
-  std::optional<std::string> text;
-};
-
 // The compiled way from one version of one table to Kafka. It must not outlive its pipeline.
 class Plan {
  public:

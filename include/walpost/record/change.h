@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "walpost/base/lsn.h"
@@ -24,6 +26,12 @@ struct Cell {
 
   absl::string_view text;  // Not terminated by a zero byte.
   State state = State::kNull;
+};
+
+// A column as a dead letter keeps it: PostgreSQL's text, after masking and truncation.
+struct KeptCell {
+  std::string column;
+  std::optional<std::string> text;
 };
 
 enum class Operation : uint8_t { kRead, kInsert, kUpdate, kDelete, kTruncate };
