@@ -18,7 +18,11 @@ class Regex {
   static absl::StatusOr<Regex> Compile(absl::string_view pattern,
                                        Case letter_case = Case::kSensitive);
 
-  // Whether the pattern matches the whole of `text`.
+  // Whether the pattern matches the whole of `text`. Fails on text that is not UTF-8, and where
+  // matching would take more than a million steps or 8 MiB.
+  absl::StatusOr<bool> TryMatch(absl::string_view text) const;
+
+  // The same, where a failure counts as no match.
   bool Matches(absl::string_view text) const;
 
   const std::string& pattern() const;
