@@ -1,0 +1,31 @@
+// The position that Debezium stored for a connector, as a takeover needs it.
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "walpost/base/lsn.h"
+#include "walpost/config/settings.h"
+
+namespace walpost {
+
+struct DebeziumOffset {
+  // Every transaction whose commit record starts before this was delivered. Zero if the offset
+  // gives no such point.
+  Lsn commit_lsn;
+  bool snapshot_finished = false;
+};
+
+// Whether a key of Connect's offset store is this connector's. If the config has no connector name,
+// the keys of all connectors with its topic prefix match: trust none unless there is only one.
+bool IsDebeziumOffsetKey(absl::string_view key, const Settings& settings);
+
+// `value` is the newest one under that key. A tombstone means that there is no offset.
+absl::StatusOr<DebeziumOffset> ParseDebeziumOffset(absl::string_view value);
+
+// Reads `settings.debezium_offsets.file`, as a standalone worker or Debezium Server writes it. No
+// offset if the file is missing or holds none for this connector.
+absl::StatusOr<std::optional<DebeziumOffset>> ReadDebeziumOffsetFile(const Settings& settings);
+
+}  // namespace walpost
