@@ -1,0 +1,89 @@
+"""Runs the walpost binary."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from walpost_lab.process import LabError, Process, scratch_directory
+
+Config = Mapping[str, object] | Path
+
+
+def walpost_binary() -> Path:
+    """The binary that WALPOST names, or else build/walpost."""
+    default = Path(__file__).parents[2] / "build" / "walpost"
+    binary = Path(os.environ.get("WALPOST") or default).absolute()
+    if not binary.exists():
+        raise LabError(f"{binary} does not exist: build it, or set WALPOST")
+    return binary
+
+
+def _connector_arguments(config: Config, bootstrap: str | None, directory: Path) -> list[str]:
+    if not isinstance(config, Path):
+        flat_json = json.dumps(dict(config), indent=2)
+        config = directory / "connector.json"
+        config.write_text(flat_json)
+    return [str(config), *(["--bootstrap-servers", bootstrap] if bootstrap else [])]
+
+
+class Relay(Process):
+    """One run of `walpost run`, started at once. Leaving its `with` block kills it."""
+
+    def __init__(
+        self,
+        config: Config,
+        bootstrap: str | None = None,
+        *,
+        arguments: Sequence[str | Path] = (),
+        env: Mapping[str, str] | None = None,
+        binary: Path | None = None,
+    ) -> None:
+        """`config` is a connector file, or the keys to write to one."""
+        self._directory = scratch_directory("relay")
+        self._final_log: str | None = None
+        connector = _connector_arguments(config, bootstrap, self._directory)
+        command: list[str | Path] = [binary or walpost_binary(), "run", *connector, *arguments]
+        super().__init__(command, self._directory / "walpost.log", env=env)
+
+    @property
+    def log(self) -> str:
+        """Stays readable after `close`."""
+        return super().log if self._final_log is None else self._final_log
+
+    def close(self) -> None:
+        self.kill()
+        self._final_log = self.log
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def run_walpost(
+    command: str,
+    config: Config,
+    bootstrap: str | None = None,
+    *,
+    arguments: Sequence[str | Path] = (),
+    env: Mapping[str, str] | None = None,
+    timeout: float = 120,
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command that ends by itself, such as `check` or `recover`."""
+    with tempfile.TemporaryDirectory(prefix="walpost-command-") as directory:
+        connector = _connector_arguments(config, bootstrap, Path(directory))
+        return subprocess.run(
+            [walpost_binary(), command, *connector, *arguments],
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
