@@ -80,6 +80,9 @@ class Envelope {
   virtual Records Begin(const Provenance& provenance, Arena& arena) = 0;
   virtual Records Commit(const Provenance& provenance, Arena& arena) = 0;
 
+  // Takes the last change or message out of its transaction's counts, since it was not sent.
+  virtual void Retract() = 0;
+
   virtual const ShapePtr& message_shape() const = 0;
   virtual const ShapePtr& heartbeat_shape() const = 0;
   // Null unless the config asks for transaction metadata.

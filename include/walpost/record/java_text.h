@@ -25,8 +25,8 @@ struct Decimal {
 };
 
 // Reads an optional sign and digits with an optional point. The result has the scale `scale`,
-// rounded half up if need be, or with none given the least scale that is exact, which may be
-// negative. Its bytes live in `arena`.
+// rounded half up if need be, or with none given the least scale that is exact and not negative.
+// Its bytes live in `arena`.
 std::optional<Decimal> ParseDecimal(absl::string_view text, std::optional<int> scale, Arena& arena);
 
 }  // namespace walpost

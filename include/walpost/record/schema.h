@@ -49,9 +49,12 @@ struct Schema {
   std::vector<std::pair<std::string, std::string>> parameters;
   Value default_value;                    // Null if there is none.
   std::shared_ptr<Arena> default_memory;  // Keeps what `default_value` points to.
-  std::vector<Field> fields;              // Of a struct.
-  SchemaPtr keys;                         // Of a map.
-  SchemaPtr items;                        // An array's elements, or a map's values.
+  // A converter writes the default in place of null unless the config tells it not to. Elsewhere it
+  // does so only when told to.
+  bool null_means_default = false;
+  std::vector<Field> fields;  // Of a struct.
+  SchemaPtr keys;             // Of a map.
+  SchemaPtr items;            // An array's elements, or a map's values.
 
   // The index of the field called exactly `field_name`.
   std::optional<int> Find(absl::string_view field_name) const;

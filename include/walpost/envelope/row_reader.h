@@ -1,0 +1,67 @@
+// Turns a table's cells into the struct of a row or of a key.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/envelope/codec.h"
+#include "walpost/envelope/column_rules.h"
+#include "walpost/envelope/names.h"
+#include "walpost/record/change.h"
+#include "walpost/record/table.h"
+
+namespace walpost {
+
+struct RowSettings {
+  static absl::StatusOr<RowSettings> Read(const Options& options, absl::string_view topic_prefix);
+
+  TypeModes types;
+  ColumnRules columns;
+  Names names;
+  bool null_on_failure = false;  // Otherwise a cell that cannot be converted is a bad event.
+};
+
+class RowReader {
+ public:
+  // The included columns, masked. `settings` need not outlive the reader.
+  static absl::StatusOr<RowReader> ForRow(const Table& table, const RowSettings& settings);
+  // The key's columns, which no mask or exclusion touches.
+  static absl::StatusOr<RowReader> ForKey(const Table& table, const RowSettings& settings);
+
+  // Null for the key of a table that has none.
+  const SchemaPtr& schema() const { return schema_; }
+
+  // From now on reads only these fields, or all, and leaves the rest null.
+  void Restrict(const std::optional<std::vector<int>>& fields);
+
+  // An unchanged cell of `row` is taken from `old_row`, which may be empty, if that has it.
+  absl::Status Read(std::span<const Cell> row, std::span<const Cell> old_row, Arena& arena,
+                    Value& result);
+
+ private:
+  struct Slot {
+    int cell = 0;
+    std::string column;  // "schema.table.column (type)", for errors.
+    Codec codec;
+    Value absent;  // Stands in for a null cell.
+    Parsed unchanged;
+    Rewrite rewrite;
+    bool warned = false;
+  };
+
+  absl::Status AddSlot(const Table& table, int cell, Codec codec, const Names& names,
+                       const TypeModes& modes, Schema& parent);
+  absl::Status Fault(Slot& slot, Cell::State state) const;
+
+  SchemaPtr schema_;
+  std::vector<Slot> slots_;
+  std::vector<int> wanted_;
+  bool null_on_failure_ = false;
+  std::shared_ptr<Arena> memory_ = std::make_shared<Arena>();  // Of defaults and placeholders.
+};
+
+}  // namespace walpost

@@ -1,0 +1,18 @@
+// Values that stand in for a cell. Their bytes live in `memory`.
+#pragma once
+
+#include "walpost/base/arena.h"
+#include "walpost/envelope/codec.h"
+#include "walpost/record/table.h"
+#include "walpost/record/value.h"
+
+namespace walpost {
+
+// The column's default as Debezium puts it in the schema: a literal, or the type's zero for a
+// function call. Null if there is none.
+Value SchemaDefault(const Column& column, const Codec& codec, Arena& memory);
+
+// What marks an unchanged TOAST value. Empty if the column's schema has no room for a mark.
+Parsed ToastPlaceholder(RootType type, const Codec& codec, const TypeModes& modes, Arena& memory);
+
+}  // namespace walpost

@@ -1,0 +1,102 @@
+#include "walpost/envelope/names.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/envelope/java_string.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kMaxTopicLength = 249;
+constexpr char kSchemaStrategy[] = "io.debezium.schema.SchemaTopicNamingStrategy";
+constexpr char kDefaultStrategy[] = "io.debezium.schema.DefaultTopicNamingStrategy";
+
+bool FitsTopic(char16_t unit) {
+  return unit < 128 && (absl::ascii_isalnum(unit) || unit == '.' || unit == '_' || unit == '-');
+}
+
+absl::StatusOr<std::string> ReadTopicPart(const Options& options, absl::string_view key,
+                                          absl::string_view fallback) {
+  std::string part = options.String(key, fallback);
+  if (absl::c_all_of(part, FitsTopic)) return part;
+  return options.Invalid(key, "may hold only letters, digits, '.', '_' and '-'");
+}
+
+}  // namespace
+
+absl::StatusOr<Names> Names::Read(const Options& options, absl::string_view topic_prefix) {
+  Names names;
+  names.prefix_ = std::string(topic_prefix);
+  ASSIGN_OR_RETURN(names.delimiter_, ReadTopicPart(options, "topic.delimiter", "."));
+
+  const std::string strategy = options.String("topic.naming.strategy", kSchemaStrategy);
+  if (strategy != kSchemaStrategy && strategy != kDefaultStrategy) {
+    return options.Invalid(
+        "topic.naming.strategy",
+        absl::StrCat(strategy, " is not supported; use ", kSchemaStrategy, " or ", kDefaultStrategy,
+                     ", and rename topics with RegexRouter"));
+  }
+  names.topic_has_schema_ = strategy == kSchemaStrategy;
+
+  ASSIGN_OR_RETURN(const std::string heartbeat,
+                   ReadTopicPart(options, "topic.heartbeat.prefix", "__debezium-heartbeat"));
+  ASSIGN_OR_RETURN(names.heartbeat_topic_, ReadTopicPart(options, "topic.heartbeat.name", ""));
+  if (names.heartbeat_topic_.empty()) {
+    names.heartbeat_topic_ = absl::StrCat(heartbeat, names.delimiter_, topic_prefix);
+  }
+  ASSIGN_OR_RETURN(const std::string transaction,
+                   ReadTopicPart(options, "topic.transaction", "transaction"));
+  names.transaction_topic_ = absl::StrCat(topic_prefix, names.delimiter_, transaction);
+  names.message_topic_ = absl::StrCat(topic_prefix, ".message");
+
+  ASSIGN_OR_RETURN(names.schemas_, ReadAdjustment(options, "schema.name.adjustment.mode"));
+  ASSIGN_OR_RETURN(names.fields_, ReadAdjustment(options, "field.name.adjustment.mode"));
+  return names;
+}
+
+std::string Names::TableTopic(const Table& table) const {
+  const std::string schema = topic_has_schema_ ? table.schema + delimiter_ : "";
+  std::string topic;
+  ForEachUtf16Unit(absl::StrCat(prefix_, delimiter_, schema, table.name), [&topic](char16_t unit) {
+    topic += FitsTopic(unit) ? static_cast<char>(unit) : '_';
+  });
+  return topic.substr(0, kMaxTopicLength);
+}
+
+std::string Names::SchemaName(absl::string_view name) const {
+  return Adjust(name, schemas_, /*keep_dots=*/true);
+}
+
+std::string Names::FieldName(absl::string_view name) const {
+  return Adjust(name, fields_, /*keep_dots=*/false);
+}
+
+absl::StatusOr<Names::Adjustment> Names::ReadAdjustment(const Options& options,
+                                                        absl::string_view key) {
+  return options.Choice(key, Adjustment::kNone,
+                        {{"none", Adjustment::kNone},
+                         {"avro", Adjustment::kAvro},
+                         {"avro_unicode", Adjustment::kAvroUnicode}});
+}
+
+std::string Names::Adjust(absl::string_view name, Adjustment mode, bool keep_dots) {
+  if (mode == Adjustment::kNone) return std::string(name);
+  std::string adjusted;
+  ForEachUtf16Unit(name, [&](char16_t unit) {
+    const char letter = unit < 128 ? static_cast<char>(unit) : '\0';
+    const bool fits_later = absl::ascii_isdigit(letter) || (keep_dots && letter == '.');
+    if (absl::ascii_isalpha(letter) || (fits_later && !adjusted.empty())) {
+      adjusted += letter;
+    } else if (mode == Adjustment::kAvroUnicode) {
+      absl::StrAppend(&adjusted, unit <= 0xff ? "_u00" : "_u", absl::Hex(static_cast<int>(unit)));
+    } else {
+      adjusted += '_';
+      if (absl::ascii_isdigit(letter)) adjusted += letter;
+    }
+  });
+  return adjusted;
+}
+
+}  // namespace walpost

@@ -1,0 +1,143 @@
+#include "walpost/envelope/row_reader.h"
+
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/envelope/stand_ins.h"
+
+namespace walpost {
+
+absl::StatusOr<RowSettings> RowSettings::Read(const Options& options,
+                                              absl::string_view topic_prefix) {
+  RowSettings settings;
+  ASSIGN_OR_RETURN(settings.types, TypeModes::Read(options));
+  ASSIGN_OR_RETURN(settings.columns, ColumnRules::Read(options));
+  ASSIGN_OR_RETURN(settings.names, Names::Read(options, topic_prefix));
+  ASSIGN_OR_RETURN(settings.null_on_failure,
+                   options.Choice("event.converting.failure.handling.mode", false,
+                                  {{"fail", false}, {"warn", true}, {"skip", true}}));
+  return settings;
+}
+
+absl::StatusOr<RowReader> RowReader::ForRow(const Table& table, const RowSettings& settings) {
+  const Names& names = settings.names;
+  RowReader reader;
+  reader.null_on_failure_ = settings.null_on_failure;
+  Schema row{.type = Type::kStruct, .name = names.SchemaName(names.TableTopic(table) + ".Value")};
+  for (int cell = 0; cell < std::ssize(table.columns); ++cell) {
+    const Column& column = table.columns[cell];
+    std::optional<Codec> codec = FindCodec(RootType::Of(column), settings.types);
+    if (!codec || !settings.columns.Includes(table, column)) continue;
+    ColumnTreatment treatment = settings.columns.Treatment(table, column, codec->schema);
+    for (auto& parameter : treatment.schema_parameters) {
+      codec->schema.parameters.push_back(std::move(parameter));
+    }
+    RETURN_IF_ERROR(reader.AddSlot(table, cell, *std::move(codec), names, settings.types, row));
+    reader.slots_.back().rewrite = std::move(treatment.in_record);
+  }
+  reader.schema_ = ShareOptional(std::move(row));
+  reader.Restrict(std::nullopt);
+  return reader;
+}
+
+absl::StatusOr<RowReader> RowReader::ForKey(const Table& table, const RowSettings& settings) {
+  const Names& names = settings.names;
+  RowReader reader;
+  const std::vector<int> cells = settings.columns.KeyColumns(table);
+  if (cells.empty()) return reader;
+
+  // A key decides the partition, so it has Debezium's bytes even where a row would have more.
+  TypeModes modes = settings.types;
+  if (modes.unknown == TypeModes::Unknown::kText) modes.unknown = TypeModes::Unknown::kOmit;
+  Schema key{.type = Type::kStruct, .name = names.SchemaName(names.TableTopic(table) + ".Key")};
+  for (const int cell : cells) {
+    std::optional<Codec> codec = FindCodec(RootType::Of(table.columns[cell]), modes);
+    if (!codec) continue;
+    codec->schema.null_means_default = true;
+    RETURN_IF_ERROR(reader.AddSlot(table, cell, *std::move(codec), names, modes, key));
+  }
+  reader.schema_ = Share(std::move(key));
+  reader.Restrict(std::nullopt);
+  return reader;
+}
+
+absl::Status RowReader::AddSlot(const Table& table, int cell, Codec codec, const Names& names,
+                                const TypeModes& modes, Schema& parent) {
+  const Column& column = table.columns[cell];
+  const std::string field_name = names.FieldName(column.name);
+  if (parent.Find(field_name)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("field.name.adjustment.mode gives two columns of ", table.QualifiedName(),
+                     " the name ", field_name, "; rename or exclude one of them"));
+  }
+  Schema schema = codec.schema;
+  schema.optional = schema.optional || column.nullable;
+  schema.default_value = SchemaDefault(column, codec, *memory_);
+  schema.default_memory = memory_;
+
+  Slot slot{cell,
+            absl::StrCat(table.QualifiedName(), ".", column.name, " (", column.type->name, ")")};
+  if (!column.nullable) {
+    slot.absent = schema.default_value.is_null()
+                      ? codec.Parse(memory_->Copy(codec.zero), *memory_).value_or(Value())
+                      : schema.default_value;
+  }
+  slot.unchanged = ToastPlaceholder(RootType::Of(column), codec, modes, *memory_);
+  slot.codec = std::move(codec);
+  slots_.push_back(std::move(slot));
+  parent.fields.push_back({field_name, Share(std::move(schema))});
+  return absl::OkStatus();
+}
+
+void RowReader::Restrict(const std::optional<std::vector<int>>& fields) {
+  wanted_.resize(slots_.size());
+  std::iota(wanted_.begin(), wanted_.end(), 0);
+  if (fields) wanted_ = *fields;
+  for (const int field : wanted_) CHECK(field >= 0 && field < std::ssize(slots_));
+}
+
+absl::Status RowReader::Read(std::span<const Cell> row, std::span<const Cell> old_row, Arena& arena,
+                             Value& result) {
+  const std::span<Value> values = arena.Allocate<Value>(slots_.size());
+  for (const int field : wanted_) {
+    Slot& slot = slots_[field];
+    const Cell* cell = &row[slot.cell];
+    if (cell->state == Cell::State::kUnchanged && !old_row.empty() &&
+        old_row[slot.cell].state == Cell::State::kText) {
+      cell = &old_row[slot.cell];
+    }
+    const Parsed value = cell->state == Cell::State::kText   ? slot.codec.Parse(cell->text, arena)
+                         : cell->state == Cell::State::kNull ? slot.absent
+                                                             : slot.unchanged;
+    if (value) [[likely]] {
+      values[field] = slot.rewrite ? slot.rewrite(*value, arena) : *value;
+    } else {
+      RETURN_IF_ERROR(Fault(slot, cell->state));
+    }
+  }
+  result = Value::Items(values);
+  return absl::OkStatus();
+}
+
+absl::Status RowReader::Fault(Slot& slot, Cell::State state) const {
+  const char* cause =
+      state == Cell::State::kUnchanged
+          ? " is an unchanged TOAST value of a type that has no placeholder (REPLICA IDENTITY FULL "
+            "avoids this in later changes)"
+          : " holds a value that its Connect schema cannot hold, such as NaN under "
+            "decimal.handling.mode=precise, an array of arrays, or a time out of range";
+  if (!null_on_failure_) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "column ", slot.column, cause,
+        "; change the type's handling mode, or set event.converting.failure.handling.mode=warn to "
+        "send null instead"));
+  }
+  if (!std::exchange(slot.warned, true)) {
+    LogWarning("column ", slot.column, cause, "; such values are sent as null");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace walpost
