@@ -90,6 +90,8 @@ absl::Status Options::Invalid(absl::string_view key, absl::string_view problem) 
 
 const std::set<std::string>& Options::AskedKeys() const { return shared_->asked; }
 
+const Properties& Options::Written() const { return shared_->properties; }
+
 std::vector<std::string> Options::UnaskedKeys() const {
   std::vector<std::string> keys;
   for (const auto& [key, value] : shared_->properties) {

@@ -65,6 +65,8 @@ class Options {
   // asked for.
   const std::set<std::string>& AskedKeys() const;
   std::vector<std::string> UnaskedKeys() const;
+  // Every full key with its value. Looking here does not count as asking.
+  const Properties& Written() const;
 
  private:
   struct Shared;

@@ -129,6 +129,10 @@ struct Settings {
   // transforms read their own keys from here.
   Options options;
 
+  // The connector's keys and those taken from the worker, fit to print: a secret is masked, and a
+  // value from a provider is shown as its reference.
+  Properties masked;
+
   // What a person should know about this config. They hold no secret.
   std::vector<std::string> warnings;
 };

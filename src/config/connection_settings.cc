@@ -1,0 +1,101 @@
+#include "walpost/config/connection_settings.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+constexpr int kMaxPort = 65535;
+
+absl::Status ReadHosts(const Options& database, Properties& out) {
+  ASSIGN_OR_RETURN(const int64_t default_port, database.Integer("port", 5432, 1, kMaxPort));
+  std::vector<std::string> hosts;
+  std::vector<int64_t> ports;
+  for (const std::string& entry : database.List("hostname")) {
+    absl::string_view host = entry;
+    int64_t port = default_port;
+    // Colons in an IPv6 address do not start a port, unless brackets close the address.
+    const size_t colon = host.rfind(':');
+    if (colon != absl::string_view::npos && (host.find(':') == colon || host[colon - 1] == ']')) {
+      if (!absl::SimpleAtoi(host.substr(colon + 1), &port)) port = 0;
+      host = host.substr(0, colon);
+    }
+    if (absl::ConsumePrefix(&host, "[")) absl::ConsumeSuffix(&host, "]");
+    if (host.empty() || port < 1 || port > kMaxPort || absl::StrContains(host, "//")) {
+      return database.Invalid("hostname", "must be HOST or HOST:PORT, or a list of them");
+    }
+    hosts.emplace_back(host);
+    ports.push_back(port);
+  }
+  if (hosts.empty()) return database.Invalid("hostname", "is required; add it to the config");
+  out["host"] = absl::StrJoin(hosts, ",");
+  out["port"] = absl::StrJoin(ports, ",");
+  return absl::OkStatus();
+}
+
+absl::Status ReadDatabaseTls(const Options& database, Properties& out) {
+  ASSIGN_OR_RETURN(const bool ssl, database.Boolean("ssl", false));
+  ASSIGN_OR_RETURN(std::string mode, database.Word("sslmode", ssl ? "verify-full" : "prefer",
+                                                   {"disable", "allow", "prefer", "require",
+                                                    "verify-ca", "verify-full"}));
+  constexpr char kNonValidating[] = "org.postgresql.ssl.NonValidatingFactory";
+  ASSIGN_OR_RETURN(
+      const std::string factory,
+      database.Word("sslfactory", "", {"org.postgresql.ssl.LibPQFactory", kNonValidating}));
+  if (factory == kNonValidating && absl::StartsWith(mode, "verify")) {
+    if (!database.String("sslmode", "").empty()) {
+      return database.Invalid("sslfactory", "contradicts `database.sslmode`; remove one of them");
+    }
+    mode = "require";
+  }
+  out["sslmode"] = mode;
+  const std::string key = database.String("sslkey", "");
+  if (absl::EndsWithIgnoreCase(key, ".p12") || absl::EndsWithIgnoreCase(key, ".pfx")) {
+    return database.Invalid(
+        "sslkey",
+        "libpq cannot read PKCS#12. Convert it with `openssl pkcs12 -in FILE -out client.pem`, "
+        "then name client.pem in both `database.sslkey` and `database.sslcert`");
+  }
+  const std::vector<absl::string_view> levels = {"disable", "prefer", "require"};
+  ASSIGN_OR_RETURN(out["channel_binding"], database.Word("channelBinding", "", levels));
+  // The JDBC driver does not try GSS encryption unless it is asked to. libpq would, ahead of TLS.
+  ASSIGN_OR_RETURN(const std::string gss, database.Word("gssEncMode", "disable",
+                                                        {"disable", "allow", "prefer", "require"}));
+  out["gssencmode"] = gss == "allow" ? "disable" : gss;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Properties> ReadConnectionSettings(const Options& database) {
+  Properties out;
+  RETURN_IF_ERROR(ReadHosts(database, out));
+  ASSIGN_OR_RETURN(out["user"], database.Required("user"));
+  ASSIGN_OR_RETURN(out["dbname"], database.Required("dbname"));
+  RETURN_IF_ERROR(ReadDatabaseTls(database, out));
+  for (const char* key :
+       {"password", "sslrootcert", "sslcert", "sslkey", "sslpassword", "options"}) {
+    out[key] = database.String(key, "");
+  }
+  out["application_name"] = database.String("ApplicationName", "");
+  ASSIGN_OR_RETURN(const int64_t timeout_s, database.Integer("connectTimeout", 0, 0, 86'400));
+  if (timeout_s > 0) out["connect_timeout"] = absl::StrCat(timeout_s);
+  if (const std::string schema = database.String("currentSchema", ""); !schema.empty()) {
+    // The server splits `options` at white space that has no backslash before it.
+    absl::StrAppend(&out["options"], " -c search_path=");
+    for (const char c : schema) {
+      if (c == '\\' || absl::ascii_isspace(c)) out["options"].push_back('\\');
+      out["options"].push_back(c);
+    }
+  }
+  std::erase_if(out, [](const auto& entry) { return entry.second.empty(); });
+  return out;
+}
+
+}  // namespace walpost

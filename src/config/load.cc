@@ -1,0 +1,174 @@
+#include "walpost/config/load.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/config/connector_file.h"
+#include "walpost/config/database_settings.h"
+#include "walpost/config/debezium_server.h"
+#include "walpost/config/java_properties.h"
+#include "walpost/config/kafka_settings.h"
+#include "walpost/config/keys.h"
+#include "walpost/config/old_names.h"
+#include "walpost/config/providers.h"
+#include "walpost/config/text_file.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kMaxKeys = 10'000;
+constexpr char kBrokersKey[] = "producer.override.bootstrap.servers";
+constexpr char kMask[] = "********";
+
+absl::StatusOr<Properties> ParseOverrides(const std::vector<std::string>& overrides) {
+  Properties properties;
+  for (const absl::string_view entry : overrides) {
+    const size_t equals = entry.find('=');
+    const std::string key(absl::StripAsciiWhitespace(entry.substr(0, equals)));
+    if (equals == absl::string_view::npos || key.empty()) {
+      return absl::InvalidArgumentError("--set takes KEY=VALUE");
+    }
+    properties[key] = std::string(entry.substr(equals + 1));
+  }
+  return properties;
+}
+
+absl::StatusOr<RawConfig> ReadConnector(const ConfigSources& sources) {
+  ASSIGN_OR_RETURN(const Properties overrides, ParseOverrides(sources.overrides));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(sources.connector_path));
+  absl::StatusOr<RawConfig> raw = ParseConnectorFile(text, sources.connector_path);
+  if (!raw.ok()) return Annotate(raw.status(), sources.connector_path);
+  const bool server = IsDebeziumServerConfig(raw->connector);
+  if (server) {
+    ASSIGN_OR_RETURN(*raw, TranslateDebeziumServer(raw->connector, overrides));
+  }
+  for (const auto& [key, value] : overrides) {
+    if (!server || !absl::StartsWith(key, "debezium.")) raw->connector[key] = value;
+  }
+  return raw;
+}
+
+absl::Status AddWorker(const std::string& path, RawConfig& raw) {
+  ASSIGN_OR_RETURN(Properties worker, ReadJavaProperties(path));
+  raw.worker.merge(worker);
+  for (const auto& [key, value] : raw.worker) {
+    if (absl::EndsWith(key, "bootstrap.servers") || absl::EndsWith(key, ".converter") ||
+        absl::EndsWith(key, "security.protocol") || absl::StartsWith(key, "producer.") ||
+        absl::StartsWith(key, "offset.storage.") || key == "config.providers" ||
+        key == "exactly.once.source.support") {
+      return absl::OkStatus();
+    }
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      path, " is not a Connect worker's properties file: it has no `bootstrap.servers`"));
+}
+
+absl::Status CheckKeysAndValues(const Properties& properties) {
+  if (properties.size() > kMaxKeys) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the config has more than the limit of ", kMaxKeys, " keys"));
+  }
+  for (const auto& [key, value] : properties) {
+    if (absl::StrContains(value, '\0')) return Options().Invalid(key, "holds a NUL character");
+  }
+  return absl::OkStatus();
+}
+
+// Unknown keys are masked too: a misspelt password is still a password.
+void AddMasked(const Properties& properties, bool known, Properties& masked) {
+  for (const auto& [key, value] : properties) {
+    if (!absl::StrContains(key, '.') && FindKeyRule(key) == nullptr) continue;
+    const bool hidden = IsSecretKey(key) || (!known && FindKeyRule(key) == nullptr) ||
+                        (absl::StrContains(value, "://") && absl::StrContains(value, '@'));
+    const std::string salt_mark = ".with.salt.";
+    const size_t salt = key.find(salt_mark);
+    masked.emplace(salt == std::string::npos ? key : key.substr(0, salt + salt_mark.size()) + kMask,
+                   hidden ? kMask : absl::StripAsciiWhitespace(value));
+  }
+}
+
+// Offline, a value from a provider is unknown. A key that needs one gets a stand-in, and any other
+// falls back to its default.
+void StandInForReferences(const std::set<std::string>& keys, Properties& properties) {
+  for (const std::string& key : keys) {
+    std::string& value = properties[key];
+    const KeyRule* rule = FindKeyRule(key);
+    if (!absl::StrContains(value, "${") || IsSecretKey(key) ||
+        (rule != nullptr && rule->support == KeySupport::kRefused)) {
+      continue;
+    }
+    if (key == "topic.prefix" || key == "database.hostname" || key == "database.user" ||
+        key == "database.dbname" || TakesGroupReferences(key)) {
+      value = "unresolved";
+    } else {
+      properties.erase(key);
+    }
+  }
+}
+
+absl::Status ResolveReferences(bool offline, RawConfig& raw) {
+  ASSIGN_OR_RETURN(ConfigProviders providers,
+                   ConfigProviders::Create(Options(raw.worker), offline));
+  std::erase_if(raw.worker, [](const auto& entry) {
+    return absl::StartsWith(entry.first, "config.providers");
+  });
+  for (Properties* properties : {&raw.connector, &raw.worker}) {
+    ASSIGN_OR_RETURN(const std::set<std::string> referring, providers.Resolve(*properties));
+    if (offline) StandInForReferences(referring, *properties);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadIdentity(Settings& settings) {
+  const Options& options = settings.options;
+  const std::string class_name = options.String("connector.class", "");
+  const std::string simple_name = class_name.substr(class_name.rfind('.') + 1);
+  if (!class_name.empty() && !absl::EqualsIgnoreCase(simple_name, "PostgresConnector") &&
+      !absl::EqualsIgnoreCase(class_name, "Postgres")) {
+    return options.Invalid("connector.class",
+                           absl::StrCat(class_name,
+                                        " is not supported; walpost stands in for "
+                                        "io.debezium.connector.postgresql.PostgresConnector"));
+  }
+  ASSIGN_OR_RETURN(settings.topic_prefix, options.Required("topic.prefix"));
+  if (!IsTopicText(settings.topic_prefix)) {
+    return options.Invalid("topic.prefix",
+                           "may hold only letters, digits, dots, hyphens and underscores");
+  }
+  const std::string name = options.String("name", "");
+  settings.debezium_offsets.connector_name = name;
+  settings.name = name.empty() ? settings.topic_prefix : name;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources) {
+  ASSIGN_OR_RETURN(RawConfig raw, ReadConnector(sources));
+  if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, raw));
+  InheritFromWorker(raw);
+  if (!sources.bootstrap_servers.empty()) raw.connector[kBrokersKey] = sources.bootstrap_servers;
+  RETURN_IF_ERROR(CheckKeysAndValues(raw.connector));
+  RenameOldKeys(raw);
+
+  Settings settings;
+  AddMasked(raw.connector, /*known=*/false, settings.masked);
+  AddMasked(raw.worker, /*known=*/true, settings.masked);
+  RETURN_IF_ERROR(ResolveReferences(sources.offline, raw));
+  settings.options = Options(std::move(raw.connector));
+  settings.warnings = std::move(raw.warnings);
+  RETURN_IF_ERROR(ReadIdentity(settings));
+  if (raw.offset_name) settings.debezium_offsets.connector_name = *raw.offset_name;
+  RETURN_IF_ERROR(ReadDatabaseSettings(settings));
+  RETURN_IF_ERROR(ReadKafkaSettings(Options(raw.worker), settings));
+  if (!sources.offline && !settings.kafka.client.contains("bootstrap.servers")) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("no Kafka broker is named; pass --bootstrap-servers, or ",
+                     raw.offset_name ? "set `debezium.sink.kafka.producer.bootstrap.servers`"
+                                     : "--worker with a worker file that has `bootstrap.servers`"));
+  }
+  return settings;
+}
+
+}  // namespace walpost

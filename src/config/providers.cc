@@ -1,0 +1,219 @@
+#include "walpost/config/providers.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "walpost/base/status.h"
+#include "walpost/config/java_properties.h"
+#include "walpost/config/keys.h"
+#include "walpost/config/text_file.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kMaxListedFaults = 20;
+
+bool IsVariableName(absl::string_view name) {
+  return !name.empty() && !absl::ascii_isdigit(name.front()) &&
+         std::all_of(name.begin(), name.end(), [](char c) {
+           return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-';
+         });
+}
+
+// @NAME@ and <name>, as build tools and READMEs leave them.
+bool HasPlaceholder(absl::string_view value) {
+  static const Regex kPlaceholder = *Regex::Compile(R"([\w.-]*+@[\w.]++@[\w.-]*+|<[\w .-]++>)");
+  return kPlaceholder.Matches(value);
+}
+
+bool IsUnderAny(const std::vector<std::string>& roots, const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
+  return !error && std::any_of(roots.begin(), roots.end(), [&](const std::string& root) {
+    const std::filesystem::path inside =
+        real.lexically_relative(std::filesystem::weakly_canonical(root, error));
+    return !inside.empty() && *inside.begin() != "..";
+  });
+}
+
+absl::StatusOr<std::string> ReadEnvironment(const std::string& name,
+                                            const std::optional<Regex>& allowed) {
+  if (allowed && !allowed->Matches(name)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the provider's `allowlist.pattern` does not allow ", name));
+  }
+  const char* value = std::getenv(name.c_str());
+  if (value != nullptr) return value;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the variable ", name, " is not set; export it, render the template, or use --set"));
+}
+
+absl::Status FileKeyMissing(const std::string& path) {
+  const std::filesystem::path file(path);
+  return absl::InvalidArgumentError(
+      absl::StrCat("write a path and a key, as ${file:PATH:KEY}, or take a whole file with ${dir:",
+                   file.parent_path().string(), ":", file.filename().string(), "}"));
+}
+
+}  // namespace
+
+bool HasTemplateAction(absl::string_view text) {
+  for (size_t at = text.find("{{"); at != absl::string_view::npos; at = text.find("{{", at + 2)) {
+    // A comma would make it one of SQL's array literals.
+    const size_t end = text.find_first_of("{},", at + 2);
+    if (end == absl::string_view::npos) return false;
+    const absl::string_view action = text.substr(at + 2, end - at - 2);
+    if (absl::StartsWith(text.substr(end), "}}") &&
+        std::any_of(action.begin(), action.end(), absl::ascii_isalpha)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+absl::StatusOr<ConfigProviders> ConfigProviders::Create(const Options& worker, bool offline) {
+  struct Builtin {
+    const char* alias;
+    const char* class_name;
+    Provider::Kind kind;
+  };
+  constexpr Builtin kBuiltins[] = {{"file", ".FileConfigProvider", Provider::Kind::kFile},
+                                   {"dir", ".DirectoryConfigProvider", Provider::Kind::kDirectory},
+                                   {"env", ".EnvVarConfigProvider", Provider::Kind::kEnvironment}};
+  ConfigProviders all;
+  all.offline_ = offline;
+  std::set<Provider::Kind> declared;
+  for (const std::string& alias : worker.List("config.providers")) {
+    const Options options = worker.Scope(absl::StrCat("config.providers.", alias, "."));
+    ASSIGN_OR_RETURN(const std::string class_name, options.Required("class"));
+    Provider& provider = all.providers_[alias];
+    for (const Builtin& builtin : kBuiltins) {
+      if (absl::EndsWithIgnoreCase(class_name, builtin.class_name)) provider.kind = builtin.kind;
+    }
+    declared.insert(provider.kind);
+    provider.allowed_paths = options.List("param.allowed.paths");
+    if (const std::optional<std::string> pattern = options.Find("param.allowlist.pattern")) {
+      const absl::StatusOr<Regex> regex = Regex::Compile(*pattern);
+      if (!regex.ok()) return options.Invalid("param.allowlist.pattern", regex.status().message());
+      provider.allowed_names = *regex;
+    }
+  }
+  // A default alias beside a declared one would be a way around its restrictions.
+  for (const Builtin& builtin : kBuiltins) {
+    if (declared.contains(builtin.kind)) continue;
+    all.providers_.emplace(builtin.alias, Provider{.kind = builtin.kind});
+  }
+  return all;
+}
+
+absl::StatusOr<std::string> ConfigProviders::ReadVariable(const std::string& name) const {
+  const auto provider = std::find_if(providers_.begin(), providers_.end(), [](const auto& entry) {
+    return entry.second.kind == Provider::Kind::kEnvironment;
+  });
+  return ReadEnvironment(
+      name, provider == providers_.end() ? std::nullopt : provider->second.allowed_names);
+}
+
+absl::StatusOr<std::string> ConfigProviders::ReadFileKey(const std::string& path,
+                                                         const std::string& key) {
+  if (!files_.contains(path)) {
+    ASSIGN_OR_RETURN(Properties file, ReadJavaProperties(path));
+    files_[path] = std::move(file);
+  }
+  const Properties& file = files_[path];
+  if (const auto found = file.find(key); found != file.end()) return found->second;
+  return absl::InvalidArgumentError(absl::StrCat(path, " has no key ", key));
+}
+
+absl::StatusOr<std::string> ConfigProviders::ReadReference(absl::string_view body) {
+  const std::vector<std::string> parts = absl::StrSplit(body, absl::MaxSplits(':', 2));
+  const auto found = providers_.find(parts.front());
+  if (found == providers_.end() || found->second.kind == Provider::Kind::kUnsupported) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "walpost has no config provider `", parts.front(),
+        "`; give the value with --set or a file, dir or env provider (--worker names aliases)"));
+  }
+  const Provider& provider = found->second;
+  const bool environment = provider.kind == Provider::Kind::kEnvironment;
+  const std::string path = parts.size() == 3 ? parts[1] : "";
+  const std::string& key = parts.back();
+  if (environment && !path.empty()) {
+    return absl::InvalidArgumentError("the env provider takes only a name, as ${env:NAME}");
+  }
+  if (!environment && path.empty()) return FileKeyMissing(key);
+  if (offline_) return absl::StrCat("${", body, "}");
+  if (environment) return ReadEnvironment(key, provider.allowed_names);
+  const bool directory = provider.kind == Provider::Kind::kDirectory;
+  if (directory && absl::StrContains(key, '/')) {
+    return absl::InvalidArgumentError("the key must be a file's name, with no slash");
+  }
+  if (!provider.allowed_paths.empty() && !IsUnderAny(provider.allowed_paths, path)) {
+    return absl::InvalidArgumentError("the path is outside the provider's `allowed.paths`");
+  }
+  return directory ? ReadTextFile(absl::StrCat(path, "/", key)) : ReadFileKey(path, key);
+}
+
+absl::StatusOr<std::string> ConfigProviders::ResolveValue(const std::string& key,
+                                                          absl::string_view value,
+                                                          bool& had_reference) {
+  const bool secret = IsSecretKey(key);
+  if (!secret && (HasTemplateAction(value) || HasPlaceholder(value))) {
+    return absl::InvalidArgumentError(
+        "its value is a placeholder of an unrendered template; render the file, or use --set");
+  }
+  std::string out;
+  while (true) {
+    const size_t open = value.find("${");
+    const size_t close = value.find('}', open);
+    if (close == absl::string_view::npos) return absl::StrCat(out, value);
+    absl::StrAppend(&out, value.substr(0, open));
+    const absl::string_view reference = value.substr(open, close + 1 - open);
+    const std::string body(reference.substr(2, reference.size() - 3));
+    const std::string name = body.substr(0, body.find(':'));
+    value.remove_prefix(close + 1);
+    const bool variable = name == body;
+    // A password may have such characters in it. Only a provider's alias, or standing alone, shows
+    // that they are a reference, and so safe to quote.
+    const bool alone = (out.empty() || out.back() == '"') && (value.empty() || value[0] == '"');
+    if (!IsVariableName(name) || (variable && TakesGroupReferences(key)) ||
+        (secret && !alone && (variable || !providers_.contains(name)))) {
+      absl::StrAppend(&out, reference);
+      continue;
+    }
+    const absl::StatusOr<std::string> text = variable ? ReadVariable(name) : ReadReference(body);
+    if (!text.ok()) return Annotate(text.status(), absl::StrCat("cannot resolve ", reference));
+    if ((resolved_bytes_ += text->size()) > kMaxConfigBytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("the resolved values pass the limit of ", kMaxConfigBytes, " bytes"));
+    }
+    had_reference = true;
+    out += *text;
+  }
+}
+
+absl::StatusOr<std::set<std::string>> ConfigProviders::Resolve(Properties& properties) {
+  std::set<std::string> referring;
+  std::vector<std::string> faults;
+  for (auto& [key, value] : properties) {
+    bool had_reference = false;
+    absl::StatusOr<std::string> resolved =
+        ResolveValue(key, absl::StripAsciiWhitespace(value), had_reference);
+    if (resolved.ok()) {
+      value = *std::move(resolved);
+      if (had_reference) referring.insert(key);
+      continue;
+    }
+    faults.push_back(absl::StrCat("`", key, "`: ", resolved.status().message()));
+    if (faults.size() == kMaxListedFaults || absl::IsResourceExhausted(resolved.status())) break;
+  }
+  if (!faults.empty()) return absl::InvalidArgumentError(absl::StrJoin(faults, ". Also "));
+  return referring;
+}
+
+}  // namespace walpost
