@@ -172,6 +172,13 @@ class Postgres(Server):
 
         wait_until(synced, f"the standby to copy the slot {slot}", 120)
 
+    def copy_slot_from(self, primary: "Postgres", slot: str) -> None:
+        """Puts a slot's file on this stopped standby, as cluster managers do before version 17."""
+        source, target = (server.data / "pg_replslot" / slot for server in (primary, self))
+        target.mkdir(mode=0o700, exist_ok=True)
+        self._give_to_server(target)
+        self._write(target / "state", (source / "state").read_bytes())
+
     def promote(self) -> None:
         self.admin.execute("SELECT pg_promote()")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Coroutine
@@ -37,6 +38,7 @@ class Proxy:
         self._swallowing = False
         self._refusing = False
         self._delay_seconds = 0.0
+        self._ration_bytes = math.inf
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -58,8 +60,16 @@ class Proxy:
         """Adds latency in each direction."""
         self._delay_seconds = seconds
 
+    def ration(self, size_bytes: int) -> None:
+        """Holds back, until `heal`, what a connection carries past this size in either direction.
+
+        This keeps a client at a known point inside a large result, however fast it is.
+        """
+        self._ration_bytes = size_bytes
+
     def heal(self) -> None:
         self._swallowing = self._refusing = False
+        self._ration_bytes = math.inf
         self._delay_seconds = 0
 
     def __enter__(self) -> Self:
@@ -124,15 +134,18 @@ class Proxy:
         if not link.swallowed:
             sink.close()
 
-    @staticmethod
     async def _deliver(
-        link: _Link, in_flight: asyncio.Queue[tuple[float, bytes]], sink: asyncio.StreamWriter
+        self, link: _Link, in_flight: asyncio.Queue[tuple[float, bytes]], sink: asyncio.StreamWriter
     ) -> None:
+        carried_bytes = 0
         while True:
             due, chunk = await in_flight.get()
             if not chunk:
                 return
             await asyncio.sleep(due - time.monotonic())
+            carried_bytes += len(chunk)
+            while carried_bytes > self._ration_bytes and not sink.is_closing():
+                await asyncio.sleep(0.02)
             if not link.swallowed and not sink.is_closing():
                 sink.write(chunk)
                 with contextlib.suppress(OSError):
