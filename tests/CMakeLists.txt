@@ -11,6 +11,7 @@ foreach(layer base record config pgoutput envelope transform convert delivery pi
   endif()
   add_executable(${layer}_test ${sources})
   target_include_directories(${layer}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${layer}_test PRIVATE WALPOST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${layer}_test PRIVATE walpost_${layer} GTest::gmock GTest::gtest_main)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   add_dependencies(unit_tests ${layer}_test)
