@@ -1,5 +1,9 @@
 #include "walpost/record/schema.h"
 
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+
 namespace walpost {
 
 std::optional<int> Schema::Find(absl::string_view field_name) const {
@@ -7,6 +11,20 @@ std::optional<int> Schema::Find(absl::string_view field_name) const {
     if (fields[i].name == field_name) return static_cast<int>(i);
   }
   return std::nullopt;
+}
+
+std::optional<int> Schema::DecimalScale() const {
+  if (name != kDecimalName) return std::nullopt;
+  for (const auto& [key, value] : parameters) {
+    if (int scale = 0; key == "scale" && absl::SimpleAtoi(value, &scale)) return scale;
+  }
+  return 0;
+}
+
+bool Schema::HoldsDocument() const {
+  return type == Type::kDocument || std::any_of(fields.begin(), fields.end(), [](const Field& field) {
+           return field.schema->HoldsDocument();
+         });
 }
 
 SchemaPtr Share(Schema schema) { return std::make_shared<const Schema>(std::move(schema)); }

@@ -40,6 +40,14 @@ struct Field {
   SchemaPtr schema;
 };
 
+// What is known of a document before it is read. Its schema's name is that of its root struct.
+struct DocumentTraits {
+  bool is_member = false;  // It was a member of a payload, not a whole one.
+  // Whether the config asks to keep what Debezium would otherwise drop. Only keys care.
+  bool keeps_nulls = false;
+  bool keeps_empty_arrays = false;
+};
+
 struct Schema {
   Type type = Type::kString;
   bool optional = false;
@@ -55,9 +63,16 @@ struct Schema {
   std::vector<Field> fields;  // Of a struct.
   SchemaPtr keys;             // Of a map.
   SchemaPtr items;            // An array's elements, or a map's values.
+  DocumentTraits document;
 
   // The index of the field called exactly `field_name`.
   std::optional<int> Find(absl::string_view field_name) const;
+
+  // A decimal's parameter "scale". Unset for every other schema.
+  std::optional<int> DecimalScale() const;
+
+  // Whether this is a document, or a struct with one somewhere inside.
+  bool HoldsDocument() const;
 };
 
 SchemaPtr Share(Schema schema);

@@ -18,7 +18,7 @@ class Value {
     kReal,      // A float32 is held exactly, as a double.
     kText,      // A string or bytes.
     kItems,     // A struct's fields, an array's elements, or a map's keys and values in turn.
-    kDocument,  // The text of a JSON object or array, under a schema of Type::kDocument.
+    kDocument,  // The text of one valid JSON value, under a schema of Type::kDocument.
   };
 
   Value() = default;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "walpost/base/arena.h"
+#include "walpost/record/json_tree.h"
+#include "walpost/record/schema.h"
+
+namespace walpost {
+
+struct InferredSchema {
+  // Null where Connect's types cannot describe the document, as with [1, "a"] or an empty key.
+  SchemaPtr schema;
+  // Whether a place holds numbers of several types. Its schema is then that of the widest.
+  bool widened = false;
+};
+
+// The schema that Debezium gives a document whose root is called `name`. Nulls count as bytes and
+// empty arrays as arrays of strings, and the objects of an array have the union of their members.
+InferredSchema InferSchema(const JsonNode& document, absl::string_view name, Arena& arena);
+
+}  // namespace walpost

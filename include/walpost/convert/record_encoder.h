@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/convert/converter.h"
+
+namespace walpost {
+
+// A connector's three converters.
+struct Converters {
+  static absl::StatusOr<Converters> Create(const Settings& settings);
+
+  Converter key;
+  Converter value;
+  Converter header;
+};
+
+// Encodes the records of one shape, which must outlive it.
+class RecordEncoder {
+ public:
+  static absl::StatusOr<RecordEncoder> Bind(const Converters& converters, const Shape& shape);
+
+  // `encoded` borrows from the record, its shape and the arena.
+  absl::Status Encode(const Record& record, Arena& arena, EncodedRecord& encoded) const;
+
+ private:
+  Encoder key_;
+  Encoder value_;
+  std::vector<Encoder> headers_;
+};
+
+}  // namespace walpost

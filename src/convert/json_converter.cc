@@ -1,0 +1,115 @@
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/convert/classes.h"
+#include "walpost/convert/inferred_schema.h"
+#include "walpost/convert/json_writer.h"
+#include "walpost/record/json_tree.h"
+#include "walpost/record/memo.h"
+
+namespace walpost {
+namespace {
+
+// `schema` with each document's place taken by what is inferred from it. Null if that fails.
+SchemaPtr ResolveDocuments(const SchemaPtr& schema, const Value& value, Arena& arena) {
+  if (schema->type == Type::kDocument) {
+    const auto tree = IndexJson(value.is_null() ? "null" : value.text(), arena);
+    return tree.ok() ? InferSchema(**tree, schema->name, arena).schema : nullptr;
+  }
+  if (!schema->HoldsDocument()) return schema;
+  Schema resolved = *schema;
+  for (size_t i = 0; i < resolved.fields.size(); ++i) {
+    SchemaPtr& field = resolved.fields[i].schema;
+    field = ResolveDocuments(field, value.is_null() ? value : value.items()[i], arena);
+    if (field == nullptr) return nullptr;
+  }
+  return Share(std::move(resolved));
+}
+
+// Appends all that ResolveDocuments' result depends on.
+void AppendDocumentOutlines(const Schema& schema, const Value& value, TextWriter& out) {
+  if (value.is_null()) return out.Append('0');
+  if (schema.type == Type::kDocument) {
+    const auto tree = IndexJson(value.text(), out.arena());
+    return tree.ok() ? AppendOutline(**tree, out) : out.Append('!');
+  }
+  for (size_t i = 0; i < schema.fields.size(); ++i) {
+    const Schema& field = *schema.fields[i].schema;
+    if (field.HoldsDocument()) AppendDocumentOutlines(field, value.items()[i], out);
+  }
+}
+
+// Writes {"schema":...,"payload":...}.
+class SchemaAndPayloadEncoder {
+ public:
+  SchemaAndPayloadEncoder(const SchemaPtr& schema, const JsonStyle& style)
+      : schema_(schema), style_(style), writer_(*schema, style), varies_(schema->HoldsDocument()) {}
+
+  absl::Status operator()(const Value& value, Arena& arena, NullableBytes& bytes) {
+    TextWriter outline(arena);
+    if (varies_) AppendDocumentOutlines(*schema_, value, outline);
+    const std::string* opening = openings_.Find(outline.text());
+    if (opening == nullptr) {
+      ASSIGN_OR_RETURN(const absl::string_view text, Opening(value, arena));
+      opening = openings_.Add(outline.text(), std::string(text), text.size());
+    }
+    TextWriter out(arena);
+    out.Reserve(2 * opening->size());
+    out.Append(*opening);
+    RETURN_IF_ERROR(writer_.Append(value, out));
+    out.Append('}');
+    bytes = out.text();
+    return absl::OkStatus();
+  }
+
+ private:
+  // A null schema is how JsonConverter marks a payload that has none, and it reads that back.
+  absl::StatusOr<absl::string_view> Opening(const Value& value, Arena& arena) const {
+    TextWriter out(arena);
+    out.Append("{\"schema\":");
+    if (const SchemaPtr resolved = ResolveDocuments(schema_, value, arena)) {
+      RETURN_IF_ERROR(AppendJsonSchema(*resolved, style_, out));
+    } else {
+      out.Append("null");
+    }
+    out.Append(",\"payload\":");
+    return out.text();
+  }
+
+  SchemaPtr schema_;
+  JsonStyle style_;
+  JsonValueWriter writer_;
+  bool varies_;
+  Memo<std::string> openings_;
+};
+
+Encoder PayloadEncoder(const SchemaPtr& schema, const JsonStyle& style) {
+  return [schema, writer = JsonValueWriter(*schema, style)](const Value& value, Arena& arena,
+                                                            NullableBytes& bytes) {
+    TextWriter out(arena);
+    absl::Status status = writer.Append(value, out);
+    bytes = out.text();
+    return status;
+  };
+}
+
+}  // namespace
+
+absl::StatusOr<Converter> MakeJsonConverter(const ConverterSettings& settings, ConverterRole role) {
+  const Options& options = settings.options;
+  JsonStyle style;
+  ASSIGN_OR_RETURN(const bool with_schemas, options.Boolean("schemas.enable", true));
+  ASSIGN_OR_RETURN(style.numeric_decimals,
+                   options.Choice("decimal.format", false, {{"base64", false}, {"numeric", true}}));
+  ASSIGN_OR_RETURN(style.replace_nulls,
+                   options.Choice<std::optional<bool>>("replace.null.with.default", std::nullopt,
+                                                       {{"true", true}, {"false", false}}));
+  // A key decides the partition, so it follows Connect's default even where that loses a NULL.
+  if (role == ConverterRole::kKey) style.replace_nulls = style.replace_nulls.value_or(true);
+  options.Find("schemas.cache.size");
+  return [=](const SchemaPtr& schema) -> absl::StatusOr<Encoder> {
+    if (with_schemas) return Encoder(SchemaAndPayloadEncoder(schema, style));
+    return PayloadEncoder(schema, style);
+  };
+}
+
+}  // namespace walpost

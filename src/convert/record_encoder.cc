@@ -1,0 +1,57 @@
+#include "walpost/convert/record_encoder.h"
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+absl::StatusOr<Encoder> BindPart(const Converter& converter, const SchemaPtr& schema,
+                                 absl::string_view part) {
+  if (schema == nullptr) return Encoder();
+  absl::StatusOr<Encoder> encoder = converter(schema);
+  if (!encoder.ok()) return Annotate(encoder.status(), absl::StrCat("cannot write the ", part));
+  return encoder;
+}
+
+}  // namespace
+
+absl::StatusOr<Converters> Converters::Create(const Settings& settings) {
+  Converters converters;
+  ASSIGN_OR_RETURN(converters.key, MakeConverter(settings.key_converter, ConverterRole::kKey));
+  ASSIGN_OR_RETURN(converters.value,
+                   MakeConverter(settings.value_converter, ConverterRole::kValue));
+  ASSIGN_OR_RETURN(converters.header,
+                   MakeConverter(settings.header_converter, ConverterRole::kHeader));
+  return converters;
+}
+
+absl::StatusOr<RecordEncoder> RecordEncoder::Bind(const Converters& converters,
+                                                  const Shape& shape) {
+  RecordEncoder encoder;
+  ASSIGN_OR_RETURN(encoder.key_, BindPart(converters.key, shape.key, "key"));
+  ASSIGN_OR_RETURN(encoder.value_, BindPart(converters.value, shape.value, "value"));
+  for (const Field& header : shape.headers) {
+    ASSIGN_OR_RETURN(encoder.headers_.emplace_back(),
+                     BindPart(converters.header, header.schema, "header " + header.name));
+  }
+  return encoder;
+}
+
+absl::Status RecordEncoder::Encode(const Record& record, Arena& arena,
+                                   EncodedRecord& encoded) const {
+  encoded.topic = record.topic;
+  encoded.partition = record.partition;
+  encoded.timestamp_ms = record.timestamp_ms;
+  RETURN_IF_ERROR(walpost::Encode(key_, record.key, arena, encoded.key));
+  RETURN_IF_ERROR(walpost::Encode(value_, record.value, arena, encoded.value));
+  const std::span<EncodedHeader> headers = arena.Allocate<EncodedHeader>(headers_.size());
+  for (size_t i = 0; i < headers.size(); ++i) {
+    headers[i].name = record.shape->headers[i].name;
+    RETURN_IF_ERROR(walpost::Encode(headers_[i], record.headers[i], arena, headers[i].value));
+  }
+  encoded.headers = headers;
+  return absl::OkStatus();
+}
+
+}  // namespace walpost
