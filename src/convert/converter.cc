@@ -47,7 +47,8 @@ absl::StatusOr<Converter> MakeBinaryDataConverter(const ConverterSettings& setti
 absl::StatusOr<Converter> MakeDebeziumByteArrayConverter(const ConverterSettings& settings,
                                                          ConverterRole role) {
   const ConverterSettings inner = DelegateOf(settings);
-  return inner.class_name.empty() ? MakeBinaryDataConverter(settings, role) : MakeConverter(inner, role);
+  return inner.class_name.empty() ? MakeBinaryDataConverter(settings, role)
+                                  : MakeConverter(inner, role);
 }
 
 struct ConverterClass {

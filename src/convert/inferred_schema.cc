@@ -46,7 +46,8 @@ class JsonPlace {
       for (const auto& [key, member] : children_) {
         const bool is_named = !member->children_.empty() || member->type_ == Type::kStruct;
         schema.fields.push_back(
-            {std::string(key), member->ToSchema(is_named ? MemberSchemaName(name, key) : "", false)});
+            {std::string(key),
+             member->ToSchema(is_named ? MemberSchemaName(name, key) : "", false)});
       }
     }
     return Share(std::move(schema));
@@ -58,7 +59,8 @@ class JsonPlace {
   // An array's elements share the child with the empty key.
   JsonPlace& Child(absl::string_view key) {
     JsonPlace*& child = by_key_[key];
-    if (child == nullptr) child = children_.emplace_back(key, std::make_unique<JsonPlace>()).second.get();
+    if (child == nullptr)
+      child = children_.emplace_back(key, std::make_unique<JsonPlace>()).second.get();
     return *child;
   }
 

@@ -78,8 +78,8 @@ absl::Status AppendJsonSchema(const Schema& schema, const JsonStyle& style, Text
 JsonValueWriter::JsonValueWriter(const Schema& schema, const JsonStyle& style)
     : type_(schema.type), optional_(schema.optional) {
   if (style.replace_nulls.value_or(!optional_ || schema.null_means_default)) {
- instead_of_null_ = schema.default_value;
-}
+    instead_of_null_ = schema.default_value;
+  }
   if (style.numeric_decimals) numeric_scale_ = schema.DecimalScale();
   Arena arena;
   for (const Field& field : schema.fields) {

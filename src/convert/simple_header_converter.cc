@@ -51,7 +51,8 @@ void AppendHeaderItems(const Schema& schema, std::span<const Value> items, TextW
   for (size_t i = 0; i < items.size(); ++i) {
     if (i > 0) out.Append(schema.keys && i % 2 == 1 ? ':' : ',');
     if (schema.type != Type::kStruct) {
-      AppendHeaderValue(schema.keys && i % 2 == 0 ? *schema.keys : *schema.items, items[i], true, out);
+      AppendHeaderValue(schema.keys && i % 2 == 0 ? *schema.keys : *schema.items, items[i], true,
+                        out);
       continue;
     }
     const Field& field = schema.fields[i];

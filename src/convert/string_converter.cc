@@ -45,8 +45,8 @@ void AppendDocumentToString(absl::string_view json, bool is_payload, TextWriter&
 // stand in for that address.
 void AppendBytesToString(absl::string_view bytes, bool is_column, TextWriter& out) {
   if (!is_column) return out.Append(absl::StrCat("[B@", absl::BytesToHexString(bytes)));
-  out.Append(absl::StrCat("java.nio.HeapByteBuffer[pos=0 lim=", bytes.size(), " cap=", bytes.size(),
-                          "]"));
+  out.Append(
+      absl::StrCat("java.nio.HeapByteBuffer[pos=0 lim=", bytes.size(), " cap=", bytes.size(), "]"));
 }
 
 void AppendToString(const Schema& schema, const Value& value, const Schema* parent,
@@ -66,7 +66,9 @@ void AppendItemsToString(const Schema& schema, std::span<const Value> items, Tex
       out.Append(schema.fields[i].name);
       out.Append('=');
     }
-    const SchemaPtr& item = is_struct ? schema.fields[i].schema : is_key ? schema.keys : schema.items;
+    const SchemaPtr& item = is_struct ? schema.fields[i].schema
+                            : is_key  ? schema.keys
+                                      : schema.items;
     AppendToString(*item, items[i], &schema, out);
   }
   out.Append(schema.type == Type::kArray ? ']' : '}');
@@ -81,7 +83,8 @@ void AppendToString(const Schema& schema, const Value& value, const Schema* pare
   } else if (schema.type == Type::kDocument) {
     AppendDocumentToString(value.text(), !schema.document.is_member, out);
   } else if (schema.type == Type::kBytes) {
-    const bool in_debezium_type = parent != nullptr && absl::StartsWith(parent->name, "io.debezium.");
+    const bool in_debezium_type =
+        parent != nullptr && absl::StartsWith(parent->name, "io.debezium.");
     AppendBytesToString(value.text(), schema.name.empty() && !in_debezium_type, out);
   } else {
     AppendItemsToString(schema, value.items(), out);

@@ -126,8 +126,8 @@ char* PutRespelt(absl::string_view json, absl::string_view& rest, char* out) {
   // The integer -0 is read as 0.
   const size_t at = json.size() - rest.size();
   const bool in_exponent = at > 0 && absl::ascii_tolower(json[at - 1]) == 'e';
-  const bool is_zero = absl::StartsWith(rest, "-0") &&
-                       (rest.size() == 2 || !absl::StrContains(".eE", rest[2]));
+  const bool is_zero =
+      absl::StartsWith(rest, "-0") && (rest.size() == 2 || !absl::StrContains(".eE", rest[2]));
   if (in_exponent || !is_zero) *out++ = '-';
   rest.remove_prefix(1);
   return out;
@@ -196,9 +196,9 @@ void AppendCompactJson(absl::string_view json, TextWriter& out) {
     const uint32_t quotes = block.Where([](ByteLanes lanes) { return lanes == '"'; });
     const uint32_t in_string = RunningParity(quotes) ^ starts_in_string;
     const uint32_t spaces = block.Where([](ByteLanes lanes) { return lanes <= ' '; }) & ~in_string;
-    const uint32_t stops =
-        block.Where([](ByteLanes lanes) { return (lanes == '\\') | (lanes >= 0xf0); }) |
-        (block.Where([](ByteLanes lanes) { return lanes == '-'; }) & ~in_string);
+    const uint32_t stops = block.Where([](ByteLanes lanes) {
+      return (lanes == '\\') | (lanes >= 0xf0);
+    }) | (block.Where([](ByteLanes lanes) { return lanes == '-'; }) & ~in_string);
     if (stops == 0 && rest.size() >= kBlock) [[likely]] {
       end = CopyAroundGaps(bytes, kBlock, spaces, end);
       starts_in_string = 0 - (in_string >> (kBlock - 1));

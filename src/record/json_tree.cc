@@ -46,7 +46,9 @@ class JsonIndexer {
   }
 
  private:
-  static bool IsFiller(char byte) { return byte == ',' || byte == ':' || absl::ascii_isspace(byte); }
+  static bool IsFiller(char byte) {
+    return byte == ',' || byte == ':' || absl::ascii_isspace(byte);
+  }
   static bool EndsScalar(char byte) { return IsFiller(byte) || byte == '}' || byte == ']'; }
 
   // The first byte of the next token, or zero at the end.

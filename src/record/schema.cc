@@ -22,9 +22,9 @@ std::optional<int> Schema::DecimalScale() const {
 }
 
 bool Schema::HoldsDocument() const {
-  return type == Type::kDocument || std::any_of(fields.begin(), fields.end(), [](const Field& field) {
-           return field.schema->HoldsDocument();
-         });
+  return type == Type::kDocument ||
+         std::any_of(fields.begin(), fields.end(),
+                     [](const Field& field) { return field.schema->HoldsDocument(); });
 }
 
 SchemaPtr Share(Schema schema) { return std::make_shared<const Schema>(std::move(schema)); }

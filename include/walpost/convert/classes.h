@@ -6,7 +6,8 @@
 namespace walpost {
 
 absl::StatusOr<Converter> MakeJsonConverter(const ConverterSettings& settings, ConverterRole role);
-absl::StatusOr<Converter> MakeStringConverter(const ConverterSettings& settings, ConverterRole role);
+absl::StatusOr<Converter> MakeStringConverter(const ConverterSettings& settings,
+                                              ConverterRole role);
 absl::StatusOr<Converter> MakeSimpleHeaderConverter(const ConverterSettings& settings,
                                                     ConverterRole role);
 

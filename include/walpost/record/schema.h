@@ -42,7 +42,9 @@ struct Field {
 
 // What is known of a document before it is read. Its schema's name is that of its root struct.
 struct DocumentTraits {
-  bool is_member = false;  // It was a member of a payload, not a whole one.
+  bool is_member = false;  // It comes of taking a payload apart; also set on the structs that do.
+  bool is_number = false;
+  bool is_empty_array = false;
   // Whether the config asks to keep what Debezium would otherwise drop. Only keys care.
   bool keeps_nulls = false;
   bool keeps_empty_arrays = false;

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "walpost/record/json_tree.h"
+#include "walpost/transform/transform.h"
+
+namespace walpost {
+
+// A column, and the option that names it.
+struct RouterColumn {
+  std::string name;  // Empty if the option is unset.
+  std::string option;
+};
+
+struct Placement {
+  enum class Place { kHeader, kEnvelope, kPartition };
+
+  RouterColumn column;
+  Place place = Place::kHeader;
+  std::string alias;
+};
+
+// The outbox event router's options, apart from its topic's pattern and replacement.
+struct EventRouterOptions {
+  enum class OnUpdate { kWarn, kError, kFatal };
+
+  static absl::StatusOr<EventRouterOptions> Read(const TransformConfig& config);
+
+  // The names of all the columns that it reads.
+  std::vector<std::string> Columns() const;
+
+  RouterColumn id;
+  RouterColumn key;
+  RouterColumn payload;
+  RouterColumn route;
+  RouterColumn timestamp;
+  RouterColumn schema_version;
+  std::vector<Placement> placements;
+  bool ignore_missing_placements = false;
+  bool expand = false;
+  JsonLosses losses;
+  DocumentTraits document;
+  bool tombstone_on_empty = false;
+  bool replace_nulls = false;
+  OnUpdate on_update = OnUpdate::kWarn;
+  std::vector<std::string> notes;
+};
+
+}  // namespace walpost

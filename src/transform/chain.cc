@@ -1,0 +1,111 @@
+#include "walpost/transform/chain.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "walpost/base/status.h"
+#include "walpost/transform/classes.h"
+#include "walpost/transform/open_document.h"
+
+namespace walpost {
+namespace {
+
+constexpr absl::string_view kConnectPackage = "org.apache.kafka.connect.transforms.";
+constexpr absl::string_view kDebeziumPackage = "io.debezium.transforms.";
+
+struct TransformClass {
+  absl::string_view package;
+  absl::string_view name;
+  TransformFactory* make;
+  bool has_sides = false;  // Its name is followed by $Key or $Value.
+};
+
+constexpr TransformClass kTransformClasses[] = {
+    {"io.debezium.transforms.outbox.", "EventRouter", MakeEventRouter},
+    {"io.debezium.connector.postgresql.transforms.", "DecodeLogicalDecodingMessageContent",
+     MakeDecodeMessageContent},
+    {kDebeziumPackage, "ExtractNewRecordState", MakeExtractNewRecordState},
+    {kDebeziumPackage, "ByLogicalTableRouter", MakeByLogicalTableRouter},
+    {kDebeziumPackage, "ToLogicalTopicRouter", MakeToLogicalTopicRouter},
+    {kConnectPackage, "RegexRouter", MakeRegexRouter},
+    {kConnectPackage, "ExtractField", MakeExtractField, true},
+    {kConnectPackage, "ValueToKey", MakeValueToKey},
+    {kConnectPackage, "ReplaceField", MakeReplaceField, true},
+    {kConnectPackage, "InsertField", MakeInsertField, true},
+    {kConnectPackage, "MaskField", MakeMaskField, true},
+    {kConnectPackage, "InsertHeader", MakeInsertHeader},
+    {kConnectPackage, "DropHeaders", MakeDropHeaders},
+    {kConnectPackage, "HeaderFrom", MakeHeaderFrom, true},
+    {kConnectPackage, "Filter", MakeFilter},
+};
+
+absl::StatusOr<Transform> MakeTransform(TransformConfig config) {
+  ASSIGN_OR_RETURN(const std::string type, config.options.Required("type"));
+  const absl::string_view name = absl::string_view(type).substr(0, type.find('$'));
+  const absl::string_view side = absl::string_view(type).substr(name.size());
+  const bool is_key = absl::EqualsIgnoreCase(side, "$Key");
+  config.side = is_key ? Side::kKey : Side::kValue;
+  for (const TransformClass& known : kTransformClasses) {
+    if (!absl::EqualsIgnoreCase(name, known.name) &&
+        !absl::EqualsIgnoreCase(name, absl::StrCat(known.package, known.name))) {
+      continue;
+    }
+    if (known.has_sides ? is_key || absl::EqualsIgnoreCase(side, "$Value") : side.empty()) {
+      return known.make(config);
+    }
+    return config.options.Invalid("type",
+                                  absl::StrCat(type, " is not a transform; write ", name,
+                                               known.has_sides ? "$Key or $Value" : " alone"));
+  }
+  const auto list = [](std::string* out, const TransformClass& known) {
+    absl::StrAppend(out, known.name);
+  };
+  return config.options.Invalid(
+      "type", absl::StrCat("the transform ", type, " is not supported; walpost has ",
+                           absl::StrJoin(kTransformClasses, ", ", list)));
+}
+
+// The config counts as asking for it when the value converter does.
+bool ConverterReplacesNulls(const ConverterSettings& converter) {
+  return converter.options.Boolean("replace.null.with.default", false).value_or(false);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Stage>> ReadChain(const Settings& settings) {
+  const bool replace_nulls = ConverterReplacesNulls(settings.value_converter);
+  const std::vector<std::string> aliases = settings.options.List("transforms");
+  std::vector<Stage> chain;
+  for (const std::string& alias : aliases) {
+    if (absl::c_count(aliases, alias) > 1) {
+      return settings.options.Invalid("transforms", absl::StrCat("lists ", alias, " twice"));
+    }
+    const Options options = settings.options.Scope(absl::StrCat("transforms.", alias, "."));
+    ASSIGN_OR_RETURN(Transform transform,
+                     MakeTransform({.options = options, .replace_nulls = replace_nulls}));
+    ASSIGN_OR_RETURN(Predicate predicate, Predicate::Read(options, settings.options));
+    if (transform.opens) chain.push_back({alias, predicate, MakeOpenDocuments(*transform.opens)});
+    chain.push_back({alias, std::move(predicate), std::move(transform)});
+  }
+  return chain;
+}
+
+Usage ChainUsage(const std::vector<Stage>& chain, std::optional<absl::string_view> topic) {
+  bool key_was_read = false;
+  for (const Stage& stage : chain) {
+    const std::optional<bool> applies = stage.predicate.ForTopic(topic);
+    if (applies == false) continue;
+    Usage usage = stage.transform.usage;
+    if (usage.kind == Usage::Kind::kForwards) {
+      key_was_read |= usage.uses_key;
+      if (!usage.keeps_topic) topic.reset();
+      continue;
+    }
+    if (applies != true) return {.id_column = usage.id_column};
+    usage.uses_key |= key_was_read;
+    return usage;
+  }
+  return {};
+}
+
+}  // namespace walpost

@@ -1,0 +1,72 @@
+// DecodeLogicalDecodingMessageContent: makes a message that holds JSON look like an insert.
+#include "walpost/base/status.h"
+#include "walpost/record/json_text.h"
+#include "walpost/record/json_tree.h"
+#include "walpost/transform/classes.h"
+#include "walpost/transform/fields.h"
+#include "walpost/transform/open_document.h"
+
+namespace walpost {
+namespace {
+
+constexpr char kMessageValueName[] = "io.debezium.connector.postgresql.MessageValue";
+
+absl::StatusOr<Value> DecodeContent(absl::string_view content, JsonLosses losses, Arena& arena) {
+  if (!IsValidJson(content) || content[content.find_first_not_of(" \t\r\n")] != '{') {
+    return BadEvent(
+        "the message's content is not a JSON object; leave out other messages with "
+        "`message.prefix.include.list`");
+  }
+  ASSIGN_OR_RETURN(content, ApplyLosses(content, losses, arena));
+  return Value::Document(content);
+}
+
+BoundStep BindDecodeContent(const Shape& input, std::optional<bool> include_nulls) {
+  if (input.value == nullptr || input.value->name != kMessageValueName) return nullptr;
+  const Schema& event = *input.value;
+  ASSIGN_OR_RETURN(const int message, RequireField(event, "message"));
+  ASSIGN_OR_RETURN(const int content, RequireField(*event.fields[message].schema, "content"));
+  if (event.fields[message].schema->fields[content].schema->type != Type::kBytes) {
+    return BadEvent("the message's content is not bytes; remove `binary.handling.mode`");
+  }
+  Schema output = {.type = Type::kStruct, .name = event.name + ".Envelope", .fields = event.fields};
+  output.fields.erase(output.fields.begin() + message);
+  output.fields.push_back({"after", Share({.type = Type::kDocument,
+                                           .optional = true,
+                                           .document = {.keeps_nulls = include_nulls == true}})});
+  ASSIGN_OR_RETURN(const int op, RequireField(output, "op"));
+  std::vector<FieldReader> kept = ReadersOf(event, /*replace_nulls=*/false);
+  kept.erase(kept.begin() + message);
+  const JsonLosses losses = {.null_members = include_nulls == false};
+  const auto prepare = [=](Record& record, Arena& arena) {
+    if (record.value.is_null()) return NullSide(Side::kValue);
+    const std::span<Value> items = Pick(kept, record.value.items(), 1, arena);
+    const absl::string_view text = record.value.items()[message].items()[content].text();
+    ASSIGN_OR_RETURN(items.back(), DecodeContent(text, losses, arena));
+    items[op] = Value::Text("c");
+    record.key = Value();
+    record.value = Value::Items(items);
+    return absl::OkStatus();
+  };
+  return MakeOpeningStep({nullptr, Share(std::move(output)), input.headers}, Side::kValue, prepare);
+}
+
+}  // namespace
+
+absl::StatusOr<Transform> MakeDecodeMessageContent(const TransformConfig& config) {
+  ASSIGN_OR_RETURN(const auto include_nulls,
+                   config.options.Choice<std::optional<bool>>("fields.null.include", std::nullopt,
+                                                              {{"true", true}, {"false", false}}));
+  Transform transform = {
+      .bind = [=](const Shape& input) { return BindDecodeContent(input, include_nulls); },
+      .usage = {.kind = Usage::Kind::kForwards, .uses_key = false}};
+  if (!include_nulls) {
+    transform.notes.push_back(
+        absl::StrCat("null members of a message are kept, where Debezium drops them; to drop them, "
+                     "set `",
+                     config.options.FullKey("fields.null.include"), "` to false"));
+  }
+  return transform;
+}
+
+}  // namespace walpost
