@@ -27,6 +27,9 @@ TUNED_FOR_RATE = _TUNED | {
     "poll.interval.ms": "2",
     "snapshot.fetch.size": "20480",
     "producer.override.linger.ms": "20",
+    # These two matter only for exactly-once.
+    "transaction.boundary": "interval",
+    "transaction.boundary.interval.ms": "200",
 }
 TUNED_FOR_LATENCY = _TUNED | {
     "poll.interval.ms": "1",
@@ -80,6 +83,7 @@ class Relays:
         worker = self._workers[contender, job.exactly_once]
         worker.register(slot, config, wait=False)
         yield worker.process
+        worker.stop_connector(slot)  # Deleting alone does not wait for the task to end.
         worker.delete(slot)
 
     @contextlib.contextmanager

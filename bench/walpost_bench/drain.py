@@ -20,6 +20,7 @@ from walpost_lab.database import format_lsn
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.5
 _PATIENCE_SECONDS = 120
 _FREEZE_SECONDS = 2
+_LAST_COMMIT_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,11 @@ def drain(rig: Rig, contender: str, job: Job, backlog: Backlog, limit_seconds: f
             first = first_progress(process, topics.count)
             last = _watch(process, topics, first, backlog.count, first.seconds + limit_seconds)
             sample = speed(first, last) | peak_memory(process)
-        arrived = min(int(last.done), backlog.count)
-        if job.exactly_once and arrived < backlog.count:
-            arrived -= arrived // 100  # Room for the transaction markers in the count.
-        _verify(topics, backlog, arrived, ordered=not job.snapshot)
+            if job.exactly_once:
+                time.sleep(_LAST_COMMIT_SECONDS)  # Markers in the count can hide a last few events.
+        arrived = _verify(topics, backlog, ordered=not job.snapshot)
+        if arrived < backlog.count and limit_seconds == math.inf:
+            raise LabError(f"only {arrived} of {backlog.count} events reached the broker")
     return sample | {EVENTS: arrived}
 
 
@@ -84,8 +86,7 @@ def drain_frozen(rig: Rig, contender: str, job: Job, backlog: Backlog) -> Sample
             time.sleep(_FREEZE_SECONDS)
             sample = peak_memory(process)
             rig.kafka.thaw()
-        arrived = topics.count()
-        _verify(topics, backlog, arrived, ordered=True)
+        arrived = _verify(topics, backlog, ordered=True)
     return sample | {EVENTS: arrived}
 
 
@@ -130,7 +131,9 @@ def _check_alive(process: Process, deadline: float) -> None:
         raise LabError(f"{process.name} stopped delivering. Its log ends:\n{process.log[-3000:]}")
 
 
-def _verify(topics: Topics, backlog: Backlog, count: int, *, ordered: bool) -> None:
+def _verify(topics: Topics, backlog: Backlog, *, ordered: bool) -> int:
+    """Checks every record that arrived, and returns how many did."""
     tally = Tally(backlog.events, backlog.count, ordered=ordered)
-    for record in topics.records(count):
+    for record in topics.records():
         tally.add(record)
+    return tally.count

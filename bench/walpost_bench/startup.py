@@ -18,7 +18,8 @@ def start_and_idle(rig: Rig, contender: str, job: Job, seconds: int) -> Sample:
         started = time.monotonic()
         with rig.relays.run_cold(contender, job, slot) as process:
             first = first_progress(process, topics.count)
-            Tally(job.events, 1, ordered=True).add(next(topics.records(1)))
+            (record,) = topics.records()
+            Tally(job.events, 1, ordered=True).add(record)
             time.sleep(_SETTLE_SECONDS)
             before = mark(process, 0)
             time.sleep(seconds)

@@ -1,10 +1,18 @@
 """Counts records at the broker cheaply during a run, and reads every one of them afterwards."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from typing import Self
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka import (
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from walpost_bench.events import Events
@@ -12,7 +20,7 @@ from walpost_lab import Kafka, LabError, wait_until
 from walpost_lab.kafka import PARTITIONS
 from walpost_lab.reader import client_settings
 
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 1800
 
 
 class Tally:
@@ -50,14 +58,7 @@ class Topics:
         self._kafka = kafka
         self._names = events.topics
         self._partitions = PARTITIONS if len(self._names) == 1 else 1
-        settings = {
-            "group.id": "walpost-bench",
-            "enable.auto.commit": False,
-            "isolation.level": "read_committed",
-            "fetch.wait.max.ms": 100,
-            "fetch.queue.backoff.ms": 10,
-        }
-        self._consumer = Consumer(client_settings(kafka.bootstrap) | settings)
+        self._consumer = self._new_consumer(tell_of_ends=False)
 
     def __enter__(self) -> Self:
         if self._names[0] not in self._kafka.topics():
@@ -84,17 +85,31 @@ class Topics:
         self._consumer.assign(self._start)
         return self._consumer
 
-    def records(self, count: int) -> Iterator[Message]:
-        """This run's first `count` records. Raises LabError if there are fewer."""
-        consumer = self.follow()
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while count:
-            if batch := consumer.consume(min(count, 2000), 0.5):
-                deadline = time.monotonic() + _PATIENCE_SECONDS
-            elif time.monotonic() > deadline:
-                raise LabError(f"{count} events never reached the broker")
-            count -= len(batch)
-            yield from batch
+    def records(self) -> Iterator[Message]:
+        """Every record of this run that has been committed by now."""
+        unread: set[tuple[object, object]] = {(s.topic, s.partition) for s in self._start}
+        with contextlib.closing(self._new_consumer(tell_of_ends=True)) as consumer:
+            consumer.assign(self._start)
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while unread:
+                for record in consumer.consume(2000, 0.05):
+                    if (error := record.error()) is None:
+                        yield record
+                    elif error.code() == KafkaError._PARTITION_EOF:
+                        unread.discard((record.topic(), record.partition()))
+                if time.monotonic() > deadline:
+                    raise LabError(f"could not read {len(unread)} partitions to their ends")
+
+    def _new_consumer(self, *, tell_of_ends: bool) -> Consumer:
+        settings = {
+            "group.id": "walpost-bench",
+            "enable.auto.commit": False,
+            "enable.partition.eof": tell_of_ends,
+            "isolation.level": "read_committed",
+            "fetch.wait.max.ms": 100,
+            "fetch.queue.backoff.ms": 10,
+        }
+        return Consumer(client_settings(self._kafka.bootstrap) | settings)
 
     def _ends(self) -> list[TopicPartition] | None:
         wanted = [
