@@ -53,10 +53,10 @@ def peak_memory(process: Process) -> Sample:
     return {RSS: process.peak_rss_bytes / 2**20}
 
 
-def first_progress(process: Process, progress: Callable[[], int]) -> Mark:
-    """Waits for `progress` to leave zero, looking often enough to time it."""
+def first_progress(process: Process, progress: Callable[[], int], least: int = 1) -> Mark:
+    """Waits for `progress` to reach `least`, looking often enough to time it."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not (done := progress()):
+    while (done := progress()) < least:
         _check_alive(process, deadline)
         time.sleep(_SHORTEST_PAUSE)
     return mark(process, done)
@@ -66,7 +66,8 @@ def drain(rig: Rig, contender: str, job: Job, backlog: Backlog, limit_seconds: f
     """Runs a relay until the broker has the backlog, or until `limit_seconds` are up."""
     with Topics(rig.kafka, job.events) as topics, rig.slot(copy=not job.snapshot) as slot:
         with rig.relays.run(contender, job, slot) as process:
-            first = first_progress(process, topics.count)
+            # Finding each topic's leader for the first time is part of starting up.
+            first = first_progress(process, topics.count, len(job.events.topics))
             last = _watch(process, topics, first, backlog.count, first.seconds + limit_seconds)
             sample = speed(first, last) | peak_memory(process)
             if job.exactly_once:

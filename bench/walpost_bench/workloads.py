@@ -112,9 +112,10 @@ class Catalogue:
             limit = self.seconds if contender in (TUNED, DEBEZIUM) else math.inf
             return drain(rig, contender, job, backlog, limit)
 
+        topics = len(backlog.events.topics)
         notes = [
             (f"{backlog}.", True),
-            (f"{len(backlog.events.topics):,} topics.", len(backlog.events.topics) > 1),
+            (f"{topics:,} topics, timed once that many events have arrived.", topics > 1),
             ("Read from the table by the initial snapshot.", asked.snapshot),
             ("Exactly-once; the baseline is at-least-once.", asked.exactly_once),
             ("A 10 ms round trip to the broker; the baseline has none.", asked.delayed),
