@@ -74,8 +74,13 @@ walpost_layer(postgres walpost_relay PkgConfig::libpq Threads::Threads)
 walpost_layer(kafka walpost_relay PkgConfig::rdkafka OpenSSL::Crypto)
 walpost_layer(app walpost_postgres walpost_kafka CLI11::CLI11)
 
-add_executable(walpost src/app/main.cc)
-target_link_libraries(walpost PRIVATE walpost_app)
+# The tests link a faulty copy in this file's place, so it must be an object of its own.
+set_source_files_properties(src/relay/courier.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(walpost_main OBJECT src/app/main.cc)
+target_link_libraries(walpost_main PUBLIC walpost_app)
+add_executable(walpost)
+target_link_libraries(walpost PRIVATE walpost_main)
 
 if(WALPOST_TESTS)
   enable_testing()

@@ -12,6 +12,8 @@
 namespace walpost {
 namespace {
 
+thread_local std::string thread_prefix;
+
 spdlog::logger& Logger() {
   // Never destroyed, because librdkafka's threads may log while the process exits.
   static spdlog::logger* const logger = [] {
@@ -33,17 +35,24 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
 
 void SetLogLevel(LogLevel level) { Logger().set_level(ToSpdlog(level)); }
 
-void Log(LogLevel level, absl::string_view message) {
-  if (!Logger().should_log(ToSpdlog(level))) return;
+void SetLogPrefix(std::string prefix) { thread_prefix = std::move(prefix); }
+
+std::string Printable(absl::string_view text) {
   std::string line;
-  for (const char c : message) {
+  for (const char c : text) {
     if (absl::ascii_iscntrl(c)) {
       absl::StrAppendFormat(&line, "\\x%02x", c);
     } else {
       line += c;
     }
   }
-  Logger().log(ToSpdlog(level), spdlog::string_view_t(line));
+  return line;
+}
+
+void Log(LogLevel level, absl::string_view message) {
+  if (!Logger().should_log(ToSpdlog(level))) return;
+  Logger().log(ToSpdlog(level),
+               spdlog::string_view_t(Printable(absl::StrCat(thread_prefix, message))));
 }
 
 }  // namespace walpost

@@ -97,8 +97,7 @@ absl::StatusOr<TypeModes> TypeModes::Read(const Options& options) {
                                    {"connect", Time::kConnect},
                                    {"isostring", Time::kIsoString},
                                    {"microseconds", Time::kMicroseconds},
-                                   {"nanoseconds", Time::kNanoseconds},
-                                   {"structured", Time::kStructured}}));
+                                   {"nanoseconds", Time::kNanoseconds}}));
   ASSIGN_OR_RETURN(modes.decimal, options.Choice("decimal.handling.mode", modes.decimal,
                                                  {{"precise", Decimal::kPrecise},
                                                   {"double", Decimal::kDouble},

@@ -1,0 +1,29 @@
+// The commands. Each returns the process's exit code. Reports go to standard output.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "walpost/config/load.h"
+#include "walpost/relay/consent.h"
+#include "walpost/relay/host.h"
+
+namespace walpost {
+
+inline constexpr int kExitSuccess = 0;
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitBadUsage = 2;
+inline constexpr int kExitProtectingData = 3;
+
+int RunCommand(const std::vector<ConfigSources>& connectors, const Host& host);
+int CheckCommand(const ConfigSources& sources, bool json, const Host& host);
+int SkipCommand(const ConfigSources& sources, const std::string& id, const Host& host);
+int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Host& host);
+
+// Log the error and return its exit code.
+int ExitForConfig(const absl::Status& status);
+int ExitFor(const absl::Status& status);
+
+}  // namespace walpost

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "walpost/config/options.h"
+#include "walpost/relay/host.h"
+
+namespace walpost {
+
+struct TopicDeleter {
+  void operator()(rd_kafka_topic_t* topic) const { rd_kafka_topic_destroy(topic); }
+};
+using TopicHandle = std::unique_ptr<rd_kafka_topic_t, TopicDeleter>;
+
+struct QueueDeleter {
+  void operator()(rd_kafka_queue_t* queue) const { rd_kafka_queue_destroy(queue); }
+};
+using QueueHandle = std::unique_ptr<rd_kafka_queue_t, QueueDeleter>;
+
+// How long one blocking call to the brokers may last. Short, so that a stop request, or a database
+// that wants to shut down, is noticed while Kafka is away.
+inline constexpr absl::Duration kBrokerCall = absl::Seconds(2);
+
+inline int Milliseconds(absl::Duration duration) {
+  return static_cast<int>(absl::ToInt64Milliseconds(duration));
+}
+
+// What the clients of one connector have learnt about the brokers. Any thread may call.
+class BrokerHealth {
+ public:
+  void Report(absl::string_view trouble);
+  void ReportLoginFailure(absl::string_view trouble);
+  void ReportAnswer();
+
+  std::string trouble() const;
+  // A refused login or certificate. Once a broker has answered, that counts as an outage instead.
+  absl::Status login_failure() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::string trouble_;
+  absl::Status login_failure_;
+  bool answered_ = false;
+};
+
+// One librdkafka handle. One thread. Its topics and queues must not outlive it.
+class Client {
+ public:
+  class Reports {
+   public:
+    virtual ~Reports() = default;
+    virtual void OnDelivery(const rd_kafka_message_t& message) = 0;
+  };
+
+  // A producer passes `reports`; a consumer passes null.
+  static absl::StatusOr<std::unique_ptr<Client>> Create(const Properties& properties,
+                                                        Reports* reports, BrokerHealth& health);
+  ~Client();
+
+  rd_kafka_t* get() const { return handle_; }
+  BrokerHealth& health() const { return health_; }
+
+  // `opaque` comes back with each delivery report.
+  absl::StatusOr<TopicHandle> OpenTopic(const std::string& name, void* opaque = nullptr) const;
+
+  // The error for a call that the brokers did not answer: DeadlineExceeded, unless they refuse us.
+  absl::Status Unanswered(absl::string_view what) const;
+
+ private:
+  Client(Reports* reports, BrokerHealth& health) : reports_(reports), health_(health) {}
+
+  Reports* reports_;
+  BrokerHealth& health_;
+  rd_kafka_t* handle_ = nullptr;
+};
+
+// Repeats `call` while it ends with DeadlineExceeded, for a few seconds or until a stop is
+// requested.
+absl::Status Persist(const Host& host, absl::FunctionRef<absl::Status()> call);
+
+}  // namespace walpost

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "walpost/kafka/admin.h"
+#include "walpost/kafka/client.h"
+#include "walpost/kafka/producer.h"
+#include "walpost/relay/sink.h"
+
+namespace walpost {
+
+// The sink on librdkafka. One thread.
+class KafkaSink : public Sink {
+ public:
+  // A setting that librdkafka cannot take is a config fault. Nothing connects yet.
+  static absl::StatusOr<std::unique_ptr<KafkaSink>> Create(const Settings& settings,
+                                                           const Host& host);
+
+  absl::Status Open(DeliveryListener* listener, bool for_snapshot) override;
+  void Close() override { producer_.reset(); }
+  absl::Status Admit(const EncodedRecord& record) override { return producer_->Admit(record); }
+  absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) override {
+    return producer_->Offer(record, ticket);
+  }
+  absl::Status Poll(absl::Duration timeout, bool flush) override;
+  absl::Status Commit() override { return producer_->Commit(); }
+  absl::StatusOr<size_t> Ensure(OwnTopic topic) override;
+  absl::Status Read(const std::string& topic, int64_t tail, Visitor visitor) override;
+  absl::Status Write(const JournalEntry& entry) override;
+  std::string Trouble() const override { return health_.trouble(); }
+
+  // Never creates the topic. NotFound if it does not exist.
+  absl::StatusOr<TopicFacts> Describe(const std::string& topic);
+
+ private:
+  KafkaSink(const Settings& settings, const Host& host, Properties common)
+      : settings_(settings), host_(host), common_(std::move(common)) {}
+
+  Properties ProducerProperties() const;
+  absl::StatusOr<const Client*> Consumer();
+
+  const Settings& settings_;
+  const Host& host_;
+  Properties common_;
+  BrokerHealth health_;
+  std::unique_ptr<Producer> producer_;
+  std::unique_ptr<Client> consumer_;
+  absl::Time consumer_expiry_;
+};
+
+// Why the position cannot be kept in a topic like this, if it cannot.
+absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts);
+
+}  // namespace walpost

@@ -1,0 +1,110 @@
+// One libpq connection, whose waits are bounded and end when a stop is requested.
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "walpost/base/lsn.h"
+#include "walpost/config/settings.h"
+#include "walpost/relay/host.h"
+
+namespace walpost {
+
+std::string QuoteIdentifier(absl::string_view name);
+// For SQL and replication commands alike. Every connection has standard_conforming_strings on.
+std::string QuoteLiteral(absl::string_view text);
+// The text of an array, to pass as a parameter.
+std::string ArrayLiteral(const std::vector<std::string>& items);
+
+// The SQLSTATE of an error that came from the server, or empty.
+std::string SqlStateOf(const absl::Status& status);
+
+// A result set. NULL reads as empty, zero or false.
+class Rows {
+ public:
+  explicit Rows(PGresult* result = nullptr) : result_(result, PQclear) {}
+
+  int size() const { return PQntuples(result_.get()); }
+  bool empty() const { return size() == 0; }
+  std::vector<std::string> ColumnNames() const;
+  bool IsNull(int row, const char* column) const;
+  std::string Text(int row, const char* column) const;
+  int64_t Integer(int row, const char* column) const;
+  uint32_t Oid(int row, const char* column) const {
+    return static_cast<uint32_t>(Integer(row, column));
+  }
+  bool Boolean(int row, const char* column) const { return Text(row, column) == "t"; }
+  Lsn Position(int row, const char* column) const {
+    return Lsn::Parse(Text(row, column)).value_or(Lsn{});
+  }
+
+ private:
+  std::unique_ptr<PGresult, decltype(&PQclear)> result_;
+};
+
+// A buffer from PQgetCopyData.
+struct CopyData {
+  absl::string_view view() const { return {bytes.get(), size_bytes}; }
+
+  std::unique_ptr<char, decltype(&PQfreemem)> bytes{nullptr, PQfreemem};
+  size_t size_bytes = 0;
+};
+
+// One thread at a time. Unavailable means that connecting again may help.
+class Connection {
+ public:
+  enum class Kind { kSql, kReplication };
+  enum class Copy { kData, kPending, kEnded };
+
+  // Tries the hosts in turn until one is a primary. Text output is pinned to what Cell promises.
+  static absl::StatusOr<Connection> OpenPrimary(const DatabaseSettings& settings, const Host& host);
+  // To one server, whatever its role.
+  static absl::StatusOr<Connection> Open(const Properties& keywords, Kind kind, const Host& host);
+  // The keywords for each of the hosts.
+  static std::vector<Properties> SplitHosts(const DatabaseSettings& settings);
+
+  // Another connection to the same server.
+  absl::StatusOr<Connection> OpenAnother(Kind kind) const { return Open(keywords_, kind, *host_); }
+
+  // A quick statement. A server that takes longer than `timeout` counts as lost.
+  absl::StatusOr<Rows> Query(const std::string& sql,
+                             const std::vector<std::string>& parameters = {},
+                             absl::Duration timeout = absl::Seconds(10));
+  // A statement that may wait on other sessions. `each_second` runs while it does, and may end the
+  // wait. A stop request cancels it in the server too.
+  absl::StatusOr<Rows> Execute(const std::string& sql,
+                               const std::function<absl::Status()>& each_second = nullptr);
+
+  // During a COPY: takes a message that has arrived, without reading the socket.
+  absl::StatusOr<Copy> TakeCopyData(CopyData& data);
+  // Reads what the socket has.
+  absl::Status Consume();
+  // Whether the socket became ready before `timeout` passed or a signal arrived.
+  bool Await(absl::Duration timeout, bool writable = false) const;
+
+  PGconn* get() const { return connection_.get(); }
+  int server_version() const { return PQserverVersion(get()); }
+  std::string address() const;
+
+ private:
+  Connection(Properties keywords, const Host& host)
+      : keywords_(std::move(keywords)), host_(&host) {}
+
+  absl::Status Connect(Kind kind);
+  absl::Status Configure();
+  absl::StatusOr<Rows> Collect(const std::function<absl::Status()>& while_waiting);
+  absl::Status Lost() const;
+
+  Properties keywords_;
+  const Host* host_;
+  std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
+};
+
+}  // namespace walpost

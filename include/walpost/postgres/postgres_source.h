@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "walpost/postgres/connection.h"
+#include "walpost/postgres/inventory.h"
+#include "walpost/postgres/replication_stream.h"
+#include "walpost/relay/source.h"
+
+namespace walpost {
+
+// The source on libpq: one connection for the stream and one for the catalog. One thread.
+class PostgresSource : public Source {
+ public:
+  PostgresSource(const Settings& settings, const Host& host) : settings_(settings), host_(host) {}
+
+  absl::Status Connect() override;
+  void Disconnect() override;
+  absl::StatusOr<Server> Identify() override;
+  absl::StatusOr<std::optional<Slot>> FindSlot() override;
+  absl::StatusOr<NewSlot> CreateSlot() override;
+  absl::Status DropSlot() override;
+  absl::StatusOr<Lsn> AdvanceSlot() override;
+  absl::StatusOr<Publication> ReadPublication(bool may_be_cached) override;
+  absl::StatusOr<Publication> PreparePublication(bool only_inserts_needed) override;
+  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(
+      const std::string& exported_name, const std::vector<std::string>& names) override;
+  absl::StatusOr<Lsn> MarkWal() override;
+  absl::Status StartStream() override;
+  void FinishStream() override;
+  absl::Status CheckStream() override;
+  absl::StatusOr<std::optional<absl::string_view>> NextFrame() override;
+  absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce) override;
+  void Acknowledge(Lsn lsn) override;
+  void Reply(Lsn received) override;
+  absl::StatusOr<std::optional<Table>> Describe(const pgoutput::Relation& relation) override;
+
+  // The catalog connection, while connected.
+  absl::StatusOr<Connection*> Sql();
+
+ private:
+  absl::StatusOr<Connection*> Replication();
+  absl::StatusOr<Rows> Query(const std::string& sql,
+                             const std::vector<std::string>& parameters = {});
+  absl::StatusOr<const Inventory*> TakeInventory(bool may_be_cached);
+  absl::StatusOr<const CatalogTable*> FindCapturedParent(const pgoutput::Relation& relation);
+  absl::Status ReportBlockers(int pid, std::string& reported);
+
+  const Settings& settings_;
+  const Host& host_;
+  std::optional<Connection> sql_;
+  std::optional<Connection> replication_;  // Until it becomes the stream.
+  std::unique_ptr<ReplicationStream> stream_;
+  CopyData frame_;
+  Server server_;
+  std::optional<Inventory> inventory_;
+  absl::Time inventory_expiry_;
+  std::string fingerprint_;
+  std::set<std::string> watched_names_;
+  std::vector<std::string> warned_;
+};
+
+}  // namespace walpost

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "walpost/postgres/connection.h"
+
+namespace walpost {
+
+// An open logical replication stream. A thread of its own sends the timed status updates, so the
+// server keeps the stream however long the relay's thread waits for Kafka. That thread alone may
+// call the methods.
+class ReplicationStream {
+ public:
+  static absl::StatusOr<std::unique_ptr<ReplicationStream>> Start(Connection connection,
+                                                                  const DatabaseSettings& settings,
+                                                                  const Host& host);
+  ~ReplicationStream();
+
+  int server_pid() const { return server_pid_; }
+
+  // Moves a frame that has arrived into `frame`, and says whether there was one.
+  absl::StatusOr<bool> Take(CopyData& frame);
+  absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce);
+  void Acknowledge(Lsn lsn);
+  void Reply(Lsn received);
+  // Ends the stream in order, so that the server has read the last acknowledgement.
+  void Finish();
+
+ private:
+  ReplicationStream(Connection connection, const Host& host);
+
+  static void OnNotice(void* self, const PGresult* notice);
+  absl::StatusOr<bool> Prefetch(bool consume);
+  void SendStatus(Lsn received, Lsn flushed, bool request_reply);
+  void Pulse(absl::Duration interval);
+  void StopPulse();
+
+  const Host& host_;
+  int server_pid_ = 0;
+  int socket_;
+  size_t bytes_since_read_ = 0;
+  absl::Duration silence_;
+
+  std::mutex mutex_;  // Guards what follows.
+  Connection connection_;
+  CopyData next_;
+  Lsn acknowledged_;
+  absl::Status failure_;
+  std::string last_notice_;
+  bool closing_ = false;
+  std::condition_variable closed_;
+  std::thread pulse_;
+};
+
+}  // namespace walpost

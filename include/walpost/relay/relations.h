@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "walpost/pgoutput/decoder.h"
+#include "walpost/relay/parts.h"
+
+namespace walpost {
+
+// The tables that a stream has announced, each with its plan. One thread.
+class Relations {
+ public:
+  struct Bound {
+    Table table;
+    std::unique_ptr<Plan> plan;
+  };
+
+  explicit Relations(const Parts& parts) : parts_(parts) {}
+
+  // Replaces what was known of the relation. The catalog is read at its first change.
+  void Announce(const pgoutput::Relation& relation);
+
+  // Null if the connector does not capture the relation. Valid until it is announced again. A
+  // change that does not fit the announcement is an error.
+  absl::StatusOr<const Bound*> Find(uint32_t oid, const Change& change);
+
+ private:
+  struct Entry {
+    pgoutput::Relation relation;
+    bool described = false;
+    std::unique_ptr<Bound> bound;
+  };
+
+  Parts parts_;
+  absl::flat_hash_map<uint32_t, Entry> entries_;
+};
+
+}  // namespace walpost

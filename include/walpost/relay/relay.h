@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "walpost/relay/parts.h"
+
+namespace walpost {
+
+// Relays one connector until a stop is requested (OK), riding out outages of either server.
+// DataLoss means that it stopped to protect data.
+absl::Status RunRelay(const Parts& parts);
+
+}  // namespace walpost

@@ -1,0 +1,37 @@
+#include "walpost/app/connector.h"
+
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+// A version 7 UUID: the time in milliseconds, then random bits.
+std::string NewRunId(const Host& host) {
+  std::random_device random;
+  const auto now_ms = static_cast<uint64_t>(host.WallTimeUs() / 1000);
+  return absl::StrFormat("%08x-%04x-7%03x-%04x-%04x%08x", now_ms >> 16, now_ms & 0xffff,
+                         random() & 0xfff, 0x8000 | (random() & 0x3fff), random() & 0xffff,
+                         random());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& sources,
+                                                           const Host& host) {
+  ASSIGN_OR_RETURN(Settings loaded, LoadSettings(sources));
+  auto connector = std::make_unique<Connector>(Connector{host, std::move(loaded)});
+  const Settings& settings = connector->settings;
+  ASSIGN_OR_RETURN(connector->pipeline, Pipeline::Create(settings, NewRunId(host)));
+  ASSIGN_OR_RETURN(connector->warnings, ReviewUnreadKeys(settings));
+  connector->warnings.insert(connector->warnings.begin(), settings.warnings.begin(),
+                             settings.warnings.end());
+  if (sources.offline) return connector;
+  connector->source = std::make_unique<PostgresSource>(settings, host);
+  ASSIGN_OR_RETURN(connector->sink, KafkaSink::Create(settings, host));
+  return connector;
+}
+
+}  // namespace walpost

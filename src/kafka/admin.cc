@@ -1,0 +1,155 @@
+#include "walpost/kafka/admin.h"
+
+#include <array>
+#include <span>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+using EventHandle = std::unique_ptr<rd_kafka_event_t, decltype(&rd_kafka_event_destroy)>;
+
+// One admin request and the queue that its answer comes on.
+class AdminCall {
+ public:
+  explicit AdminCall(const Client& client)
+      : queue_(rd_kafka_queue_new(client.get())),
+        options_(rd_kafka_AdminOptions_new(client.get(), RD_KAFKA_ADMIN_OP_ANY),
+                 rd_kafka_AdminOptions_destroy) {
+    rd_kafka_AdminOptions_set_request_timeout(options_.get(), Milliseconds(kBrokerCall), nullptr,
+                                              0);
+  }
+
+  rd_kafka_queue_t* queue() const { return queue_.get(); }
+  rd_kafka_AdminOptions_t* options() const { return options_.get(); }
+  // The request's own timeout makes sure that an answer comes.
+  EventHandle Await() const {
+    return {rd_kafka_queue_poll(queue_.get(), -1), rd_kafka_event_destroy};
+  }
+
+ private:
+  QueueHandle queue_;
+  std::unique_ptr<rd_kafka_AdminOptions_t, decltype(&rd_kafka_AdminOptions_destroy)> options_;
+};
+
+void AskForConfig(const Client& client, const char* name, const AdminCall& call) {
+  rd_kafka_ConfigResource_t* resource = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name);
+  rd_kafka_DescribeConfigs(client.get(), &resource, 1, call.options(), call.queue());
+  rd_kafka_ConfigResource_destroy(resource);
+}
+
+rd_kafka_resp_err_t ReadConfig(const AdminCall& call, TopicFacts& facts) {
+  const EventHandle event = call.Await();
+  if (const rd_kafka_resp_err_t error = rd_kafka_event_error(event.get())) return error;
+  size_t count = 0;
+  const rd_kafka_ConfigResource_t** resources = rd_kafka_DescribeConfigs_result_resources(
+      rd_kafka_event_DescribeConfigs_result(event.get()), &count);
+  if (count == 0) return RD_KAFKA_RESP_ERR_UNKNOWN;
+  const rd_kafka_ConfigEntry_t** entries = rd_kafka_ConfigResource_configs(resources[0], &count);
+  for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+    const absl::string_view name = rd_kafka_ConfigEntry_name(entry);
+    const absl::string_view value = absl::NullSafeStringView(rd_kafka_ConfigEntry_value(entry));
+    if (size_t bytes = 0; name == "max.message.bytes" && absl::SimpleAtoi(value, &bytes))
+      facts.max_batch_bytes = bytes;
+    if (name == "cleanup.policy") facts.cleanup_policy = std::string(value);
+  }
+  return rd_kafka_ConfigResource_error(resources[0]);
+}
+
+}  // namespace
+
+absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topic) {
+  const std::string name = rd_kafka_topic_name(topic);
+  const rd_kafka_metadata_t* metadata = nullptr;
+  if (rd_kafka_metadata(client.get(), /*all_topics=*/0, topic, &metadata,
+                        Milliseconds(kBrokerCall)) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return client.Unanswered(absl::StrCat("about the topic ", name));
+  }
+  const absl::Cleanup destroy = [&] { rd_kafka_metadata_destroy(metadata); };
+  client.health().ReportAnswer();
+  const rd_kafka_resp_err_t error =
+      metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN;
+  switch (error) {
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
+      return absl::NotFoundError(absl::StrCat("the topic ", name, " does not exist"));
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+      return absl::PermissionDeniedError(
+          absl::StrCat("not authorised for the topic ", name,
+                       "; check that it exists, and the principal's ACLs"));
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+      return absl::InvalidArgumentError(absl::StrCat("Kafka allows no topic called ", name));
+    default:
+      if (error == RD_KAFKA_RESP_ERR_NO_ERROR && metadata->topics[0].partition_cnt > 0)
+        return metadata->topics[0].partition_cnt;
+      return absl::DeadlineExceededError(
+          absl::StrCat("the topic ", name, " is not ready: ", rd_kafka_err2str(error)));
+  }
+}
+
+absl::StatusOr<TopicFacts> DescribeTopic(const Client& client, rd_kafka_topic_t* topic) {
+  // Both questions travel at once.
+  const char* name = rd_kafka_topic_name(topic);
+  const AdminCall call(client);
+  AskForConfig(client, name, call);
+  TopicFacts facts;
+  const absl::StatusOr<int> partitions = CountPartitions(client, topic);
+  const rd_kafka_resp_err_t error = ReadConfig(call, facts);
+  ASSIGN_OR_RETURN(facts.partitions, partitions);
+  // Negative codes are librdkafka's own, such as a timeout. A new topic may not be known
+  // everywhere.
+  if (error < RD_KAFKA_RESP_ERR_UNKNOWN && error != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE)
+    return client.Unanswered(absl::StrCat("about the topic ", name));
+  if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+    return absl::DeadlineExceededError(absl::StrCat("the topic ", name, " is not ready"));
+  return facts;
+}
+
+absl::Status CreateTopic(const Client& client, const std::string& name,
+                         const TopicCreationGroup& how) {
+  const auto refused = [&](absl::string_view reason) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot create the topic ", name, ": ", reason));
+  };
+  std::array<char, 256> text{};
+  rd_kafka_NewTopic_t* topic = rd_kafka_NewTopic_new(
+      name.c_str(), how.partitions, how.replication_factor, text.data(), text.size());
+  if (topic == nullptr) return refused(text.data());
+  for (const auto& [key, value] : how.config)
+    rd_kafka_NewTopic_set_config(topic, key.c_str(), value.c_str());
+  const AdminCall call(client);
+  rd_kafka_AdminOptions_set_operation_timeout(call.options(), Milliseconds(kBrokerCall), nullptr,
+                                              0);
+  rd_kafka_CreateTopics(client.get(), &topic, 1, call.options(), call.queue());
+  rd_kafka_NewTopic_destroy(topic);
+  const EventHandle event = call.Await();
+  size_t count = 0;
+  const rd_kafka_topic_result_t** results =
+      rd_kafka_event_error(event.get()) == RD_KAFKA_RESP_ERR_NO_ERROR
+          ? rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()),
+                                                &count)
+          : nullptr;
+  switch (count == 1 ? rd_kafka_topic_result_error(results[0])
+                     : RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT) {
+    case RD_KAFKA_RESP_ERR_NO_ERROR:
+    case RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS:
+      return absl::OkStatus();
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_NOT_CONTROLLER:
+    case RD_KAFKA_RESP_ERR_THROTTLING_QUOTA_EXCEEDED:
+      return client.Unanswered(absl::StrCat("the request to create the topic ", name));
+    case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
+      // Also the answer while too few brokers are up.
+      return absl::UnavailableError(
+          refused(absl::NullSafeStringView(rd_kafka_topic_result_error_string(results[0])))
+              .message());
+    default:
+      return refused(absl::NullSafeStringView(rd_kafka_topic_result_error_string(results[0])));
+  }
+}
+
+}  // namespace walpost

@@ -1,0 +1,86 @@
+#include "walpost/kafka/topic_reader.h"
+
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/kafka/admin.h"
+
+namespace walpost {
+namespace {
+
+constexpr absl::Duration kLongestQuiet = absl::Seconds(10);
+constexpr int kConsumeSliceMs = 100;
+constexpr int64_t kEndUnknown = -1;
+constexpr int64_t kEndReached = -2;
+
+using MessageHandle = std::unique_ptr<rd_kafka_message_t, decltype(&rd_kafka_message_destroy)>;
+
+// A committed reader's end of partition is the start of the oldest open transaction, and newer
+// records may lie behind that. So read on until what was then the true end.
+bool ReachesEnd(const Client& consumer, const std::string& name, const rd_kafka_message_t& eof,
+                int64_t& end) {
+  int64_t low = 0;
+  if (end == kEndUnknown)
+    rd_kafka_get_watermark_offsets(consumer.get(), name.c_str(), eof.partition, &low, &end);
+  if (end == kEndReached || eof.offset < end) return false;
+  end = kEndReached;
+  return true;
+}
+
+absl::Status Visit(const rd_kafka_message_t& message, Sink::Visitor visitor) {
+  const absl::string_view key(static_cast<const char*>(message.key), message.key_len);
+  if (message.payload == nullptr) return visitor(key, std::nullopt);
+  return visitor(key, absl::string_view(static_cast<const char*>(message.payload), message.len));
+}
+
+}  // namespace
+
+absl::Status ReadTopic(const Client& consumer, const Host& host, const std::string& name,
+                       int64_t tail, Sink::Visitor visitor) {
+  ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
+  absl::StatusOr<int> partitions;
+  RETURN_IF_ERROR(Persist(
+      host, [&] { return (partitions = CountPartitions(consumer, topic.get())).status(); }));
+  const QueueHandle queue(rd_kafka_queue_new(consumer.get()));
+  std::vector<int64_t> ends;
+  const absl::Cleanup stop = [&] {
+    for (size_t i = 0; i < ends.size(); ++i)
+      rd_kafka_consume_stop(topic.get(), static_cast<int32_t>(i));
+  };
+  for (int i = 0; i < *partitions; ++i) {
+    if (rd_kafka_consume_start_queue(
+            topic.get(), i, tail > 0 ? RD_KAFKA_OFFSET_TAIL(tail) : RD_KAFKA_OFFSET_BEGINNING,
+            queue.get()) != 0) {
+      return absl::UnavailableError(absl::StrCat("cannot read the topic ", name, ": ",
+                                                 rd_kafka_err2str(rd_kafka_last_error())));
+    }
+    ends.push_back(kEndUnknown);
+  }
+  absl::Time deadline = host.Now() + kLongestQuiet;
+  for (int left = *partitions; left > 0;) {
+    if (host.stop_requested() || host.Now() >= deadline) {
+      return consumer.Unanswered(
+          absl::StrCat("with the end of the topic ", name, ", or a transaction is open in it"));
+    }
+    const MessageHandle message(rd_kafka_consume_queue(queue.get(), kConsumeSliceMs),
+                                rd_kafka_message_destroy);
+    if (!message) continue;
+    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      RETURN_IF_ERROR(Visit(*message, visitor));
+      deadline = host.Now() + kLongestQuiet;
+    } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      if (ReachesEnd(consumer, name, *message, ends[message->partition])) --left;
+    } else if (message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
+      return absl::PermissionDeniedError(
+          absl::StrCat("the principal needs the Read right on the topic ", name));
+    } else {
+      return absl::UnavailableError(absl::StrCat("cannot read the topic ", name, ": ",
+                                                 rd_kafka_message_errstr(message.get())));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace walpost

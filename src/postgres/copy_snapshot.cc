@@ -1,0 +1,201 @@
+#include "walpost/postgres/copy_snapshot.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/postgres/table_reader.h"
+
+namespace walpost {
+namespace {
+
+char Unescaped(char letter) {
+  constexpr absl::string_view kLetters = "bfnrtv";
+  constexpr absl::string_view kControls = "\b\f\n\r\t\v";
+  const size_t index = kLetters.find(letter);
+  return index == absl::string_view::npos ? letter : kControls[index];
+}
+
+Cell UnescapeField(char* begin, char* end) {
+  auto* in = static_cast<char*>(std::memchr(begin, '\\', end - begin));
+  if (in == nullptr) return Cell::Text(absl::string_view(begin, end - begin));
+  if (absl::string_view(begin, end - begin) == "\\N") return Cell::Null();
+  char* out = in;
+  while (in < end) {
+    const char c = *in++;
+    *out++ = c == '\\' && in < end ? Unescaped(*in++) : c;
+  }
+  return Cell::Text(absl::string_view(begin, out - begin));
+}
+
+class CopySnapshot : public Snapshot {
+ public:
+  CopySnapshot(Connection connection, const Settings& settings,
+               std::function<absl::Status()> while_silent)
+      : connection_(std::move(connection)),
+        settings_(settings),
+        while_silent_(std::move(while_silent)) {}
+
+  absl::Status Open(const std::string& exported_name, const std::vector<std::string>& names);
+
+  const std::vector<SnapshotTable>& tables() const override { return tables_; }
+  uint32_t xid() const override { return xid_; }
+  absl::StatusOr<std::optional<SnapshotRow>> Next() override;
+
+ private:
+  struct Line {
+    CopyData data;
+    std::vector<Cell> cells;
+  };
+
+  absl::Status AddTable(const Inventory::Captured& captured);
+  absl::StatusOr<std::string> Select(const Inventory::Captured& captured, const Table& table);
+
+  Connection connection_;
+  const Settings& settings_;
+  std::function<absl::Status()> while_silent_;
+  uint32_t xid_ = 0;
+  std::vector<SnapshotTable> tables_;
+  std::vector<std::string> queries_;
+  size_t current_ = 0;
+  bool copying_ = false;
+  std::array<Line, 2> lines_;
+  size_t rows_ = 0;
+};
+
+absl::Status CopySnapshot::Open(const std::string& exported_name,
+                                const std::vector<std::string>& names) {
+  for (const std::string& statement : settings_.database.initial_statements)
+    RETURN_IF_ERROR(connection_.Query(statement).status());
+  ASSIGN_OR_RETURN(const Rows begun,
+                   connection_.Query(absl::StrCat(
+                       "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; ",
+                       exported_name.empty() ? ""
+                                             : absl::StrCat("SET TRANSACTION SNAPSHOT ",
+                                                            QuoteLiteral(exported_name), "; "),
+                       "SELECT pg_snapshot_xmax(pg_current_snapshot()) AS xid")));
+  xid_ = begun.Oid(0, "xid");
+  ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(connection_, settings_));
+  for (const Inventory::Captured& captured : inventory.captured()) {
+    const std::string& name = captured.state.name;
+    const bool wanted = names.empty() ? settings_.snapshot.tables.Allows(name)
+                                      : std::find(names.begin(), names.end(), name) != names.end();
+    if (!wanted || captured.leaves.empty()) continue;
+    const absl::Status status = AddTable(captured);
+    if (absl::IsPermissionDenied(status)) {
+      return absl::PermissionDeniedError(absl::StrCat(
+          "cannot take the snapshot: ", status.message(), ". Its owner must run: GRANT SELECT ON ",
+          captured.table.SqlName(), " TO ", QuoteIdentifier(PQuser(connection_.get())), ";"));
+    }
+    RETURN_IF_ERROR(Annotate(status, absl::StrCat("cannot take the snapshot of ", name)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CopySnapshot::AddTable(const Inventory::Captured& captured) {
+  // TRUNCATE and some forms of ALTER TABLE would make the table look empty to this snapshot.
+  bool told = false;
+  const absl::Status locked =
+      connection_
+          .Execute(absl::StrCat("LOCK TABLE ", captured.table.SqlName(), " IN ACCESS SHARE MODE"),
+                   [&] {
+                     if (!std::exchange(told, true))
+                       LogInfo("the snapshot is waiting for a lock on ", captured.state.name);
+                     return while_silent_();
+                   })
+          .status();
+  if (SqlStateOf(locked) == "42P01") return absl::UnavailableError("it has just been dropped");
+  RETURN_IF_ERROR(locked);
+  SnapshotTable& table = tables_.emplace_back();
+  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table));
+  for (const CatalogTable& leaf : captured.leaves) table.estimated_rows += leaf.estimated_rows;
+  ASSIGN_OR_RETURN(const std::string select, Select(captured, table.table));
+  queries_.push_back(absl::StrCat("COPY (", select, ") TO STDOUT"));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> CopySnapshot::Select(const Inventory::Captured& captured,
+                                                 const Table& table) {
+  std::vector<std::string> columns(table.columns.size());
+  std::transform(table.columns.begin(), table.columns.end(), columns.begin(),
+                 [](const Column& column) { return QuoteIdentifier(column.name); });
+  std::string from = absl::StrCat("ONLY ", captured.table.SqlName());
+  if (const auto custom = settings_.snapshot.selects.find(captured.state.name);
+      custom != settings_.snapshot.selects.end()) {
+    from = absl::StrCat("(", absl::StripSuffix(absl::StripAsciiWhitespace(custom->second), ";"),
+                        "\n) AS chosen");
+    ASSIGN_OR_RETURN(const Rows shape,
+                     connection_.Query(absl::StrCat("SELECT * FROM ", from, " LIMIT 0")));
+    const std::vector<std::string> offered = shape.ColumnNames();
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (std::find(offered.begin(), offered.end(), table.columns[i].name) == offered.end())
+        columns[i] = "NULL";
+    }
+  } else if (captured.table.partitioned) {
+    // Through the parent, which needs no grant on the partitions and reads them in their order.
+    const auto oid = [](std::string* out, const CatalogTable& leaf) {
+      absl::StrAppend(out, leaf.oid);
+    };
+    from = absl::StrCat(captured.table.SqlName(), " WHERE tableoid = ANY ('{",
+                        absl::StrJoin(captured.leaves, ",", oid), "}'::oid[])");
+  }
+  return absl::StrCat("SELECT ", absl::StrJoin(columns, ", "), " FROM ", from);
+}
+
+absl::StatusOr<std::optional<SnapshotRow>> CopySnapshot::Next() {
+  Line& line = lines_[rows_ % lines_.size()];
+  while (current_ < tables_.size()) {
+    if (!std::exchange(copying_, true))
+      RETURN_IF_ERROR(connection_.Execute(queries_[current_], while_silent_).status());
+    ASSIGN_OR_RETURN(const Connection::Copy copy, connection_.TakeCopyData(line.data));
+    if (copy == Connection::Copy::kData) {
+      const Table& table = tables_[current_].table;
+      SplitCopyLine({line.data.bytes.get(), line.data.size_bytes}, line.cells);
+      if (table.columns.empty()) line.cells.clear();
+      if (line.cells.size() != table.columns.size()) {
+        return absl::DataLossError(
+            absl::StrCat("malformed snapshot row of ", table.QualifiedName()));
+      }
+      ++rows_;
+      return SnapshotRow{current_, line.cells};
+    }
+    if (copy == Connection::Copy::kEnded) {
+      ++current_;
+      copying_ = false;
+    } else {
+      if (!connection_.Await(absl::Milliseconds(500))) RETURN_IF_ERROR(while_silent_());
+      RETURN_IF_ERROR(connection_.Consume());
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void SplitCopyLine(std::span<char> line, std::vector<Cell>& cells) {
+  cells.clear();
+  char* begin = line.data();
+  char* const end = begin + line.size() - (!line.empty() && line.back() == '\n' ? 1 : 0);
+  while (auto* tab = static_cast<char*>(std::memchr(begin, '\t', end - begin))) {
+    cells.push_back(UnescapeField(begin, tab));
+    begin = tab + 1;
+  }
+  cells.push_back(UnescapeField(begin, end));
+}
+
+absl::StatusOr<std::unique_ptr<Snapshot>> OpenCopySnapshot(
+    Connection connection, const Settings& settings, std::function<absl::Status()> while_silent,
+    const std::string& exported_name, const std::vector<std::string>& names) {
+  auto snapshot =
+      std::make_unique<CopySnapshot>(std::move(connection), settings, std::move(while_silent));
+  RETURN_IF_ERROR(snapshot->Open(exported_name, names));
+  return snapshot;
+}
+
+}  // namespace walpost

@@ -1,0 +1,190 @@
+#include "walpost/relay/dispatcher.h"
+
+#include <algorithm>
+
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/relay/dead_letter.h"
+#include "walpost/relay/survey.h"
+
+namespace walpost {
+namespace {
+
+// A broker that is creating a topic says for a moment that there is none.
+constexpr absl::Duration kTopicGrace = absl::Seconds(3);
+constexpr absl::Duration kLongestRetryPause = absl::Seconds(1);
+// Asking the broker about a convicted event again costs a session if it still refuses.
+constexpr absl::Duration kRetrialAfter = absl::Seconds(5);
+constexpr absl::Duration kHoldReminder = absl::Minutes(1);
+constexpr int kHeartbeatFailuresBeforeWarning = 5;
+constexpr size_t kLongestQuoteBytes = 400;
+
+std::string OriginOf(const Event& event) {
+  if (event.kind == Event::Kind::kChange) return event.table->QualifiedName();
+  if (event.kind != Event::Kind::kMessage) return "transaction metadata";
+  return absl::StrCat("message ", event.message->prefix.substr(0, kLongestQuoteBytes));
+}
+
+std::string Caption(const Event& event, const HeldEvent& held) {
+  return absl::StrCat(held.id, " (", OriginOf(event), ", LSN ", event.provenance->lsn.ToString(),
+                      ", position ", held.event.ToString(), ")");
+}
+
+}  // namespace
+
+Output Dispatcher::Process(const Event& event) {
+  switch (event.kind) {
+    case Event::Kind::kChange:
+      return event.plan->Process(*event.change, *event.provenance);
+    case Event::Kind::kMessage:
+      return parts_.pipeline.ProcessMessage(*event.message, *event.provenance);
+    case Event::Kind::kBegin:
+      return parts_.pipeline.Begin(*event.provenance);
+    case Event::Kind::kCommit:
+      break;
+  }
+  return parts_.pipeline.Commit(*event.provenance);
+}
+
+absl::Status Dispatcher::Deliver(const Event& event) {
+  absl::Status status = Attempt(event);
+  if (IsVerdict(status)) [[unlikely]] {
+    return Hold(event, std::move(status));
+  }
+  return status;
+}
+
+absl::Status Dispatcher::Attempt(const Event& event) {
+  const Output records = Process(event);
+  if (!records.ok()) return absl::InvalidArgumentError(records.status().message());
+  // All or none: an event that is tried again must not have sent half of its records.
+  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(courier_.Admit(record));
+  if (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)) [[unlikely]] {
+    return SendAlone(*records, event.ref);
+  }
+  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(courier_.Send(record, event.ref));
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::SendAlone(std::span<const EncodedRecord> records, EventRef ref) {
+  if (const auto found = refusals_.convicted.find(ref); found != refusals_.convicted.end())
+    return found->second;
+  RETURN_IF_ERROR(courier_.Drain());
+  for (const EncodedRecord& record : records) {
+    RETURN_IF_ERROR(courier_.Send(record, ref));
+    const absl::Status status = courier_.Drain();
+    if (!courier_.refusals().empty())
+      refusals_.convicted[ref] = courier_.refusals().front().verdict;
+    RETURN_IF_ERROR(status);
+  }
+  refusals_.suspects.erase(ref);
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
+  const absl::Time start = parts_.host.Now();
+  absl::Time next_announcement = absl::IsFailedPrecondition(verdict) ? start + kTopicGrace : start;
+  bool announced = false;
+  for (absl::Duration pause = absl::Milliseconds(10);;
+       pause = std::min(pause * 3 / 2, kLongestRetryPause)) {
+    HeldEvent held = Name(event, verdict);
+    // A missing topic or a missing right is no fault of the event, so only a person may skip it.
+    const bool tolerated =
+        parts_.settings.dead_letters.tolerate_errors && absl::IsInvalidArgument(verdict);
+    if (tolerated || (announced && HasConsent(held))) {
+      const absl::Status status = SendDeadLetter(event, held);
+      if (!IsVerdict(status)) return status;
+      absl::StrAppend(&held.cause, "; and its dead letter cannot be sent: ", status.message());
+    }
+    if (parts_.host.Now() >= next_announcement) {
+      RETURN_IF_ERROR(Announce(event, held));
+      next_announcement = parts_.host.Now() + kHoldReminder;
+      announced = true;
+      pause = kLongestRetryPause;
+    }
+    for (const absl::Time until = parts_.host.Now() + pause; parts_.host.Now() < until;) {
+      RETURN_IF_ERROR(courier_.Interruption());
+      RETURN_IF_ERROR(courier_.Wait(std::min(pause, absl::Milliseconds(100))));
+    }
+    if (parts_.host.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
+    verdict = Attempt(event);
+    if (IsVerdict(verdict)) continue;
+    if (verdict.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
+    return verdict;
+  }
+}
+
+absl::Status Dispatcher::Announce(const Event& event, const HeldEvent& held) {
+  RETURN_IF_ERROR(progress_ != nullptr ? courier_.Checkpoint(*progress_) : courier_.Drain());
+  const absl::Status written = parts_.sink.Write(HeldEntry(held));
+  LogError("held at event ", Caption(event, held), ": ", held.cause,
+           ". Nothing is lost. Mend the cause, or pass this one event with `walpost skip CONNECTOR "
+           "--id ID`");
+  return written.ok() ? written : absl::UnavailableError(written.message());
+}
+
+HeldEvent Dispatcher::Name(const Event& event, const absl::Status& verdict) {
+  std::string id;
+  if (event.kind == Event::Kind::kChange) id = event.plan->EventId(*event.change);
+  if (event.kind == Event::Kind::kMessage) id = parts_.pipeline.EventId(*event.message);
+  if (id.empty() || id.size() > kLongestQuoteBytes) id = event.ref.ToString();
+  return {event.ref, std::move(id),
+          std::string(verdict.message().substr(0, 2 * kLongestQuoteBytes))};
+}
+
+bool Dispatcher::HasConsent(const HeldEvent& held) {
+  const absl::StatusOr<Journal> journal = ReadJournal(parts_.settings, parts_.sink);
+  return journal.ok() && journal->HasConsent(held);
+}
+
+absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& held) {
+  if (event.kind == Event::Kind::kBegin || event.kind == Event::Kind::kCommit) {
+    LogWarning("skipped the transaction marker ", Caption(event, held), ": ", held.cause);
+    return absl::OkStatus();
+  }
+  if (dead_letter_limit_bytes_ == 0) {
+    const absl::StatusOr<size_t> limit_bytes = parts_.sink.Ensure(OwnTopic::kDeadLetters);
+    if (!limit_bytes.ok()) return absl::FailedPreconditionError(limit_bytes.status().message());
+    dead_letter_limit_bytes_ = *limit_bytes;
+  }
+  DeadLetter letter = {.event = held, .origin = OriginOf(event)};
+  if (const Output records = Process(event); records.ok() && !records->empty()) {
+    letter.topic = std::string(records->front().topic);
+  }
+  letter.value = event.kind == Event::Kind::kChange
+                     ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)
+                     : DescribeMessage(*event.message, *event.provenance);
+  const auto split = [&](absl::FunctionRef<absl::Status(const EncodedRecord&)> each) {
+    return SplitDeadLetter(letter, parts_.settings, dead_letter_limit_bytes_, each);
+  };
+  if (absl::Status status = split([&](const EncodedRecord& part) { return courier_.Admit(part); });
+      !status.ok()) {
+    dead_letter_limit_bytes_ = 0;
+    return status;
+  }
+  RETURN_IF_ERROR(split(
+      [&](const EncodedRecord& part) { return courier_.Send(part, EventRef::DeadLetter()); }));
+  LogWarning("dead-lettered event ", Caption(event, held), " to ",
+             parts_.settings.dead_letters.topic, ": ", held.cause);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Dispatcher::SendHeartbeat(const Provenance& provenance) {
+  const Output records = parts_.pipeline.Heartbeat(provenance);
+  absl::Status verdict = records.status();
+  if (refusals_.suspects.contains(EventRef::Heartbeat())) {
+    verdict = absl::FailedPreconditionError(
+        "the broker refused one; they stay off until walpost restarts");
+  }
+  for (size_t i = 0; verdict.ok() && i < records->size(); ++i) {
+    verdict = courier_.Admit((*records)[i]);
+    if (verdict.ok()) verdict = courier_.Send((*records)[i], EventRef::Heartbeat());
+  }
+  if (courier_.broken()) return courier_.Interruption();
+  failed_heartbeats_ = verdict.ok() ? 0 : failed_heartbeats_ + 1;
+  if (failed_heartbeats_ == kHeartbeatFailuresBeforeWarning)
+    LogWarning("cannot send heartbeats: ", verdict.message());
+  return verdict.ok();
+}
+
+}  // namespace walpost

@@ -1,0 +1,41 @@
+#include "walpost/relay/relations.h"
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+
+void Relations::Announce(const pgoutput::Relation& relation) {
+  entries_[relation.oid] = {relation};
+}
+
+absl::StatusOr<const Relations::Bound*> Relations::Find(uint32_t oid, const Change& change) {
+  const auto found = entries_.find(oid);
+  if (found == entries_.end()) {
+    return absl::DataLossError(absl::StrCat("malformed replication stream: a change to relation ",
+                                            oid, ", which was never announced"));
+  }
+  Entry& entry = found->second;
+  const size_t columns = entry.relation.columns.size();
+  const bool has_before = !change.before.empty() || change.operation == Operation::kDelete;
+  const bool has_after =
+      change.operation == Operation::kInsert || change.operation == Operation::kUpdate;
+  if ((has_before && change.before.size() != columns) ||
+      (has_after && change.after.size() != columns)) {
+    return absl::DataLossError(absl::StrCat("malformed replication stream: a row of ",
+                                            entry.relation.name, " does not have its ", columns,
+                                            " columns"));
+  }
+  if (!entry.described) [[unlikely]] {
+    ASSIGN_OR_RETURN(std::optional<Table> table, parts_.source.Describe(entry.relation));
+    if (table) {
+      entry.bound = std::make_unique<Bound>();
+      entry.bound->table = *std::move(table);
+      entry.bound->plan = parts_.pipeline.Compile(entry.bound->table);
+    }
+    entry.described = true;
+  }
+  return entry.bound.get();
+}
+
+}  // namespace walpost

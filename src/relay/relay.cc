@@ -1,0 +1,59 @@
+#include "walpost/relay/relay.h"
+
+#include <algorithm>
+#include <string>
+
+#include "walpost/base/log.h"
+#include "walpost/relay/session.h"
+
+namespace walpost {
+namespace {
+
+// Short, because one attempt costs a server little and each pause delays every event.
+constexpr absl::Duration kFirstPause = absl::Milliseconds(25);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
+// After this long, an outage is no restart or failover, and there is less hurry.
+constexpr absl::Duration kLongOutage = absl::Minutes(1);
+constexpr absl::Duration kLongOutagePause = absl::Seconds(2);
+constexpr absl::Duration kHealthySession = absl::Seconds(30);
+constexpr absl::Duration kRepeatWarningAfter = absl::Seconds(30);
+
+bool IsPassing(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
+         absl::IsAborted(status) || absl::IsAlreadyExists(status);
+}
+
+}  // namespace
+
+absl::Status RunRelay(const Parts& parts) {
+  const Host& host = parts.host;
+  Carryover carryover;
+  absl::Duration pause = kFirstPause;
+  absl::Time outage_start = host.Now();
+  absl::Time warned_at = absl::InfinitePast();
+  absl::Status warned;
+  while (!host.stop_requested()) {
+    const absl::Time start = host.Now();
+    const absl::Status status = Session(parts, carryover).Run();
+    if (!IsPassing(status)) return absl::IsCancelled(status) ? absl::OkStatus() : status;
+    if (std::exchange(carryover.streamed, false) || host.Now() - start > kHealthySession) {
+      pause = kFirstPause;
+      outage_start = host.Now();
+      warned = absl::OkStatus();
+    }
+    if (absl::IsAborted(status)) {
+      if (!status.message().empty()) LogInfo(status.message(), "; starting the stream again");
+      continue;
+    }
+    if (status != warned || host.Now() - warned_at > kRepeatWarningAfter) {
+      LogWarning(status.message(), host.stop_requested() ? "" : "; reconnecting");
+      warned = status;
+      warned_at = host.Now();
+    }
+    host.Sleep(host.Now() - outage_start > kLongOutage ? kLongOutagePause : pause);
+    pause = std::min(2 * pause, kLongestPause);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace walpost

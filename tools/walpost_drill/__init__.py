@@ -1,1 +1,0 @@
-"""Fault drills: break real servers under load, then check what reached Kafka."""
