@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
+#include "walpost/config/text_file.h"
 
 namespace walpost {
 namespace {
@@ -39,6 +40,31 @@ absl::Status ReadHosts(const Options& database, Properties& out) {
   return absl::OkStatus();
 }
 
+// The JDBC driver reads two forms of key that libpq does not.
+absl::Status CheckClientKey(const Options& database) {
+  const std::string path = database.String("sslkey", "");
+  const std::string files =
+      absl::StrCat(" -in ", ShellWord(path), " -out ", ShellWord(path + ".pem"));
+  if (absl::EndsWithIgnoreCase(path, ".p12") || absl::EndsWithIgnoreCase(path, ".pfx")) {
+    return database.Invalid(
+        "sslkey",
+        absl::StrCat(
+            "libpq cannot read PKCS#12. Convert it with `openssl pkcs12", files,
+            "`, giving the same password, and name the new file here and in `database.sslcert`"));
+  }
+  // A DER sequence with a length of one or two bytes, and then not the version that a plain key
+  // has.
+  const std::string key = ReadBinaryFile(path).value_or("");
+  if ((absl::StartsWith(key, "\x30\x81") || absl::StartsWith(key, "\x30\x82")) && key.size() > 4 &&
+      key[key[1] == '\x81' ? 3 : 4] == '\x30') {
+    return database.Invalid(
+        "sslkey", absl::StrCat("libpq cannot read an encrypted DER key. Convert it with `openssl "
+                               "pkey -inform DER -aes256",
+                               files, "`, giving the same password, and name the new file here"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadDatabaseTls(const Options& database, Properties& out) {
   ASSIGN_OR_RETURN(const bool ssl, database.Boolean("ssl", false));
   ASSIGN_OR_RETURN(std::string mode, database.Word("sslmode", ssl ? "verify-full" : "prefer",
@@ -55,13 +81,7 @@ absl::Status ReadDatabaseTls(const Options& database, Properties& out) {
     mode = "require";
   }
   out["sslmode"] = mode;
-  const std::string key = database.String("sslkey", "");
-  if (absl::EndsWithIgnoreCase(key, ".p12") || absl::EndsWithIgnoreCase(key, ".pfx")) {
-    return database.Invalid(
-        "sslkey",
-        "libpq cannot read PKCS#12. Convert it with `openssl pkcs12 -in FILE -out client.pem`, "
-        "then name client.pem in both `database.sslkey` and `database.sslcert`");
-  }
+  RETURN_IF_ERROR(CheckClientKey(database));
   const std::vector<absl::string_view> levels = {"disable", "prefer", "require"};
   ASSIGN_OR_RETURN(out["channel_binding"], database.Word("channelBinding", "", levels));
   // The JDBC driver does not try GSS encryption unless it is asked to. libpq would, ahead of TLS.

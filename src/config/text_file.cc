@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
 
@@ -43,6 +44,10 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
         absl::StrCat(path, " is not UTF-8 text (it may be UTF-16); save it as UTF-8"));
   }
   return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+}
+
+std::string ShellWord(const std::string& path) {
+  return absl::StrCat("'", absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
 }
 
 }  // namespace walpost

@@ -97,7 +97,8 @@ absl::StatusOr<TypeModes> TypeModes::Read(const Options& options) {
                                    {"connect", Time::kConnect},
                                    {"isostring", Time::kIsoString},
                                    {"microseconds", Time::kMicroseconds},
-                                   {"nanoseconds", Time::kNanoseconds}}));
+                                   {"nanoseconds", Time::kNanoseconds},
+                                   {"structured", Time::kStructured}}));
   ASSIGN_OR_RETURN(modes.decimal, options.Choice("decimal.handling.mode", modes.decimal,
                                                  {{"precise", Decimal::kPrecise},
                                                   {"double", Decimal::kDouble},

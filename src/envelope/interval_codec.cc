@@ -1,48 +1,12 @@
+#include <cmath>
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
 #include "walpost/envelope/codec.h"
-#include "walpost/envelope/scanner.h"
+#include "walpost/envelope/time_text.h"
 
 namespace walpost {
 namespace {
-
-// The parts of the clock share one sign.
-struct Interval {
-  int64_t years = 0;
-  int64_t months = 0;
-  int64_t days = 0;
-  int64_t hours = 0;
-  int64_t minutes = 0;
-  int64_t micros = 0;
-};
-
-// Reads text such as "1 year -2 mons +3 days -04:05:06.7".
-std::optional<Interval> ParseInterval(absl::string_view text) {
-  Interval interval;
-  Scanner in(text);
-  do {
-    const int sign = !in.Take("+") && in.Take("-") ? -1 : 1;
-    const int64_t count = sign * in.Natural(UINT32_MAX);
-    if (in.Take(" year")) {
-      interval.years = count;
-    } else if (in.Take(" mon")) {
-      interval.months = count;
-    } else if (in.Take(" day")) {
-      interval.days = count;
-    } else {
-      interval.hours = count;
-      in.Expect(":");
-      interval.minutes = sign * in.Natural(59);
-      in.Expect(":");
-      const int64_t seconds = in.Natural(59);
-      interval.micros = sign * (seconds * 1'000'000 + in.Fraction());
-    }
-    in.Take("s");
-  } while (in.Take(" "));
-  if (!in.Finished()) return std::nullopt;
-  return interval;
-}
 
 // Debezium works in doubles and cuts off the fraction, so the order of the steps shows.
 Parsed IntervalAsMicros(absl::string_view text, Arena&) {

@@ -1,76 +1,22 @@
 // Dates, times and timestamps, with and without a zone.
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
-#include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/civil_time.h"
 #include "walpost/envelope/codec.h"
-#include "walpost/envelope/scanner.h"
+#include "walpost/envelope/time_text.h"
 
 namespace walpost {
 namespace {
 
 using TimeMode = TypeModes::Time;
 
-constexpr int64_t kSecondUs = 1'000'000;
-constexpr int64_t kDayUs = 86'400 * kSecondUs;
-constexpr absl::CivilDay kEpochDay(1970, 1, 1);
-
-// PostgreSQL's timestamps outrun a 64-bit count of microseconds since 1970.
-struct Moment {
-  static constexpr Moment Of(int64_t day, int64_t micros) {
-    const int64_t carry = micros / kDayUs - (micros % kDayUs < 0 ? 1 : 0);
-    return {day + carry, (micros % kDayUs + kDayUs) % kDayUs};
-  }
-
-  int64_t day = 0;     // Since 1970.
-  int64_t micros = 0;  // Since midnight.
-};
-
 // What Debezium takes the infinities for.
 constexpr Moment kLatestMoment = Moment::Of(0, 9'223'372'036'825'200'000);
 constexpr Moment kEarliestMoment = Moment::Of(0, -9'223'372'036'832'400'000);
 constexpr int64_t kLatestDay = -2'147'472'692;
 constexpr int64_t kEarliestDay = -2'147'472'691;
-
-int64_t ScanClock(Scanner& in) {
-  int64_t seconds = in.Natural(24) * 3600;
-  in.Expect(":");
-  seconds += in.Natural(59) * 60;
-  in.Expect(":");
-  seconds += in.Natural(59);
-  return seconds * kSecondUs + in.Fraction();
-}
-
-// Microseconds ahead of UTC; zero if no zone follows.
-int64_t ScanZone(Scanner& in) {
-  const bool behind = in.Take("-");
-  if (!behind && !in.Take("+")) return 0;
-  int64_t seconds = in.Natural(24) * 3600;
-  if (in.Take(":")) seconds += in.Natural(59) * 60;
-  if (in.Take(":")) seconds += in.Natural(59);
-  return (behind ? -seconds : seconds) * kSecondUs;
-}
-
-// A date with an optional time and zone.
-std::optional<Moment> ParseMoment(absl::string_view text) {
-  const bool before_common_era = absl::ConsumeSuffix(&text, " BC");
-  Scanner in(text);
-  const int64_t year = in.Natural(5'874'897);
-  in.Expect("-");
-  const int64_t month = in.Natural(12);
-  in.Expect("-");
-  const int64_t day = in.Natural(31);
-  int64_t micros = 0;
-  if (in.Take(" ")) {
-    micros = ScanClock(in);
-    micros -= ScanZone(in);
-  }
-  if (!in.Finished()) return std::nullopt;
-  return Moment::Of(absl::CivilDay(before_common_era ? 1 - year : year, month, day) - kEpochDay,
-                    micros);
-}
 
 // Writes ISO 8601 in UTC as java.time does.
 class IsoText {
@@ -166,9 +112,9 @@ Codec ClockCodec(TimeMode mode, int places) {
   const bool iso = mode == TimeMode::kIsoString;
   const Unit unit = ChooseUnit(mode, mode == TimeMode::kAdaptiveTimeMicroseconds ? 6 : places);
   const auto parse = [iso, unit](absl::string_view text, Arena& arena) -> Parsed {
-    Scanner in(text);
-    const int64_t micros = ScanClock(in);
-    if (!in.Finished()) return std::nullopt;
+    const std::optional<TimeOfDay> time = ParseTimeOfDay(text);
+    if (!time) return std::nullopt;
+    const int64_t micros = time->micros;
     return iso ? IsoText(arena).Clock(micros % kDayUs, 0).Finish() : CountUnits({0, micros}, unit);
   };
   const std::string name = mode == TimeMode::kConnect ? kTimeName : TimeSchemaName(unit, "Time");
@@ -209,10 +155,9 @@ Codec ZonedTimestampCodec(int places) {
 
 Codec ZonedClockCodec() {
   const auto parse = [](absl::string_view text, Arena& arena) -> Parsed {
-    Scanner in(text);
-    const int64_t local = ScanClock(in);
-    const int64_t zone = ScanZone(in);
-    if (!in.Finished()) return std::nullopt;
+    const std::optional<TimeOfDay> time = ParseTimeOfDay(text);
+    if (!time) return std::nullopt;
+    const auto [local, zone] = *time;
     const int64_t micros = zone == 0 ? local : Moment::Of(0, local - zone).micros;
     return IsoText(arena).Clock(micros, 0).Finish();
   };
@@ -223,7 +168,9 @@ Codec ZonedClockCodec() {
 
 std::optional<Codec> TimeCodec(RootType type, const TypeModes& modes) {
   const std::string& name = type.info->name;
-  const int places = type.modifier < 0 ? 6 : std::min(type.modifier, 6);
+  // An interval's modifier also holds its fields, above the precision.
+  const int places = std::min(type.modifier & 0xffff, 6);
+  if (modes.time == TimeMode::kStructured) return StructuredTimeCodec(name, places);
   if (name == "date") return DateCodec(modes.time);
   if (name == "time") return ClockCodec(modes.time, places);
   if (name == "timetz") return ZonedClockCodec();

@@ -15,7 +15,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
@@ -80,14 +79,11 @@ std::optional<PemStore> OpenPkcs12(const std::string& bytes, const std::string& 
 }
 
 absl::Status RefuseJavaStore(const Options& store, const std::string& path) {
-  const auto quoted = [](const std::string& word) {
-    return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-  };
   return store.Invalid(
       "location",
       absl::StrCat("only Java reads a JKS store. Convert it, giving the same password, with: "
                    "keytool -importkeystore -srckeystore ",
-                   quoted(path), " -destkeystore ", quoted(path + ".p12"),
+                   ShellWord(path), " -destkeystore ", ShellWord(path + ".p12"),
                    " -deststoretype PKCS12 ; then name the new file here and set `",
                    store.FullKey("type"), "` to PKCS12"));
 }

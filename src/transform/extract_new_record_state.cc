@@ -40,6 +40,9 @@ class UnwrapStep final : public Step {
     ASSIGN_OR_RETURN(fields_, BoundReferences::Bind(unwrapper.fields, event));
     ASSIGN_OR_RETURN(headers_, BoundReferences::Bind(unwrapper.headers, event));
     const SchemaPtr& row = event.fields[after_].schema;
+    if (before_ && event.fields[*before_].schema->name != row->name) {
+      return BadEvent("`before` and `after` are not rows of one table; unwrap before renaming");
+    }
     if (!unwrapper.route_field.empty()) {
       ASSIGN_OR_RETURN(route_, RequireField(*row, unwrapper.route_field));
       if (row->fields[*route_].schema->type != Type::kString) {

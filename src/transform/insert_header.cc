@@ -28,7 +28,8 @@ HeaderLiteral IntegerLiteral(int64_t integer) {
 std::optional<HeaderLiteral> NumberLiteral(absl::string_view text, Arena& arena) {
   constexpr double kLargestExactInteger = 1LL << 53;
   double real = 0;
-  if (text.find_first_not_of("0123456789+-.eE") != absl::string_view::npos ||
+  if (text.find_first_of("0123456789+-") != 0 ||
+      text.find_first_not_of("0123456789+-.eE") != absl::string_view::npos ||
       !absl::SimpleAtod(text, &real) || !std::isfinite(real)) {
     return std::nullopt;
   }

@@ -45,6 +45,8 @@ TEST_F(ReviewTest, RefusesEveryRefusedKeyByName) {
   }
   EXPECT_THAT(Fault("flush.lsn.source=false"), HasSubstr("manual is not supported"));
   EXPECT_THAT(Fault("database.ssl.mode=required"), HasSubstr("security setting"));
+  EXPECT_THAT(Fault("key.converter=Binary\nkey.converter.delegate.converter.class=AvroConverter"),
+              HasSubstr("Avro"));
   UseWorker("producer.partitioner.class=com.example.Mine");
   EXPECT_THAT(Fault(""), HasSubstr("partitioner.class"));
 }
@@ -60,7 +62,10 @@ TEST(KeyDocsTest, ListEachKeyUnderWhatWalpostDoesWithIt) {
       {KeySupport::kWithoutEffect, "Keys without effect"},
       {KeySupport::kRefused, "Refused keys"}};
   for (const auto& [support, heading] : sections) {
-    std::set<std::string> documented = DocumentedKeys(heading);
+    std::set<std::string> documented;
+    for (const std::string& row : DocumentedRows(heading)) {
+      AddQuotedKeys(row.substr(0, row.find('|')), documented);
+    }
     for (const KeyRule& rule : KeyRules()) {
       if (rule.support != support) continue;
       EXPECT_EQ(documented.erase(std::string(rule.key)), 1) << rule.key << " under " << heading;

@@ -138,9 +138,14 @@ class Postgres(Server):
         this server holds logical changes back until the standby has them.
         """
         standby = Postgres(self.version, settings=self.settings, hba=self._hba, files=self._files)
-        standby._run("pg_basebackup", "-d", self.admin.dsn, "-D", standby.data, "-Ncfast").check()
-        standby.follow(self, failover_slots=failover_slots)
+        standby.copy_from(self, failover_slots=failover_slots)
         return standby
+
+    def copy_from(self, primary: "Postgres", *, failover_slots: bool = False) -> None:
+        """Replaces this stopped server's data with a copy of `primary`'s, and follows it."""
+        shutil.rmtree(self.data, ignore_errors=True)
+        self._run("pg_basebackup", "-d", primary.admin.dsn, "-D", self.data, "-Ncfast").check()
+        self.follow(primary, failover_slots=failover_slots)
 
     def follow(self, primary: "Postgres", *, failover_slots: bool = False) -> None:
         """Makes this stopped server a standby of `primary` from its next start."""

@@ -17,4 +17,7 @@ absl::StatusOr<std::string> ReadBinaryFile(const std::string& path,
 // The same for UTF-8 text, less its byte order mark.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path);
 
+// `path` as one word of a command that a message tells the user to run.
+std::string ShellWord(const std::string& path);
+
 }  // namespace walpost

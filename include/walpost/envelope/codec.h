@@ -25,6 +25,7 @@ struct TypeModes {
     kIsoString,
     kMicroseconds,
     kNanoseconds,
+    kStructured,
   };
   enum class Decimal { kPrecise, kDouble, kString };
   enum class Binary { kBytes, kBase64, kBase64UrlSafe, kHex };
@@ -75,6 +76,7 @@ std::optional<Codec> TimeCodec(RootType type, const TypeModes& modes);
 std::optional<Codec> BinaryCodec(RootType type, const TypeModes& modes);
 std::optional<Codec> GeometryCodec(RootType type, const TypeModes& modes);
 std::optional<Codec> CollectionCodec(RootType type, const TypeModes& modes);
+std::optional<Codec> StructuredTimeCodec(absl::string_view type_name, int places);
 Codec IntervalCodec(const TypeModes& modes);
 Codec ArrayCodec(Codec element, char delimiter);
 // Takes the text itself as the bytes, and writes them as `mode` says.

@@ -1,0 +1,126 @@
+"""How each relay is set up and started."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from walpost_bench.events import Events, PlainEvents
+from walpost_bench.results import DEBEZIUM, TUNED
+from walpost_lab import Connect, Database, Kafka, Process, Relay, outbox
+
+PUBLICATION = "dbz_publication"
+HEAP = "2g"  # The limit in Connect's own start script.
+
+_TUNED = {
+    "statistics.metrics.enabled": "false",
+    # Connect's default producer keeps one request in flight; idempotence makes five safe.
+    "producer.override.enable.idempotence": "true",
+    "producer.override.max.in.flight.requests.per.connection": "5",
+    "producer.override.batch.size": "524288",
+    "producer.override.buffer.memory": "134217728",
+    "producer.override.send.buffer.bytes": "-1",
+}
+TUNED_FOR_RATE = _TUNED | {
+    "max.batch.size": "4096",
+    "max.queue.size": "16384",
+    "poll.interval.ms": "2",
+    "snapshot.fetch.size": "20480",
+    "producer.override.linger.ms": "20",
+    # These two matter only for exactly-once.
+    "transaction.boundary": "interval",
+    "transaction.boundary.interval.ms": "200",
+}
+TUNED_FOR_LATENCY = _TUNED | {
+    "poll.interval.ms": "1",
+    "producer.override.batch.size": "16384",
+    "producer.override.linger.ms": "0",
+}
+TUNED_JVM_FOR_RATE = f"-Xms{HEAP} -XX:-UseG1GC -XX:+UseParallelGC"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a relay is asked to do."""
+
+    events: Events
+    snapshot: bool = False
+    exactly_once: bool = False
+    delayed: bool = False  # Reach the broker through its proxy.
+    tuning: Mapping[str, str] = field(default_factory=lambda: TUNED_FOR_RATE)
+
+
+def cpu_seconds(process: Process) -> float:
+    """User and system time of all its threads, to the nanosecond, where /proc has only ticks."""
+    return time.clock_gettime(~process.pid << 3 | 2)  # As clock_getcpuclockid(3) computes it.
+
+
+class Relays:
+    """Starts relays. Connect workers stay up between runs, so that their JVMs stay warm."""
+
+    def __init__(self, database: Database, kafka: Kafka, stack: contextlib.ExitStack) -> None:
+        self._database = database
+        self._kafka = kafka
+        self._stack = stack
+        self._workers: dict[tuple[str, bool], Connect] = {}
+
+    def is_cold(self, contender: str, job: Job) -> bool:
+        """Whether its next run would be a JVM's first."""
+        return contender in (DEBEZIUM, TUNED) and (contender, job.exactly_once) not in self._workers
+
+    @contextlib.contextmanager
+    def run(self, contender: str, job: Job, slot: str) -> Iterator[Process]:
+        """Relays from `slot` until the block ends, and yields the process that does the work."""
+        config = self._config(contender, job, slot)
+        if contender not in (DEBEZIUM, TUNED):
+            with Relay(config, self._bootstrap(job)) as relay:
+                yield relay
+                relay.stop()
+            return
+        if self.is_cold(contender, job):
+            new_worker = self._stack.enter_context(self._worker(contender, job))
+            self._workers[contender, job.exactly_once] = new_worker
+        worker = self._workers[contender, job.exactly_once]
+        worker.register(slot, config, wait=False)
+        yield worker.process
+        worker.stop_connector(slot)  # Deleting alone does not wait for the task to end.
+        worker.delete(slot)
+
+    @contextlib.contextmanager
+    def run_cold(self, contender: str, job: Job, slot: str) -> Iterator[Process]:
+        """Like `run`, in a process that has just been started."""
+        with (
+            contextlib.ExitStack() as stack,
+            Relays(self._database, self._kafka, stack).run(contender, job, slot) as process,
+        ):
+            yield process
+
+    def _worker(self, contender: str, job: Job) -> Connect:
+        return Connect(
+            self._kafka,
+            standalone=not job.exactly_once,
+            exactly_once=job.exactly_once,
+            properties={"offset.flush.interval.ms": 60_000},  # Connect's default.
+            env={"_JAVA_OPTIONS": TUNED_JVM_FOR_RATE} if contender == TUNED else None,
+            full_speed=True,
+            heap=HEAP,
+        )
+
+    def _bootstrap(self, job: Job) -> str:
+        return self._kafka.address("PROXIED") if job.delayed else self._kafka.bootstrap
+
+    def _config(self, contender: str, job: Job, slot: str) -> dict[str, str]:
+        config = outbox.connector_config(self._database, slot) | {
+            "topic.prefix": "orders",
+            "table.include.list": f"public.{job.events.table}",
+            "snapshot.mode": "initial" if job.snapshot else "no_data",
+        }
+        if isinstance(job.events, PlainEvents):
+            config = {k: v for k, v in config.items() if not k.startswith("transforms")}
+            config["key.converter"] = config["value.converter"]
+            config["key.converter.schemas.enable"] = "false"
+        if job.exactly_once:
+            config["exactly.once.support"] = "required"
+        if contender in (DEBEZIUM, TUNED) and job.delayed:
+            config["producer.override.bootstrap.servers"] = self._bootstrap(job)
+        return config | dict(job.tuning) if contender == TUNED else config

@@ -1,0 +1,124 @@
+"""The rows that the benchmark writes, and the exact record that each must become.
+
+Every row is a function of its number, so a record can be checked without a second copy.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from confluent_kafka import Message
+
+_KEYS = 1000
+_FIRST_ORDER = 1_000_000_000  # Keeps every order number at ten digits.
+MIN_PAYLOAD_BYTES = 64
+MAX_PAYLOAD_BYTES = 500_000
+
+ORDERS_TABLE = """
+    CREATE TABLE orders (
+        id bigint PRIMARY KEY, customer text NOT NULL, status varchar(32) NOT NULL,
+        quantity integer NOT NULL, paid boolean NOT NULL, placed_at timestamp NOT NULL,
+        note text NOT NULL)"""
+
+
+def _filler(seed: int, length: int) -> str:
+    return hashlib.shake_128(str(seed).encode()).hexdigest(length)[:length]
+
+
+@dataclass(frozen=True)
+class OutboxEvents:
+    """Orders as JSON of exactly `payload_bytes` on the wire, spread over `topic_count` topics."""
+
+    payload_bytes: int = 256
+    topic_count: int = 1
+    table = "outbox"
+
+    def __str__(self) -> str:
+        return f"events of {self.payload_bytes:,} B"
+
+    @cached_property
+    def topics(self) -> list[str]:
+        """Where the records go."""
+        return [f"order{n}.events" for n in range(self.topic_count)]
+
+    @cached_property
+    def _payload(self) -> bytes:
+        """A %-template, with its members in the order that jsonb keeps them."""
+
+        def text(items: list[dict[str, object]], note: str) -> str:
+            order = {"id": _FIRST_ORDER, "note": note, "items": items, "status": "PLACED"}
+            members = {name: value for name, value in order.items() if value != []}
+            return json.dumps(members, separators=(",", ":"))
+
+        def item(n: int) -> dict[str, object]:
+            return {"qty": n % 9 + 1, "sku": _filler(n, 12), "name": f"Item {_filler(-n, 20)}"}
+
+        room = self.payload_bytes - len(text([item(0)], ""))
+        item_bytes = len(text([item(0)] * 2, "")) - len(text([item(0)], ""))
+        items = [item(n) for n in range(room // item_bytes + 1)]
+        note = _filler(0, self.payload_bytes - len(text(items, "")))
+        return text(items, note).replace(str(_FIRST_ORDER), "%d", 1).encode()
+
+    def insert(self, numbers: str) -> str:
+        """SQL that inserts a row for each value of the query `numbers`."""
+        return f"""
+            INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+            SELECT lpad(n::text, 32, '0')::uuid, 'order' || n % {self.topic_count},
+                'order-' || n % {_KEYS}, 'OrderPlaced',
+                '{(self._payload % 0).decode()}'::jsonb
+                    || jsonb_build_object('id', {_FIRST_ORDER} + n)
+            FROM ({numbers}) AS numbers(n)"""
+
+    def number_of(self, record: Message) -> int | None:
+        """The row that `record` is the exact image of, if any."""
+        value = record.value() or b""
+        digits = value[6:16]
+        if not digits.isdigit():
+            return None
+        n = int(digits) - _FIRST_ORDER
+        exact = (
+            value == self._payload % (_FIRST_ORDER + n)
+            and record.key() == b"order-%d" % (n % _KEYS)
+            and record.topic() == self.topics[n % self.topic_count]
+            and list(record.headers() or [])[-2:]
+            == [("id", b"00000000-0000-0000-0000-%012d" % n), ("eventType", b"OrderPlaced")]
+        )
+        return n if exact else None
+
+
+@dataclass(frozen=True)
+class PlainEvents:
+    """Rows of an ordinary table, sent in Debezium's full envelope."""
+
+    table = "orders"
+    topics = ("orders.public.orders",)
+    _NOTE = _filler(0, 150)
+    _AFTER = (
+        b'{"before":null,"after":{"id":%d,"customer":"customer-%d","status":"PLACED",'
+        b'"quantity":%d,"paid":true,"placed_at":1700000000000000,"note":"'
+        + _NOTE.encode()
+        + b'"},"source":{'
+    )
+
+    def __str__(self) -> str:
+        return "inserts into an ordinary table of seven columns"
+
+    def insert(self, numbers: str) -> str:
+        """SQL that inserts a row for each value of the query `numbers`."""
+        return f"""
+            INSERT INTO orders SELECT n, 'customer-' || n % {_KEYS}, 'PLACED', n % 9, true,
+                '2023-11-14 22:13:20', '{self._NOTE}' FROM ({numbers}) AS numbers(n)"""
+
+    def number_of(self, record: Message) -> int | None:
+        """The row that `record` is the image of, if any. `source` holds clocks: it is not read."""
+        digits = (record.key() or b"").removeprefix(b'{"id":').removesuffix(b"}")
+        if not digits.isdigit():
+            return None
+        n = int(digits)
+        return (
+            n if (record.value() or b"").startswith(self._AFTER % (n, n % _KEYS, n % 9)) else None
+        )
+
+
+Events = OutboxEvents | PlainEvents

@@ -1,0 +1,93 @@
+"""Times events from their commit to a consumer, under a steady load."""
+
+import gc
+import math
+import statistics
+import time
+from pathlib import Path
+
+from confluent_kafka import Consumer, Message
+
+from walpost_bench.contenders import Job
+from walpost_bench.drain import first_progress, mark, peak_memory, speed
+from walpost_bench.results import EVENTS, P50, P99, Sample
+from walpost_bench.rig import Backlog, Rig
+from walpost_bench.topics import Tally, Topics
+from walpost_lab import LabError, Process
+
+# More commits than this would have pgbench and the server take the cores from the relay.
+_MOST_COMMITS_PER_SECOND = 1000
+_WARM_UP_SECONDS = 1
+_QUIET_SECONDS = 30
+
+
+def events_per_transaction(rate: int) -> int:
+    """How the load is cut into transactions."""
+    return math.ceil(rate / _MOST_COMMITS_PER_SECOND)
+
+
+def steady(rig: Rig, contender: str, job: Job, rate: int, seconds: int) -> Sample:
+    """Commits `rate` events a second at random moments, from four connections."""
+    rig.load(Backlog(job.events, 1))
+    rig.forget_backlog()
+    with (
+        Topics(rig.kafka, job.events) as topics,
+        rig.slot() as slot,
+        rig.relays.run(contender, job, slot) as process,
+    ):
+        first = first_progress(process, topics.count)
+        consumer = topics.follow()
+        pgbench = _start_load(rig, job, rate, _WARM_UP_SECONDS + seconds)
+        records, arrivals = _listen(rig, consumer, pgbench)
+        sample = speed(first, mark(process, len(records))) | peak_memory(process)
+
+    commits: dict[int, float] = dict(
+        rig.database.rows(
+            """SELECT right(id::text, 12)::int,
+                extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8 FROM outbox"""
+        )
+    )
+    tally = Tally(job.events, len(commits), ordered=False)
+    committed = [commits[tally.add(record)] for record in records]
+    warm = commits[1] + _WARM_UP_SECONDS
+    delays_ms = [
+        (end - at) * 1000 for at, end in zip(committed, arrivals, strict=True) if at > warm
+    ]
+    percentiles = statistics.quantiles(delays_ms, n=100, method="inclusive")
+    return sample | {P50: percentiles[49], P99: percentiles[98], EVENTS: len(records)}
+
+
+def _start_load(rig: Rig, job: Job, rate: int, seconds: int) -> Process:
+    batch = events_per_transaction(rate)
+    rig.database.execute("DROP SEQUENCE IF EXISTS numbers; CREATE SEQUENCE numbers")
+    insert = job.events.insert(f"SELECT nextval('numbers') FROM generate_series(1, {batch})")
+    # pgbench would take the colons in the payload for its own variables.
+    rig.database.execute(
+        f"CREATE OR REPLACE PROCEDURE place() LANGUAGE plpgsql AS $$ BEGIN {insert}; END $$"
+    )
+    script = rig.postgres.directory / "load.sql"
+    script.write_text("CALL place()")
+    command: list[str | Path] = [rig.postgres.bin / "pgbench", "--no-vacuum", f"--file={script}"]
+    command += ["--protocol=prepared", "--client=4", f"--rate={rate / batch}", f"--time={seconds}"]
+    return Process([*command, rig.database.dsn], rig.postgres.directory / "pgbench.log")
+
+
+def _listen(rig: Rig, consumer: Consumer, pgbench: Process) -> tuple[list[Message], list[float]]:
+    """Notes each record and the time it came, and does nothing else until the load is over."""
+    records: list[Message] = []
+    arrivals: list[float] = []
+    expected = None
+    gc.disable()  # A collection would pause the consumer, and count against the relay.
+    try:
+        while expected is None or len(records) < expected:
+            if (record := consumer.poll(0.1)) is not None:
+                arrivals.append(time.time())
+                records.append(record)
+            elif expected is None and not pgbench.running:
+                pgbench.check()
+                expected = rig.database.value("SELECT count(*) FROM outbox")
+            elif expected and arrivals and time.time() > arrivals[-1] + _QUIET_SECONDS:
+                raise LabError(f"only {len(records)} of {expected} events arrived")
+    finally:
+        gc.enable()
+    return records, arrivals

@@ -1,0 +1,91 @@
+"""The speed and size that walpost aims for, judged on medians."""
+
+from dataclasses import dataclass
+
+from walpost_bench.results import (
+    BASELINE,
+    CPU,
+    DEBEZIUM,
+    FIRST_EVENT,
+    IDLE,
+    LIMIT,
+    P99,
+    RATE,
+    RSS,
+    TUNED,
+    WALPOST,
+    Results,
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on one of walpost's measures, or on its ratio to another's."""
+
+    title: str
+    workload: str
+    measure: str
+    bound: float
+    rival: str | None = None
+    rival_workload: str | None = None  # If it is not `workload`.
+
+    @property
+    def goal(self) -> str:
+        """The bound in words."""
+        side = "at least" if self.measure == RATE else "at most"
+        return f"{side} {self.bound:g}{'x' if self.rival else ''}"
+
+    def value(self, results: Results) -> float | None:
+        """None if a contender that it needs did not run."""
+        own = results.median(self.workload, WALPOST, self.measure)
+        if own is None or self.rival is None:
+            return own
+        other = results.median(self.rival_workload or self.workload, self.rival, self.measure)
+        return own / other if other else None
+
+    def met_by(self, value: float) -> bool:
+        """Whether `value` is within the bound."""
+        return value >= self.bound if self.measure == RATE else value <= self.bound
+
+
+TARGETS = (
+    Target("Backlog rate, 1 per transaction, to pg_recvlogical", "backlog-1", RATE, 1, LIMIT),
+    Target("Backlog rate, 100 per transaction, to pg_recvlogical", "backlog-100", RATE, 1, LIMIT),
+    Target("Backlog rate, 100 per transaction, to tuned Debezium", "backlog-100", RATE, 3, TUNED),
+    Target("Long backlog rate, to pg_recvlogical", "long-backlog", RATE, 0.8, LIMIT),
+    Target("One transaction's rate, to pg_recvlogical", "one-transaction", RATE, 0.8, LIMIT),
+    Target("CPU per event, to tuned Debezium", "backlog-100", CPU, 0.1, TUNED),
+    Target("CPU per 4 KB event, to tuned Debezium", "payload-4k", CPU, 0.1, TUNED),
+    Target("Snapshot rate, to tuned Debezium", "snapshot", RATE, 3, TUNED),
+    Target("p99 latency at 1,000 events/s, to tuned Debezium", "steady-1k", P99, 0.5, TUNED),
+    Target("Exactly-once rate, to at-least-once", "exactly-once", RATE, 0.8, BASELINE),
+    Target("Rate with 10 ms to the broker, to no delay", "broker-delay", RATE, 0.8, BASELINE),
+    Target("Plain change events' rate, to tuned Debezium", "plain", RATE, 3, TUNED),
+    Target("Plain change events' rate, to pg_recvlogical", "plain", RATE, 0.9, LIMIT),
+    Target("Peak RSS in MiB, long backlog", "long-backlog", RSS, 32),
+    Target("Peak RSS in MiB, one transaction", "one-transaction", RSS, 32),
+    Target("Peak RSS in MiB, frozen broker", "frozen", RSS, 32),
+    Target("Peak RSS in MiB, frozen broker, ten times the backlog", "frozen-10x", RSS, 32),
+    Target("Peak RSS at ten times the backlog, to once", "frozen-10x", RSS, 1.1, WALPOST, "frozen"),
+    Target("Start to first event, to Debezium", "start-idle", FIRST_EVENT, 0.05, DEBEZIUM),
+    Target("Idle CPU in % of a core", "start-idle", IDLE, 0.5),
+)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One target against what was measured."""
+
+    target: str
+    goal: str
+    measured: float
+    met: bool
+
+
+def judge(results: Results) -> list[Judgement]:
+    """Judges the targets that the results cover."""
+    return [
+        Judgement(target.title, target.goal, value, target.met_by(value))
+        for target in TARGETS
+        if (value := target.value(results)) is not None
+    ]

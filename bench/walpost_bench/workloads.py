@@ -1,0 +1,146 @@
+"""The workloads, and who runs each."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
+from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
+from walpost_bench.events import OutboxEvents, PlainEvents
+from walpost_bench.results import BASELINE, CONTROL, CPU, DEBEZIUM, LIMIT, TUNED, WALPOST, Sample
+from walpost_bench.rig import Backlog, Rig
+from walpost_bench.startup import start_and_idle
+from walpost_bench.steady import events_per_transaction, steady
+
+QUICK = ("backlog-100", "steady-1k")
+_EVERYONE = (WALPOST, LIMIT, TUNED, DEBEZIUM)
+_ROUND_TRIP_SECONDS = 0.010
+_EVENTS = OutboxEvents()
+_WARM_UP_EVENTS = 300_000
+_WARM_UP_SECONDS = 10
+_MOST_WARM_UP_ROUNDS = 5
+_SETTLED = 0.8  # A round that costs more than this share of the one before ends the warm-up.
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`measure` runs one contender once."""
+
+    description: str
+    contenders: tuple[str, ...]
+    measure: Callable[[Rig, str], Sample]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Makes workloads of one size."""
+
+    scale: float  # Multiplies the length of every backlog.
+    seconds: int  # For a steady load, for idling, and for Debezium on a backlog.
+
+    def standard(self) -> dict[str, Workload]:
+        """By name. Those that share a backlog are neighbours, so that it is written once."""
+        hundreds, million = Backlog(_EVENTS, 300_000), Backlog(_EVENTS, 1_000_000)
+        relays = (WALPOST, TUNED, DEBEZIUM)
+        handicapped = (WALPOST, BASELINE, TUNED)
+        return {
+            "backlog-100": self._drain(hundreds, (*_EVERYONE, CONTROL)),
+            "snapshot": self._drain(hundreds, relays, Job(_EVENTS, snapshot=True)),
+            "exactly-once": self._drain(hundreds, handicapped, Job(_EVENTS, exactly_once=True)),
+            "broker-delay": self._drain(hundreds, handicapped, Job(_EVENTS, delayed=True)),
+            "backlog-1": self._drain(Backlog(_EVENTS, 150_000, 1), (*_EVERYONE, CONTROL)),
+            "payload-4k": self._drain(Backlog(OutboxEvents(4096), 50_000), _EVERYONE),
+            "plain": self._drain(Backlog(PlainEvents(), 250_000), _EVERYONE),
+            "steady-1k": self._steady(_EVENTS, 1000),
+            "steady-10k": self._steady(_EVENTS, 10_000),
+            "start-idle": Workload(
+                f"A new process finds one event in its slot, then idles for {self.seconds} s.",
+                (WALPOST, DEBEZIUM),
+                lambda rig, contender: start_and_idle(rig, contender, Job(_EVENTS), self.seconds),
+            ),
+            "frozen": self._frozen(Backlog(_EVENTS, 100_000)),
+            "frozen-10x": self._frozen(million),
+            "long-backlog": self._drain(million, (WALPOST, LIMIT)),
+            "one-transaction": self._drain(
+                replace(million, per_transaction=million.count), (WALPOST, LIMIT, TUNED)
+            ),
+            "topics-1000": self._drain(
+                Backlog(OutboxEvents(topic_count=1000), 200_000), (WALPOST, TUNED)
+            ),
+        }
+
+    def custom(self, payload_bytes: int, rate: int) -> dict[str, Workload]:
+        """A backlog and a steady load, with a user's own numbers."""
+        events = OutboxEvents(payload_bytes)
+        backlog = Backlog(events, min(300_000, 200_000_000 // payload_bytes))
+        return {
+            "custom-backlog": self._drain(backlog, (*_EVERYONE, CONTROL)),
+            "custom-steady": self._steady(events, rate),
+        }
+
+    def _scaled(self, backlog: Backlog) -> Backlog:
+        count = math.ceil(backlog.count * self.scale)
+        return Backlog(backlog.events, count, min(count, backlog.per_transaction))
+
+    def _warm_up(self, rig: Rig, contender: str, job: Job) -> None:
+        """Gives a new JVM untimed backlogs, until its compiler has stopped making it cheaper."""
+        if not rig.relays.is_cold(contender, job):
+            return
+        backlog = self._scaled(Backlog(_EVENTS, _WARM_UP_EVENTS))
+        rig.load(backlog)
+        warm_up_job = Job(_EVENTS, exactly_once=job.exactly_once)
+        cost = math.inf
+        for _ in range(_MOST_WARM_UP_ROUNDS):
+            before, cost = cost, drain(rig, contender, warm_up_job, backlog, _WARM_UP_SECONDS)[CPU]
+            print(f"    warming up {contender}: {CPU} {cost:.0f}", file=sys.stderr)
+            if cost > before * _SETTLED:
+                return
+
+    def _drain(
+        self, full: Backlog, contenders: tuple[str, ...], job: Job | None = None
+    ) -> Workload:
+        backlog, asked = self._scaled(full), job or Job(full.events)
+
+        def measure(rig: Rig, contender: str) -> Sample:
+            job = Job(backlog.events) if contender == BASELINE else asked
+            self._warm_up(rig, contender, job)
+            rig.load(backlog)
+            if contender == LIMIT:
+                return drain_to_nowhere(rig, backlog)
+            rig.kafka.proxies[0].delay(_ROUND_TRIP_SECONDS / 2)
+            limit = self.seconds if contender in (TUNED, DEBEZIUM) else math.inf
+            return drain(rig, contender, job, backlog, limit)
+
+        topics = len(backlog.events.topics)
+        notes = [
+            (f"{backlog}.", True),
+            (f"{topics:,} topics, timed once that many events have arrived.", topics > 1),
+            ("Read from the table by the initial snapshot.", asked.snapshot),
+            ("Exactly-once; the baseline is at-least-once.", asked.exactly_once),
+            ("A 10 ms round trip to the broker; the baseline has none.", asked.delayed),
+            (f"Debezium is timed for at most {self.seconds} s of it.", TUNED in contenders),
+        ]
+        return Workload(" ".join(note for note, applies in notes if applies), contenders, measure)
+
+    def _frozen(self, full: Backlog) -> Workload:
+        backlog = self._scaled(full)
+
+        def measure(rig: Rig, contender: str) -> Sample:
+            rig.load(backlog)
+            return drain_frozen(rig, contender, Job(backlog.events), backlog)
+
+        return Workload(f"{backlog}. The broker freezes after the first.", (WALPOST,), measure)
+
+    def _steady(self, events: OutboxEvents, rate: int) -> Workload:
+        job = Job(events, tuning=TUNED_FOR_LATENCY)
+
+        def measure(rig: Rig, contender: str) -> Sample:
+            self._warm_up(rig, contender, job)
+            return steady(rig, contender, job, rate, self.seconds)
+
+        description = (
+            f"{rate:,} {events} a second, {events_per_transaction(rate)} per transaction, for "
+            f"{self.seconds} s after a second of warm-up. Timed from commit to a consumer."
+        )
+        return Workload(description, (WALPOST, TUNED, DEBEZIUM), measure)

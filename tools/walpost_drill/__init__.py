@@ -1,0 +1,1 @@
+"""Fault drills: break real servers under load, then check what reached Kafka."""

@@ -1,0 +1,151 @@
+"""Servers that ask for TLS and logins, and what a client needs to reach them."""
+
+import base64
+import contextlib
+import json
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+
+from walpost_lab.cache import cache_directory, cached, fetch
+from walpost_lab.certificates import Identity
+from walpost_lab.kafka import Kafka
+from walpost_lab.ports import HOST, free_port
+from walpost_lab.postgres import Postgres
+
+# The servers' certificates name only this, so their address serves as a wrong host name.
+SERVER_NAME = "localhost"
+# It may do anything, by whichever mechanism it logs in. Any other user needs ACLs.
+USER = "relay"
+PASSWORD = 'a "quoted\\ pass; word='
+OAUTH_SECRET = "oauth-secret"
+OAUTH_SCOPE = "kafka"
+
+_LOGIN = "org.apache.kafka.common.security"
+
+
+def jaas(module: str, **options: str) -> str:
+    """A value for sasl.jaas.config. `module` is as "plain.PlainLoginModule"."""
+    pairs = " ".join(f"{name}={json.dumps(value)}" for name, value in options.items())
+    return f"{_LOGIN}.{module} required {pairs};"
+
+
+def secured_postgres(authority: Identity) -> Postgres:
+    """USER must use TLS and SCRAM, and the role `certified` a client certificate."""
+    server = authority.issue("postgres", host=SERVER_NAME)
+    return Postgres(
+        settings={"ssl": "on", "ssl_ca_file": "root.crt"},
+        hba=[
+            f"hostnossl all {USER},certified all reject",
+            "hostssl all certified all cert",
+        ],
+        files={
+            "server.key": server.key.read_bytes(),
+            "server.crt": server.certificate.read_bytes(),
+            "root.crt": authority.certificate.read_bytes(),
+        },
+    )
+
+
+class SecuredKafka(Kafka):
+    """One broker with an authorizer, and the listeners TLS, MTLS and SASL (over TLS)."""
+
+    def __init__(self, authority: Identity, *, plain_users: tuple[str, ...] = ()) -> None:
+        passwords = {f"user_{user}": PASSWORD for user in (USER, *plain_users)}
+        logins = {
+            "plain": jaas("plain.PlainLoginModule", **passwords),
+            "scram-sha-256": jaas("scram.ScramLoginModule"),
+            "scram-sha-512": jaas("scram.ScramLoginModule"),
+            "oauthbearer": jaas(
+                "oauthbearer.OAuthBearerLoginModule",
+                unsecuredLoginStringClaim_sub="broker",
+                unsecuredValidatorRequiredScope=OAUTH_SCOPE,
+            ),
+        }
+        super().__init__(
+            listeners={"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_SSL"},
+            advertised_host=SERVER_NAME,
+            properties={
+                "ssl.keystore.type": "PEM",
+                "ssl.keystore.location": authority.issue("kafka", host=SERVER_NAME).pem_bundle(),
+                "ssl.truststore.type": "PEM",
+                "ssl.truststore.location": authority.certificate,
+                "listener.name.mtls.ssl.client.auth": "required",
+                "sasl.enabled.mechanisms": ",".join(logins).upper(),
+                **{f"listener.name.sasl.{name}.sasl.jaas.config": v for name, v in logins.items()},
+                "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "super.users": f"User:ANONYMOUS;User:{USER};User:CN={USER}",
+            },
+        )
+
+    def add_scram_user(self, mechanism: str) -> None:
+        """Gives USER a credential for "SCRAM-SHA-256" or "SCRAM-SHA-512"."""
+        credential = ScramCredentialInfo(ScramMechanism[mechanism.replace("-", "_")], 4096)
+        admin = self.admin()
+        change = UserScramCredentialUpsertion(USER, credential, PASSWORD.encode())
+        admin.alter_user_scram_credentials([change])[USER].result()
+
+    def allow(self, user: str, resource: str, name: str, operation: str) -> None:
+        """Adds an ACL, as ("topic", "orders", "Write"). A name that ends in * is a prefix."""
+        binding = AclBinding(
+            ResourceType[resource.upper().replace(" ", "_")],
+            name.removesuffix("*"),
+            ResourcePatternType.PREFIXED if name.endswith("*") else ResourcePatternType.LITERAL,
+            f"User:{user}",
+            "*",
+            AclOperation[operation.upper().replace("CONFIGS", "_CONFIGS")],
+            AclPermissionType.ALLOW,
+        )
+        admin = self.admin()
+        admin.create_acls([binding])[binding].result()
+
+
+class _TokenHandler(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        form = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        login = base64.b64encode(f"{USER}:{OAUTH_SECRET}".encode()).decode()
+        if self.headers["Authorization"] != f"Basic {login}":
+            self.send_error(HTTPStatus.UNAUTHORIZED)
+            return
+        now = int(time.time())
+        scope = OAUTH_SCOPE if f"scope={OAUTH_SCOPE}" in form else "none"
+        claims = {"sub": USER, "scope": scope, "iat": now - 5, "exp": now + 3600}
+        parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
+        token = b"".join(base64.urlsafe_b64encode(part).rstrip(b"=") + b"." for part in parts)
+        self.send_response(HTTPStatus.OK)
+        self.end_headers()
+        self.wfile.write(json.dumps({"access_token": token.decode()}).encode())
+
+
+@contextlib.contextmanager
+def token_endpoint() -> Iterator[str]:
+    """The URL of an OAuth server that gives USER unsigned tokens in return for OAUTH_SECRET."""
+    with HTTPServer((HOST, free_port()), _TokenHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://{HOST}:{server.server_port}/token"
+        finally:
+            server.shutdown()
+
+
+def newer_librdkafka() -> Mapping[str, str]:
+    """An environment in which walpost loads a librdkafka that has SCRAM for Kafka 4, and OAuth."""
+    prefix = cache_directory() / "librdkafka"
+    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
+    command += ["--root-prefix", str(cache_directory() / "micromamba")]
+    command += ["--channel", "conda-forge", "librdkafka>=2.8"]
+    cached(prefix, lambda: fetch(f"librdkafka with micromamba, into {prefix}", command))
+    return {"LD_LIBRARY_PATH": str(prefix / "lib")}
