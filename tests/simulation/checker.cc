@@ -1,0 +1,64 @@
+#include "tests/simulation/checker.h"
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+
+namespace walpost::simulation {
+namespace {
+
+std::vector<std::string> VisibleIds(const World& world, const std::string& topic) {
+  std::vector<std::string> ids;
+  const auto found = world.cluster.topics.find(topic);
+  if (found == world.cluster.topics.end()) return ids;
+  for (const Stored& record : found->second) {
+    if (world.cluster.IsVisible(record)) ids.push_back(record.event_id);
+  }
+  return ids;
+}
+
+const std::string& TopicFor(const World& world, const OutboxRow& row) {
+  static const std::string events = kEventTopic;
+  return row.flaw == OutboxRow::Flaw::kNone ? events : world.settings.dead_letters.topic;
+}
+
+}  // namespace
+
+std::string FindLoss(const World& world, Lsn lsn) {
+  std::set<std::pair<std::string, std::string>> delivered;
+  for (const std::string& topic : {std::string(kEventTopic), world.settings.dead_letters.topic}) {
+    for (const std::string& id : VisibleIds(world, topic)) delivered.emplace(topic, id);
+  }
+  for (const Transaction& transaction : world.database.wal) {
+    if (transaction.witness.commit_lsn >= lsn) break;
+    for (const OutboxRow& row : transaction.rows) {
+      const bool gone_before_first_start = row.deleted_at_once && transaction.end <= world.database.first_slot_start;
+      if (!gone_before_first_start && !delivered.contains({TopicFor(world, row), row.id})) return absl::StrCat("lost ", row.id);
+    }
+  }
+  return "";
+}
+
+std::string FindDisorder(const World& world) {
+  std::map<std::string, std::pair<int, const OutboxRow*>> written;
+  for (const Transaction& transaction : world.database.wal) {
+    for (const OutboxRow& row : transaction.rows) written.emplace(row.id, std::pair(static_cast<int>(written.size()), &row));
+  }
+  std::set<std::string> seen;
+  for (const std::string& topic : {std::string(kEventTopic), world.settings.dead_letters.topic}) {
+    std::map<std::string, int> newest_of_key;
+    for (const std::string& id : VisibleIds(world, topic)) {
+      if (!written.contains(id)) return absl::StrCat("phantom ", id);
+      const auto [order, row] = written[id];
+      if (TopicFor(world, *row) != topic) return absl::StrCat(id, " is in the topic ", topic);
+      if (!seen.insert(id).second) {
+        if (world.settings.exactly_once) return absl::StrCat("duplicated ", id);
+      } else if (std::exchange(newest_of_key[row->key], order) > order && topic == kEventTopic) {
+        return absl::StrCat("reordered ", id);
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace walpost::simulation
