@@ -13,16 +13,18 @@
 #include "walpost/base/status.h"
 
 namespace walpost {
+
+template <auto kFree>
+struct PcreFree {
+  void operator()(auto* handle) const { kFree(handle); }
+};
+
 namespace {
 
 // Patterns meet names and routing values, so a match that needs more than this has run away.
 constexpr uint32_t kMatchSteps = 1'000'000;
 constexpr uint32_t kMatchHeapKib = 8 * 1024;
 
-template <auto kFree>
-struct PcreFree {
-  void operator()(auto* handle) const { kFree(handle); }
-};
 using CodeHandle = std::unique_ptr<pcre2_code, PcreFree<pcre2_code_free>>;
 using MatchData = std::unique_ptr<pcre2_match_data, PcreFree<pcre2_match_data_free>>;
 using MatchContext = std::unique_ptr<pcre2_match_context, PcreFree<pcre2_match_context_free>>;
