@@ -12,10 +12,14 @@ namespace {
 
 using TimeMode = TypeModes::Time;
 
+constexpr Moment AtMillis(int64_t millis) {
+  return Moment::Of(millis / (kDayUs / 1000), millis % (kDayUs / 1000) * 1000);
+}
+
 // What Debezium takes the infinities for.
-constexpr Moment kLatestMoment = Moment::Of(0, 9'223'372'036'825'200'000);
-constexpr Moment kEarliestMoment = Moment::Of(0, -9'223'372'036'832'400'000);
-constexpr int64_t kLatestDay = -2'147'472'692;
+constexpr Moment kLatestMoment = AtMillis(9'223'372'036'825'200'000);
+constexpr Moment kEarliestMoment = AtMillis(-9'223'372'036'832'400'000);
+constexpr int64_t kLatestDay = 2'146'033'979;
 constexpr int64_t kEarliestDay = -2'147'472'691;
 
 // Writes ISO 8601 in UTC as java.time does.
@@ -129,7 +133,7 @@ Codec TimestampCodec(TimeMode mode, int places) {
   const auto parse = [iso, unit](absl::string_view text, Arena& arena) -> Parsed {
     const bool latest = text == "infinity";
     const bool infinite = latest || text == "-infinity";
-    if (infinite && unit == Unit::kNano) return Value::Integer(latest ? INT64_MAX : INT64_MIN);
+    if (infinite && !iso && unit != Unit::kMilli) return Value::Integer(latest ? INT64_MAX : INT64_MIN);
     const std::optional<Moment> moment =
         infinite ? (latest ? kLatestMoment : kEarliestMoment) : ParseMoment(text);
     if (!moment) return std::nullopt;

@@ -1,0 +1,185 @@
+"""Where walpost differs on purpose. Each case pins one row of docs/compatibility.md."""
+
+from ..case import BARE_JSON, JSON_WITH_SCHEMAS
+from ..transcript import STOPPED
+from .changes import FULL, LAST, PEOPLE, plain
+from .outbox import EXPAND, PLACEMENT, message, outbox, table, tableless, wide
+from .transforms import UNWRAP, chain
+
+NO_CONTEXT = {"extended.headers.enabled": "false"}
+WITH_DEFAULTS = {
+    "ddl": table("jsonb DEFAULT '[]'", more=", note text DEFAULT 'none'"),
+    "payloads": ["{}"],
+    "then": ["INSERT INTO outbox VALUES (md5('')::uuid, 'NAME', 'k', 'Made', NULL, NULL)"],
+}
+NOTE = {PLACEMENT: "note:header,note:envelope"}
+
+
+def one_row(name: str, columns: str, row: str, config: dict | None = None, **difference):
+    setup = f"CREATE TYPE pair AS (a int, b text); CREATE TABLE t (id int PRIMARY KEY, {columns})"
+    return plain(name, config, setup, [f"INSERT INTO t VALUES (1, {row})"], **difference)
+
+
+def one_delete(name: str, *steps, **difference):
+    return chain(
+        name,
+        *steps,
+        config=BARE_JSON | NO_CONTEXT | {"snapshot.mode": "no_data"},
+        changes=["DELETE FROM people WHERE id = 1"],
+        **difference,
+    )
+
+
+PAYLOADS = [
+    outbox(
+        "expansion_keeps_members",
+        EXPAND,
+        ddl=table("json"),
+        payloads=[
+            '{"a": null, "b": [], "c": 10.50, "d": 1e2}',
+            '{"e": [{"x": 1}, {"x": 2, "y": 3}]}',
+            '{"f": [1, "two"]}',
+        ],
+        difference="JSON expansion",
+        edits={
+            '{"c":10.5,"d":100.0}': '{"a":null,"b":[],"c":10.50,"d":1e2}',
+            '{"x":1,"y":null}': '{"x":1}',
+            r'"{\"f\": [1, \"two\"]}"': '{"f":[1,"two"]}',
+        },
+    ),
+    outbox(
+        "expansion_takes_any_json",
+        EXPAND,
+        payloads=["{}", "[1, 2]", '{"a": 18446744073709551616}'],
+        difference="JSON expansion",
+        edits={
+            '"[1, 2]"': "[1,2]",
+            r'"{\"a\": 18446744073709551616}"': '{"a":18446744073709551616}',
+        },
+    ),
+    outbox(
+        "expansion_without_a_schema",
+        EXPAND,
+        JSON_WITH_SCHEMAS | NO_CONTEXT | {"snapshot.mode": "no_data"},
+        payloads=['{"f": [1, "two"]}'],
+        difference="JSON expansion",
+        edits={},
+    ),
+    tableless(
+        "_with_null",
+        {},
+        {},
+        [message(1, '{"a": null, "b": 1}')],
+        difference="JSON expansion",
+        edits={'{"b":1}': '{"a":null,"b":1}'},
+    ),
+    outbox(
+        "null_with_default",
+        NOTE,
+        **WITH_DEFAULTS,
+        difference="NULL with a default",
+        edits={
+            'note = none\n  value = {"payload":"[]","note":"none"}': "note is null\n"
+            '  value = {"payload":null,"note":null}'
+        },
+    ),
+    outbox(
+        "null_replaced_on_request",
+        NOTE,
+        {"value.converter.replace.null.with.default": "true"},
+        **WITH_DEFAULTS,
+    ),
+    one_row(
+        "null_with_default",
+        "n int DEFAULT 7",
+        "NULL",
+        difference="NULL with a default",
+        edits={'"n":7': '"n":null'},
+    ),
+    wide(
+        "zoned_timestamp",
+        {"table.field.event.timestamp": "at_zone"},
+        NO_CONTEXT
+        | {"snapshot.mode": "no_data", "transforms.outbox.table.field.event.payload": "type"},
+        difference="`timestamptz` event time",
+        edits={
+            STOPPED: "outbox.event.NAME partition 3 at 1704157445120\n  key = 1\n"
+            '  header id = c4ca4238-a0b9-2382-0dcc-509a6f75849b\n  value = "Made"\n'
+        },
+    ),
+]
+
+COLUMNS = [
+    chain(
+        "unconvertible_value",
+        (UNWRAP, {}),
+        config=BARE_JSON | NO_CONTEXT,
+        setup="CREATE TABLE t (id int PRIMARY KEY, n numeric(4,1))",
+        changes=["INSERT INTO t VALUES (1, 'NaN')"],
+        difference="Unconvertible value",
+        edits={
+            'NAME.public.t partition 0 at <ms>\n  key = {"id":1}\n'
+            '  value = {"id":1,"n":null}\n': STOPPED
+        },
+    ),
+    one_row(
+        "unknown_type",
+        "p pair",
+        "(1, 'x')",
+        difference="Unknown type",
+        edits={'"after":{"id":1}': '"after":{"id":1,"p":"(1,x)"}'},
+    ),
+    one_row(
+        "name_type",
+        "n name",
+        "'x'",
+        difference="Type `name`",
+        edits={'"n":null': '"n":"x"'},
+    ),
+    one_row(
+        "float_digits",
+        "f float4, d float8",
+        "2147483648, 2e23",
+        difference="Float digits",
+        edits={"2.14748365E9": "2.1474836E9", "1.9999999999999998E23": "2.0E23"},
+    ),
+    plain(
+        "mask_wins",
+        {"column.truncate.to.2.chars": ".*", "column.mask.with.3.chars": ".*email"},
+        f"{PEOPLE}; {FULL}; TRUNCATE people",
+        [LAST],
+        difference="Overlapping column rules",
+        edits={'"email":"la"': '"email":"***"'},
+    ),
+    one_row(
+        "cut_inside_a_character",
+        "s text",
+        "'a😀'",
+        {"column.truncate.to.2.chars": ".*"},
+        difference="Truncation",
+        edits={r'"a\uD83D"': '"a"'},
+    ),
+]
+
+TRANSFORMS = [
+    one_delete(
+        "older_delete_options",
+        (UNWRAP, {"delete.handling.mode": "rewrite"}),
+        difference="Older delete options",
+        edits={
+            "value = null": 'value = {"id":1,"name":"Ann","email":"ann@example.com","age":30,'
+            '"active":true,"__deleted":"true"}'
+        },
+    ),
+    one_delete(
+        "masking_a_tombstone",
+        (UNWRAP, {"delete.tombstone.handling.mode": "delete-to-tombstone"}),
+        ("MaskField$Value", {"fields": "email"}),
+        difference="Tombstones in transforms",
+        edits={
+            STOPPED: 'NAME.public.people partition 0 at <ms>\n  key = {"id":1}\n  value is null\n'
+        },
+    ),
+]
+
+CASES = PAYLOADS + COLUMNS + TRANSFORMS

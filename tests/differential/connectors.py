@@ -1,0 +1,151 @@
+"""Takes a case through Debezium or walpost."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Protocol
+
+from walpost_lab import Connect, Database, Kafka, Postgres, Relay, wait_until
+
+from .case import CATCH_UP, Case
+from .transcript import Capture
+
+
+class Connector(Protocol):
+    def stopped(self) -> bool:
+        """Whether a bad event has stopped it."""
+
+    def has_sent(self, last_change: range) -> bool:
+        """Whether Kafka has the last change, which lies between these WAL positions."""
+
+
+Start = Callable[[Database, Mapping[str, str]], contextlib.AbstractContextManager[Connector]]
+
+
+class Debezium:
+    def __init__(self, connect: Connect, name: str) -> None:
+        self._connect, self._name = connect, name
+
+    def stopped(self) -> bool:
+        return self._connect.task_status(self._name).get("state") == "FAILED"
+
+    def has_sent(self, last_change: range) -> bool:
+        time.sleep(0.4)  # Each question makes the worker read its offsets topic to the end.
+        offsets = [entry["offset"] for entry in self._connect.offsets(self._name)]
+        return any(o["lsn"] >= last_change.start and "snapshot" not in o for o in offsets)
+
+
+class Walpost:
+    def __init__(self, relay: Relay, database: Database, slot: str) -> None:
+        self._relay, self._database, self._slot = relay, database, slot
+
+    def stopped(self) -> bool:
+        assert self._relay.running, self._relay.log
+        return "held at event" in self._relay.log
+
+    def has_sent(self, last_change: range) -> bool:
+        return self._database.confirmed_lsn(self._slot) >= last_change.stop
+
+
+def debezium(connect: Connect) -> Start:
+    @contextlib.contextmanager
+    def start(_: Database, config: Mapping[str, str]) -> Iterator[Connector]:
+        name = config["name"]
+        connect.register(name, config, wait=False)
+        try:
+            yield Debezium(connect, name)
+            print(name, connect.task_status(name).get("trace", "ran to the end")[:1500])
+        finally:
+            connect.stop_connector(name)
+            connect.delete(name)
+
+    return start
+
+
+def walpost(kafka: Kafka) -> Start:
+    @contextlib.contextmanager
+    def start(database: Database, config: Mapping[str, str]) -> Iterator[Connector]:
+        with Relay(config, kafka.bootstrap) as relay:
+            try:
+                yield Walpost(relay, database, config["slot.name"])
+            except TimeoutError as error:
+                raise TimeoutError(f"{error}\n{relay.log}") from None
+            if "held at event" in relay.log:
+                print(relay.log)
+
+    return start
+
+
+def connector_config(case: Case, database: Database) -> dict[str, str]:
+    return {
+        # Connect keeps an offset under this name for good.
+        "name": f"{case.prefix}-{time.time_ns()}",
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+        "database.hostname": database.host,
+        "database.port": str(database.port),
+        "database.dbname": database.name,
+        "database.user": database.user,
+        "database.password": database.password,
+        "plugin.name": "pgoutput",
+        "slot.name": case.prefix,
+        "topic.prefix": case.prefix,
+        **{key: case.fill(value) for key, value in case.config.items()},
+    }
+
+
+def wait_for_stream(connector: Connector, database: Database, slot: str) -> None:
+    sql = """SELECT true FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
+             WHERE slot_name = %s AND state = 'streaming'"""
+    wait_until(lambda: connector.stopped() or database.value(sql, [slot]), "the stream", 180)
+
+
+def commit(database: Database, sql: str) -> range:
+    """Returns the stretch of WAL that holds the transaction."""
+    end = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+    before = int(database.value(end))
+    database.execute(sql)
+    return range(before, database.current_lsn())
+
+
+def wait_until_sent(connector: Connector, last_change: range) -> None:
+    wait_until(
+        lambda: connector.stopped() or connector.has_sent(last_change), "the last change", 120
+    )
+
+
+def read_topics(kafka: Kafka, prefix: str, stopped: bool, started_ms: int) -> Capture:
+    """Leaves out the position record, which is walpost's own."""
+    topics = {
+        topic: partitions
+        for topic, partitions in sorted(kafka.topics().items())
+        if prefix in topic and not topic.startswith("__walpost-position")
+    }
+    records = [record for topic in topics for record in kafka.read(topic)]
+    return Capture(records, topics, stopped, range(started_ms, time.time_ns() // 10**6 + 1))
+
+
+def run(case: Case, start: Start, postgres: Postgres, kafka: Kafka) -> Capture:
+    """Leaves nothing behind, so that the same case can run again."""
+    started_ms = time.time_ns() // 10**6
+    database = postgres.create_database(case.prefix)
+    try:
+        database.execute(case.fill(case.setup))
+        with start(database, connector_config(case, database)) as connector:
+            wait_for_stream(connector, database, case.prefix)
+            last_change = range(0)
+            for sql in [*case.changes, CATCH_UP]:
+                if sql == CATCH_UP:
+                    wait_until_sent(connector, last_change)
+                else:
+                    last_change = commit(database, case.fill(sql))
+            if "heartbeat.interval.ms" in case.config:
+                wait_until(lambda: _has_heartbeat(kafka, case.prefix), "a heartbeat")
+            stopped = connector.stopped()
+        return read_topics(kafka, case.prefix, stopped, started_ms)
+    finally:
+        postgres.drop_database(case.prefix)
+        kafka.delete_topics(*(topic for topic in kafka.topics() if case.prefix in topic))
+
+
+def _has_heartbeat(kafka: Kafka, prefix: str) -> bool:
+    return any(kafka.read(t) for t in kafka.topics() if prefix in t and "heartbeat" in t)
