@@ -17,7 +17,7 @@ BAD_CONFIG = 2
         ("database.port", "fifty", "number"),
         ("snapshot.mode", "sometimes", "no_data"),
         ("slot.name", "Orders-Slot", "underscore"),
-        ("plugin.name", "wal2json", "pgoutput"),
+        ("publication.autocreate.mode", "some", "filtered"),
         ("table.include.list", "public.(outbox", "regular expression"),
         ("database.password", "${env:LAB_NO_SUCH_VARIABLE}", "LAB_NO_SUCH_VARIABLE"),
         ("value.converter", "com.example.HouseConverter", "JsonConverter"),
