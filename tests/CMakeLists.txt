@@ -2,20 +2,22 @@ find_package(GTest REQUIRED)
 
 add_custom_target(unit_tests)
 
-# One test program per folder, named after the layer that it tests.
-foreach(layer base record config pgoutput envelope transform convert delivery pipeline relay
-              postgres kafka)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
-  if(NOT sources)
-    continue()
-  endif()
-  add_executable(${layer}_test ${sources})
-  target_include_directories(${layer}_test PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(${layer}_test PRIVATE WALPOST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${layer}_test PRIVATE walpost_${layer} GTest::gmock GTest::gtest_main)
-  add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
-  add_dependencies(unit_tests ${layer}_test)
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(WALPOST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# One test program per folder. The other arguments are the layers that it tests.
+function(walpost_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+  add_dependencies(unit_tests ${folder}_test)
+endfunction()
+
+foreach(layer base record config pgoutput envelope convert delivery pipeline relay postgres kafka)
+  walpost_test(${layer} walpost_${layer})
 endforeach()
+walpost_test(allocation walpost_pipeline walpost_pgoutput)
 
 # A copy of the courier that acknowledges what it has read instead of what Kafka has confirmed. The
 # drills and the simulator must catch it.
@@ -33,3 +35,35 @@ target_link_libraries(early_courier PUBLIC walpost_relay)
 
 add_executable(walpost_planted)
 target_link_libraries(walpost_planted PRIVATE early_courier walpost_main)
+
+file(GLOB sources CONFIGURE_DEPENDS simulation/*.cc)
+add_library(simulation OBJECT ${sources})
+target_link_libraries(simulation PUBLIC walpost_relay)
+add_executable(simulate)
+target_link_libraries(simulate PRIVATE simulation)
+add_executable(simulate_planted)
+target_link_libraries(simulate_planted PRIVATE early_courier simulation)
+add_dependencies(unit_tests simulate simulate_planted)
+add_test(NAME simulation COMMAND simulate 300)
+add_test(NAME simulation_catches_early_acknowledgement COMMAND simulate_planted 30)
+set_tests_properties(simulation_catches_early_acknowledgement PROPERTIES
+                     PASS_REGULAR_EXPRESSION "seed [0-9]+: the slot")
+
+# Without WALPOST_FUZZ these are only compiled, so that they keep up with the code.
+file(GLOB sources CONFIGURE_DEPENDS fuzz/*_fuzz.cc)
+add_custom_target(fuzzers)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  if(WALPOST_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE walpost_relay)
+  add_dependencies(fuzzers ${name})
+endforeach()
+
+find_package(benchmark REQUIRED)
+add_executable(event_benchmark ${PROJECT_SOURCE_DIR}/bench/micro/event_benchmark.cc)
+target_link_libraries(event_benchmark PRIVATE walpost_relay benchmark::benchmark)

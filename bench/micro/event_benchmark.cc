@@ -37,7 +37,8 @@ void Decode(benchmark::State& state) {
   pgoutput::Decoder decoder;
   pgoutput::Frame frame;
   size_t next = 0;
-  for ([[maybe_unused]] auto iteration : state) CHECK(decoder.Decode(frames[next++ % kEvents], frame).ok());
+  for ([[maybe_unused]] auto iteration : state)
+    CHECK(decoder.Decode(frames[next++ % kEvents], frame).ok());
 }
 
 // From a change to an encoded record.
@@ -66,7 +67,8 @@ void Register(const char* name, const std::function<void(benchmark::State&)>& ru
   benchmark::RegisterBenchmark(name, run)->Arg(256)->Arg(4096);
 }
 
-void RegisterProcess(const char* name, const std::string& config, const char* payload_type = "jsonb") {
+void RegisterProcess(const char* name, const std::string& config,
+                     const char* payload_type = "jsonb") {
   Register(name, [=](benchmark::State& state) { Process(state, config, payload_type); });
 }
 
@@ -74,7 +76,8 @@ void RegisterAll() {
   const std::string router = kSampleRouter;
   Register("Decode", Decode);
   // With a payload that is passed on as it is, this is the routing alone.
-  RegisterProcess("Route", router + "t.o.table.expand.json.payload=false value.converter=StringConverter");
+  RegisterProcess("Route",
+                  router + "t.o.table.expand.json.payload=false value.converter=StringConverter");
   Register("Encode", Encode);
   RegisterProcess("Outbox", router);
   RegisterProcess("OutboxAsString", router + "t.o.table.expand.json.payload=false");

@@ -133,7 +133,8 @@ Codec TimestampCodec(TimeMode mode, int places) {
   const auto parse = [iso, unit](absl::string_view text, Arena& arena) -> Parsed {
     const bool latest = text == "infinity";
     const bool infinite = latest || text == "-infinity";
-    if (infinite && !iso && unit != Unit::kMilli) return Value::Integer(latest ? INT64_MAX : INT64_MIN);
+    if (infinite && !iso && unit != Unit::kMilli)
+      return Value::Integer(latest ? INT64_MAX : INT64_MIN);
     const std::optional<Moment> moment =
         infinite ? (latest ? kLatestMoment : kEarliestMoment) : ParseMoment(text);
     if (!moment) return std::nullopt;

@@ -18,7 +18,9 @@ size_t allocations = 0;
   return std::malloc(size_bytes);
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-void* operator new(size_t size_bytes, const std::nothrow_t&) noexcept { return operator new(size_bytes); }
+void* operator new(size_t size_bytes, const std::nothrow_t&) noexcept {
+  return operator new(size_bytes);
+}
 void* operator new[](size_t size_bytes) { return operator new(size_bytes); }
 void operator delete(void* memory, size_t) noexcept { operator delete(memory); }
 void operator delete[](void* memory) noexcept { operator delete(memory); }
@@ -27,7 +29,8 @@ void operator delete[](void* memory, size_t) noexcept { operator delete(memory);
 namespace walpost {
 namespace {
 
-void ExpectNoSteadyAllocation(const std::string& config, const std::string& payload_type = "jsonb") {
+void ExpectNoSteadyAllocation(const std::string& config,
+                              const std::string& payload_type = "jsonb") {
   const PipelineRig rig(config, SampleOutbox(payload_type));
   pgoutput::Decoder decoder;
   pgoutput::Frame frame;
@@ -52,8 +55,9 @@ TEST(SteadyStateTest, OutboxEventsAllocateNothing) {
   ExpectNoSteadyAllocation(router + "t.o.table.expand.json.payload=false");
   ExpectNoSteadyAllocation(router + "t.o.table.json.payload.null.behavior=ignore");
   ExpectNoSteadyAllocation(router + "value.converter.schemas.enable=true");
-  ExpectNoSteadyAllocation(router + "t.o.table.field.event.timestamp=created_at "
-                                    "t.o.table.fields.additional.placement=type:envelope");
+  ExpectNoSteadyAllocation(router +
+                           "t.o.table.field.event.timestamp=created_at "
+                           "t.o.table.fields.additional.placement=type:envelope");
   ExpectNoSteadyAllocation(router + "transforms=o,k t.k.type=ValueToKey t.k.fields=id");
 }
 

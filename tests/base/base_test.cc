@@ -13,19 +13,24 @@ namespace {
 TEST(LsnTest, ReadsAndWritesPostgresNotation) {
   EXPECT_EQ(Lsn::Parse("16/B374D848"), Lsn{0x16B374D848});
   EXPECT_EQ(Lsn{0x100000001}.ToString(), "1/1");
-  for (const char* text : {"", "16", "/1", "1/", "1/100000000", "g/1"}) EXPECT_EQ(Lsn::Parse(text), std::nullopt) << text;
+  for (const char* text : {"", "16", "/1", "1/", "1/100000000", "g/1"})
+    EXPECT_EQ(Lsn::Parse(text), std::nullopt) << text;
 }
 
 TEST(ArenaTest, EarlierCopiesSurviveGrowth) {
   Arena arena;
   for (int round = 0; round < 3; ++round, arena.Reset()) {
     std::vector<absl::string_view> copies;
-    for (size_t size = 0; size < 3'000'000; size = 2 * size + 1) copies.push_back(arena.Copy(std::string(size, static_cast<char>('a' + copies.size()))));
-    for (size_t i = 0; i < copies.size(); ++i) EXPECT_EQ(copies[i].find_first_not_of(static_cast<char>('a' + i)), absl::string_view::npos);
+    for (size_t size = 0; size < 3'000'000; size = 2 * size + 1)
+      copies.push_back(arena.Copy(std::string(size, static_cast<char>('a' + copies.size()))));
+    for (size_t i = 0; i < copies.size(); ++i)
+      EXPECT_EQ(copies[i].find_first_not_of(static_cast<char>('a' + i)), absl::string_view::npos);
   }
 }
 
-TEST(LogTest, DataCannotForgeALine) { EXPECT_EQ(Printable("a\nerror \x1b[2Jé"), "a\\x0aerror \\x1b[2Jé"); }
+TEST(LogTest, DataCannotForgeALine) {
+  EXPECT_EQ(Printable("a\nerror \x1b[2Jé"), "a\\x0aerror \\x1b[2Jé");
+}
 
 }  // namespace
 }  // namespace walpost

@@ -14,16 +14,27 @@ constexpr char kPositionV1[] =
     R"("commit_time_us":1798718820587400},"changes_done":12,"snapshot_pending":true,"snapshot_tables":["public.new"],)"
     R"("publication":{"name":"pub","oid":16393,"operations":"c","filter":";;public.outbox,;;",)"
     R"("tables":[{"name":"public.outbox","membership":16394}]}})";
-constexpr char kHeldV1[] = R"({"version":1,"commit_lsn":"1/B0","number":13,"id":"e-1","cause":"too large"})";
-constexpr char kGapV1[] = R"({"version":1,"generation":3,"unreadable":true,"cause":"no publication"})";
+constexpr char kHeldV1[] =
+    R"({"version":1,"commit_lsn":"1/B0","number":13,"id":"e-1","cause":"too large"})";
+constexpr char kGapV1[] =
+    R"({"version":1,"generation":3,"unreadable":true,"cause":"no publication"})";
 
 Position SamplePosition() {
-  return {.generation = 3, .system_id = "7725438404432251535", .database = "shop", .slot = "outbox", .timeline = 2, .timeline_start = {0x3000000},
-          .cursor = {{0x1000000A0}, {{0x1000000B0}, 4294967295, 1798718820587400}, 12}, .snapshot_pending = true, .snapshot_tables = {"public.new"},
+  return {.generation = 3,
+          .system_id = "7725438404432251535",
+          .database = "shop",
+          .slot = "outbox",
+          .timeline = 2,
+          .timeline_start = {0x3000000},
+          .cursor = {{0x1000000A0}, {{0x1000000B0}, 4294967295, 1798718820587400}, 12},
+          .snapshot_pending = true,
+          .snapshot_tables = {"public.new"},
           .publication = {"pub", 16393, "c", ";;public.outbox,;;", {{"public.outbox", 16394}}}};
 }
 
-absl::Status AddTo(Journal& journal, const JournalEntry& entry) { return journal.Add(entry.key, entry.value); }
+absl::Status AddTo(Journal& journal, const JournalEntry& entry) {
+  return journal.Add(entry.key, entry.value);
+}
 
 TEST(JournalTest, WritesAndReadsVersionOne) {
   const HeldEvent held = {EventRef::InStream({0x1000000B0}, 13), "e-1", "too large"};
@@ -33,7 +44,10 @@ TEST(JournalTest, WritesAndReadsVersionOne) {
   EXPECT_THAT(GapEntry({3, true, "no publication"}), testing::FieldsAre("gap", kGapV1));
 
   Journal journal;
-  for (const JournalEntry& entry : {JournalEntry{"position", kPositionV1}, {"held", kHeldV1}, {"skip 1/B0#13", kHeldV1}, {"gap", kGapV1}}) {
+  for (const JournalEntry& entry : {JournalEntry{"position", kPositionV1},
+                                    {"held", kHeldV1},
+                                    {"skip 1/B0#13", kHeldV1},
+                                    {"gap", kGapV1}}) {
     ASSERT_EQ(AddTo(journal, entry), absl::OkStatus());
   }
   EXPECT_EQ(journal.position, SamplePosition());
@@ -58,12 +72,15 @@ TEST(JournalTest, ALatePositionFromADeposedRelayDoesNotWin) {
 
 TEST(JournalTest, WhatCannotBeReadIsAnErrorAndNotAnEmptyJournal) {
   Journal journal;
-  for (const std::string& value : {std::string(), std::string("[1]"), std::string(100'000, '['), std::string(R"({"version":1})"),
-                                   absl::StrReplaceAll(kPositionV1, {{"1/A0", "A0"}}), absl::StrReplaceAll(kPositionV1, {{":12,", ":-1,"}})}) {
+  for (const std::string& value :
+       {std::string(), std::string("[1]"), std::string(100'000, '['),
+        std::string(R"({"version":1})"), absl::StrReplaceAll(kPositionV1, {{"1/A0", "A0"}}),
+        absl::StrReplaceAll(kPositionV1, {{":12,", ":-1,"}})}) {
     EXPECT_TRUE(absl::IsDataLoss(journal.Add("position", value)));
   }
   EXPECT_TRUE(absl::IsDataLoss(journal.Add("order-17", kPositionV1)));
-  EXPECT_THAT(std::string(journal.Add("position", R"({"version":2})").message()), testing::HasSubstr("upgrade walpost"));
+  EXPECT_THAT(std::string(journal.Add("position", R"({"version":2})").message()),
+              testing::HasSubstr("upgrade walpost"));
   EXPECT_EQ(journal.position, std::nullopt);
 }
 

@@ -48,7 +48,10 @@ TEST(LedgerTest, SafeCursorIsAlwaysTheEndOfTheUnbrokenRun) {
     while (!tickets.empty()) {
       ledger.Confirm(tickets.back());
       tickets.pop_back();
-      const uint64_t run = tickets.empty() ? 40 : static_cast<uint64_t>(*std::min_element(tickets.begin(), tickets.end()));
+      const uint64_t run =
+          tickets.empty()
+              ? 40
+              : static_cast<uint64_t>(*std::min_element(tickets.begin(), tickets.end()));
       ASSERT_EQ(ledger.safe_cursor().value_or(Cursor{}).lsn, Lsn{run}) << "seed " << seed;
     }
   }

@@ -8,7 +8,8 @@ namespace walpost {
 namespace {
 
 constexpr Witness kFirst = {{100}, 7, 1000};
-constexpr Witness kSecond = {{110}, 8, 2000};  // Its commit starts exactly where the first one's ends.
+constexpr Witness kSecond = {
+    {110}, 8, 2000};  // Its commit starts exactly where the first one's ends.
 
 // Streams a transaction. A letter for each change: n if new, r if repeated, ! at an error.
 std::string Stream(Progress& progress, const Witness& transaction, int changes) {

@@ -39,7 +39,8 @@ void FuzzJson(absl::string_view input) {
   CHECK(IsValidJson(compact.text()));
   rapidjson::Document string;
   string.Parse(quoted.text().data(), quoted.size());
-  CHECK(string.IsString() && absl::string_view(string.GetString(), string.GetStringLength()) == input);
+  CHECK(string.IsString() &&
+        absl::string_view(string.GetString(), string.GetStringLength()) == input);
   if (!tree.ok()) return;
   CHECK(pruned.ok());
   CheckSameJson(**tree, *IndexJson(compact.text(), arena).value(), arena);

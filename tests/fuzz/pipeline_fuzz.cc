@@ -35,7 +35,8 @@ constexpr absl::string_view kFuzzedTransforms[] = {
 
 constexpr absl::string_view kFuzzedConverters[] = {
     "", "value.converter=StringConverter header.converter=JsonConverter",
-    "value.converter.schemas.enable=true key.converter=JsonConverter key.converter.schemas.enable=true"};
+    "value.converter.schemas.enable=true key.converter=JsonConverter "
+    "key.converter.schemas.enable=true"};
 
 void FuzzPipeline(std::span<const uint8_t> choices, absl::string_view payload) {
   std::string config(kFuzzedConverters[choices[3] % std::size(kFuzzedConverters)]);
@@ -44,7 +45,8 @@ void FuzzPipeline(std::span<const uint8_t> choices, absl::string_view payload) {
     if (choices[i] % 32 >= std::size(kFuzzedTransforms)) continue;
     absl::StrAppend(&aliases, i, ",");
     absl::StrAppend(&config, " ",
-                    absl::StrReplaceAll(kFuzzedTransforms[choices[i] % 32], {{"@", absl::StrCat("t.", i, ".")}}));
+                    absl::StrReplaceAll(kFuzzedTransforms[choices[i] % 32],
+                                        {{"@", absl::StrCat("t.", i, ".")}}));
   }
   const Table table = RigOutbox(choices[3] < 128 ? "text" : "jsonb");
   const PipelineRig rig(absl::StrCat(config, " transforms=", aliases), table);
@@ -52,8 +54,9 @@ void FuzzPipeline(std::span<const uint8_t> choices, absl::string_view payload) {
   const std::vector<Cell> old_row = RigCells({"0", "a", nullptr, nullptr});
   std::vector<Cell> row = RigCells({"1", "a", "k", ""});
   row[3].text = payload;
-  for (const Change& change : {Change{Operation::kInsert, {}, false, row}, Change{Operation::kUpdate, old_row, false, row},
-                               Change{Operation::kDelete, row}}) {
+  for (const Change& change :
+       {Change{Operation::kInsert, {}, false, row}, Change{Operation::kUpdate, old_row, false, row},
+        Change{Operation::kDelete, row}}) {
     // A held event is tried again, and must fare the same.
     const std::string first = Show(rig.plan->Process(change, PipelineRig::kProvenance));
     CHECK(first == Show(rig.plan->Process(change, PipelineRig::kProvenance)));

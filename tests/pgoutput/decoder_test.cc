@@ -15,18 +15,31 @@ constexpr int64_t kYear2000Us = 946'684'800'000'000;
 
 std::vector<std::string> OneFrameOfEachKind() {
   const auto type = std::make_shared<TypeInfo>(TypeInfo{.oid = 1043});
-  const Table table = {.oid = 9, .schema = "public", .name = "outbox",
-                       .columns = {{.name = "id", .type = type, .type_modifier = 259, .in_replica_identity = true}, {.name = "body", .type = type}}};
+  const Table table = {
+      .oid = 9,
+      .schema = "public",
+      .name = "outbox",
+      .columns = {{.name = "id", .type = type, .type_modifier = 259, .in_replica_identity = true},
+                  {.name = "body", .type = type}}};
   return {
       KeepaliveFrame({0x20}, true),
       BeginFrame({0x30}, 77, 5),
       CommitFrame({0x30}, {0x38}),
       RelationFrame(table),
       InsertFrame({0x28}, 9, {Cell::Text("a"), Cell::Null()}),
-      FrameBuilder::Data({0x28}, 'U').U32(9).Tuple('O', {Cell::Text("a"), Cell::Text("")}).Tuple('N', {Cell::Text("b"), Cell::Unchanged()}).bytes(),
+      FrameBuilder::Data({0x28}, 'U')
+          .U32(9)
+          .Tuple('O', {Cell::Text("a"), Cell::Text("")})
+          .Tuple('N', {Cell::Text("b"), Cell::Unchanged()})
+          .bytes(),
       DeleteFrame({0x28}, 9, {Cell::Text("b"), Cell::Null()}),
       FrameBuilder::Data({0x28}, 'T').U32(2).Byte(0).U32(9).U32(10).bytes(),
-      FrameBuilder::Data({0x28}, 'M').Byte(1).U64(0x28).String("outbox").Sized(absl::string_view("x\0y", 3)).bytes(),
+      FrameBuilder::Data({0x28}, 'M')
+          .Byte(1)
+          .U64(0x28)
+          .String("outbox")
+          .Sized(absl::string_view("x\0y", 3))
+          .bytes(),
       FrameBuilder::Data({0x28}, 'O').U64(0x99).String("east").bytes(),
       FrameBuilder::Data({0x28}, 'Y').U32(16400).String("public").String("mood").bytes(),
   };
@@ -86,7 +99,8 @@ TEST_F(DecoderTest, KeepsNullEmptyAndUnchangedApart) {
 TEST_F(DecoderTest, ReadsTruncatesMessagesAndOrigins) {
   const std::span<const uint32_t> oids = Decode<Truncate>(7).relation_oids;
   EXPECT_EQ(std::vector(oids.begin(), oids.end()), (std::vector<uint32_t>{9, 10}));
-  EXPECT_THAT(Decode<LogicalMessage>(8), testing::FieldsAre(true, "outbox", absl::string_view("x\0y", 3)));
+  EXPECT_THAT(Decode<LogicalMessage>(8),
+              testing::FieldsAre(true, "outbox", absl::string_view("x\0y", 3)));
   EXPECT_THAT(Decode<Origin>(9), testing::FieldsAre(Lsn{0x99}, "east"));
   Decode<TypeName>(10);
 }
@@ -110,7 +124,8 @@ TEST_F(DecoderTest, RefusesUnknownTagsAndImpossibleCounts) {
            FrameBuilder::Data({1}, 'D').U32(9).Tuple('N', {Cell::Null()}).bytes(),
            FrameBuilder::Data({1}, 'T').U32(0xffffffff).Byte(0).bytes(),
        }) {
-    EXPECT_THAT(std::string(decoder_.Decode(bytes, frame_).message()), testing::HasSubstr("malformed"));
+    EXPECT_THAT(std::string(decoder_.Decode(bytes, frame_).message()),
+                testing::HasSubstr("malformed"));
   }
 }
 
@@ -119,16 +134,20 @@ TEST_F(DecoderTest, DamagedFramesYieldOnlyCellsInsideTheFrame) {
   for (int round = 0; round < 20'000; ++round) {
     std::string bytes = frames_[random() % frames_.size()];
     bytes[random() % bytes.size()] = static_cast<char>(random());
-    const Row* row = decoder_.Decode(bytes, frame_).ok() ? std::get_if<Row>(&frame_.message) : nullptr;
+    const Row* row =
+        decoder_.Decode(bytes, frame_).ok() ? std::get_if<Row>(&frame_.message) : nullptr;
     if (row == nullptr) continue;
     for (const Cell& cell : row->change.after) {
-      ASSERT_TRUE(cell.text.empty() || (cell.text.data() > bytes.data() && cell.text.data() + cell.text.size() <= bytes.data() + bytes.size()));
+      ASSERT_TRUE(cell.text.empty() ||
+                  (cell.text.data() > bytes.data() &&
+                   cell.text.data() + cell.text.size() <= bytes.data() + bytes.size()));
     }
   }
 }
 
 TEST(StatusUpdateTest, PutsTheAcknowledgementInTheFlushField) {
-  EXPECT_EQ(EncodeStatusUpdate({0x50}, {0x40}, kYear2000Us + 3, true), FrameBuilder().Byte('r').U64(0x50).U64(0x40).U64(0x40).U64(3).Byte(1).bytes());
+  EXPECT_EQ(EncodeStatusUpdate({0x50}, {0x40}, kYear2000Us + 3, true),
+            FrameBuilder().Byte('r').U64(0x50).U64(0x40).U64(0x40).U64(3).Byte(1).bytes());
 }
 
 }  // namespace

@@ -53,19 +53,36 @@ inline std::string KeepaliveFrame(Lsn wal_end, bool reply_requested = false) {
   return FrameBuilder().Byte('k').U64(wal_end.value).U64(0).Byte(reply_requested ? 1 : 0).bytes();
 }
 
-inline std::string BeginFrame(Lsn commit_lsn, uint32_t xid, uint64_t commit_time, uint64_t send_time = 0) {
-  return FrameBuilder::Data(commit_lsn, 'B', send_time).U64(commit_lsn.value).U64(commit_time).U32(xid).bytes();
+inline std::string BeginFrame(Lsn commit_lsn, uint32_t xid, uint64_t commit_time,
+                              uint64_t send_time = 0) {
+  return FrameBuilder::Data(commit_lsn, 'B', send_time)
+      .U64(commit_lsn.value)
+      .U64(commit_time)
+      .U32(xid)
+      .bytes();
 }
 
 inline std::string CommitFrame(Lsn commit_lsn, Lsn end_lsn) {
-  return FrameBuilder::Data(end_lsn, 'C').Byte(0).U64(commit_lsn.value).U64(end_lsn.value).U64(0).bytes();
+  return FrameBuilder::Data(end_lsn, 'C')
+      .Byte(0)
+      .U64(commit_lsn.value)
+      .U64(end_lsn.value)
+      .U64(0)
+      .bytes();
 }
 
 inline std::string RelationFrame(const Table& table) {
   FrameBuilder frame = FrameBuilder::Data(Lsn{}, 'R');
-  frame.U32(table.oid).String(table.schema).String(table.name).Byte(table.replica_identity).U16(table.columns.size());
+  frame.U32(table.oid)
+      .String(table.schema)
+      .String(table.name)
+      .Byte(table.replica_identity)
+      .U16(table.columns.size());
   for (const Column& column : table.columns) {
-    frame.Byte(column.in_replica_identity ? 1 : 0).String(column.name).U32(column.type->oid).U32(static_cast<uint32_t>(column.type_modifier));
+    frame.Byte(column.in_replica_identity ? 1 : 0)
+        .String(column.name)
+        .U32(column.type->oid)
+        .U32(static_cast<uint32_t>(column.type_modifier));
   }
   return frame.bytes();
 }

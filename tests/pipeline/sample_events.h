@@ -12,17 +12,20 @@ namespace walpost {
 
 inline constexpr char kSampleRouter[] =
     "transforms=o t.o.type=EventRouter t.o.route.topic.replacement=${routedByValue}.events "
-    "t.o.table.expand.json.payload=true t.o.table.fields.additional.placement=type:header:eventType "
+    "t.o.table.expand.json.payload=true "
+    "t.o.table.fields.additional.placement=type:header:eventType "
     "extended.headers.enabled=true ";
 
 inline Table SampleOutbox(const std::string& payload_type = "jsonb") {
-  return RigOutbox(payload_type, {RigColumn("type", "text"), RigColumn("created_at", "timestamptz")});
+  return RigOutbox(payload_type,
+                   {RigColumn("type", "text"), RigColumn("created_at", "timestamptz")});
 }
 
 // An order in jsonb's spelling, of about `size_bytes`. It is all short members, which is the
 // slowest kind of document to copy.
 inline std::string SamplePayload(size_t size_bytes, std::mt19937& random) {
-  std::string json = absl::StrFormat(R"({"id": %d, "note": "caf%s \"now\"", "items": [)", random() % 100'000, "é");
+  std::string json =
+      absl::StrFormat(R"({"id": %d, "note": "caf%s \"now\"", "items": [)", random() % 100'000, "é");
   do {
     absl::StrAppendFormat(&json, R"(%s{"qty": %d, "sku": "SKU-%x", "price": %d.%02d})",
                           json.back() == '[' ? "" : ", ", random() % 20, random() >> random() % 24,

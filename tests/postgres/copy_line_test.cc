@@ -11,7 +11,8 @@ std::vector<std::string> FieldsOf(std::string line) {
   SplitCopyLine(line, cells);
   std::vector<std::string> fields;
   fields.reserve(cells.size());
-  for (const Cell& cell : cells) fields.emplace_back(cell.state == Cell::State::kNull ? "<null>" : cell.text);
+  for (const Cell& cell : cells)
+    fields.emplace_back(cell.state == Cell::State::kNull ? "<null>" : cell.text);
   return fields;
 }
 
@@ -21,7 +22,8 @@ TEST(CopyLineTest, TellsNullFromEmptyAndFromItsOwnSpelling) {
 }
 
 TEST(CopyLineTest, UndoesEveryEscape) {
-  EXPECT_THAT(FieldsOf("a\\b\\f\\n\\r\\t\\v\\\\z\té\\\\\n"), testing::ElementsAre("a\b\f\n\r\t\v\\z", "é\\"));
+  EXPECT_THAT(FieldsOf("a\\b\\f\\n\\r\\t\\v\\\\z\té\\\\\n"),
+              testing::ElementsAre("a\b\f\n\r\t\v\\z", "é\\"));
 }
 
 TEST(QuotingTest, TextStaysText) {

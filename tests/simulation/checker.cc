@@ -32,8 +32,10 @@ std::string FindLoss(const World& world, Lsn lsn) {
   for (const Transaction& transaction : world.database.wal) {
     if (transaction.witness.commit_lsn >= lsn) break;
     for (const OutboxRow& row : transaction.rows) {
-      const bool gone_before_first_start = row.deleted_at_once && transaction.end <= world.database.first_slot_start;
-      if (!gone_before_first_start && !delivered.contains({TopicFor(world, row), row.id})) return absl::StrCat("lost ", row.id);
+      const bool gone_before_first_start =
+          row.deleted_at_once && transaction.end <= world.database.first_slot_start;
+      if (!gone_before_first_start && !delivered.contains({TopicFor(world, row), row.id}))
+        return absl::StrCat("lost ", row.id);
     }
   }
   return "";
@@ -42,7 +44,8 @@ std::string FindLoss(const World& world, Lsn lsn) {
 std::string FindDisorder(const World& world) {
   std::map<std::string, std::pair<int, const OutboxRow*>> written;
   for (const Transaction& transaction : world.database.wal) {
-    for (const OutboxRow& row : transaction.rows) written.emplace(row.id, std::pair(static_cast<int>(written.size()), &row));
+    for (const OutboxRow& row : transaction.rows)
+      written.emplace(row.id, std::pair(static_cast<int>(written.size()), &row));
   }
   std::set<std::string> seen;
   for (const std::string& topic : {std::string(kEventTopic), world.settings.dead_letters.topic}) {

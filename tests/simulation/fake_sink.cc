@@ -10,7 +10,8 @@ constexpr size_t kPartitions = 3;
 
 class FakeSink : public Sink {
  public:
-  explicit FakeSink(Process& process) : process_(process), world_(process.world), cluster_(process.world.cluster) {}
+  explicit FakeSink(Process& process)
+      : process_(process), world_(process.world), cluster_(process.world.cluster) {}
 
   absl::Status Open(DeliveryListener* listener, bool /*for_snapshot*/) override {
     listener_ = listener;
@@ -26,10 +27,12 @@ class FakeSink : public Sink {
     // Requests that had left the process may still arrive, with nobody to hear of it.
     listener_ = nullptr;
     for (auto& [name, queue] : queues_) {
-      for (size_t left = world_.Below(queue.size() + 1); left > 0 && failure_.ok(); --left) Append(queue);
+      for (size_t left = world_.Below(queue.size() + 1); left > 0 && failure_.ok(); --left)
+        Append(queue);
     }
     queues_.clear();
-    if (!process_.killed && world_.cluster_is_up() && IsOpen()) cluster_.outcomes[transaction_] = Cluster::Outcome::kAborted;
+    if (!process_.killed && world_.cluster_is_up() && IsOpen())
+      cluster_.outcomes[transaction_] = Cluster::Outcome::kAborted;
   }
 
   absl::Status Admit(const EncodedRecord& record) override {
@@ -43,22 +46,30 @@ class FakeSink : public Sink {
     if (world_.OneIn(20)) return false;
     if (world_.settings.exactly_once && transaction_ == 0) {
       transaction_ = static_cast<int>(cluster_.outcomes.size());
-      cluster_.outcomes.push_back(IsFenced() ? Cluster::Outcome::kAborted : Cluster::Outcome::kOpen);
+      cluster_.outcomes.push_back(IsFenced() ? Cluster::Outcome::kAborted
+                                             : Cluster::Outcome::kOpen);
     }
-    Stored stored = {std::string(record.key.value_or("")), std::string(record.value.value_or("")), "", transaction_};
+    Stored stored = {std::string(record.key.value_or("")), std::string(record.value.value_or("")),
+                     "", transaction_};
     for (const EncodedHeader& header : record.headers) {
-      if (header.name == "id" || header.name == "walpost.event.id") stored.event_id = std::string(header.value.value_or(""));
+      if (header.name == "id" || header.name == "walpost.event.id")
+        stored.event_id = std::string(header.value.value_or(""));
     }
     const size_t partition = record.topic == kEventTopic ? stored.key.back() % kPartitions : 0;
-    queues_[{std::string(record.topic), partition}].push_back({std::string(record.topic), std::move(stored), ticket});
+    queues_[{std::string(record.topic), partition}].push_back(
+        {std::string(record.topic), std::move(stored), ticket});
     return true;
   }
 
   absl::Status Poll(absl::Duration timeout, bool /*flush*/) override {
-    if (!process_.Step(world_.cluster_is_up() && !IsEmpty() ? std::min(timeout, absl::Milliseconds(20)) : timeout)) return absl::UnavailableError("killed");
+    if (!process_.Step(world_.cluster_is_up() && !IsEmpty()
+                           ? std::min(timeout, absl::Milliseconds(20))
+                           : timeout))
+      return absl::UnavailableError("killed");
     // Partitions answer in any order, and one can lag far behind the others.
     for (auto& [name, queue] : queues_) {
-      if (!world_.cluster_is_up() || (name.second + absl::ToUnixSeconds(world_.now)) % 5 == 0) continue;
+      if (!world_.cluster_is_up() || (name.second + absl::ToUnixSeconds(world_.now)) % 5 == 0)
+        continue;
       while (!queue.empty() && failure_.ok() && !world_.OneIn(3)) Append(queue);
     }
     return failure_;
@@ -86,8 +97,10 @@ class FakeSink : public Sink {
     // Parsing is the slow part of a run, so this reads less than a real tail.
     const size_t count = tail == 0 ? records.size() : std::min<size_t>(records.size(), tail / 8);
     for (size_t i = records.size() - count; i < records.size(); ++i) {
-      if (cluster_.outcomes[records[i].transaction] == Cluster::Outcome::kOpen) return absl::DeadlineExceededError("a transaction is open");
-      if (cluster_.IsVisible(records[i])) RETURN_IF_ERROR(visitor(records[i].key, records[i].value));
+      if (cluster_.outcomes[records[i].transaction] == Cluster::Outcome::kOpen)
+        return absl::DeadlineExceededError("a transaction is open");
+      if (cluster_.IsVisible(records[i]))
+        RETURN_IF_ERROR(visitor(records[i].key, records[i].value));
     }
     return absl::OkStatus();
   }
@@ -108,14 +121,16 @@ class FakeSink : public Sink {
   };
 
   absl::Status Call() {
-    if (!process_.Step(absl::Milliseconds(world_.cluster_is_up() ? 1 : 500))) return absl::UnavailableError("killed");
+    if (!process_.Step(absl::Milliseconds(world_.cluster_is_up() ? 1 : 500)))
+      return absl::UnavailableError("killed");
     return world_.cluster_is_up() ? absl::OkStatus() : absl::DeadlineExceededError("no answer");
   }
 
   bool IsFenced() const { return world_.settings.exactly_once && epoch_ != cluster_.epoch; }
   bool IsOpen() const { return cluster_.outcomes[transaction_] == Cluster::Outcome::kOpen; }
   bool IsEmpty() const {
-    return std::all_of(queues_.begin(), queues_.end(), [](const auto& entry) { return entry.second.empty(); });
+    return std::all_of(queues_.begin(), queues_.end(),
+                       [](const auto& entry) { return entry.second.empty(); });
   }
 
   // Takes the next record of a partition, unless a record in its batch makes the broker refuse all.
@@ -123,7 +138,9 @@ class FakeSink : public Sink {
     const auto batch_end = queue.begin() + std::min<ptrdiff_t>(3, std::ssize(queue));
     if (IsFenced()) {
       failure_ = absl::UnavailableError("fenced");
-    } else if (std::any_of(queue.begin(), batch_end, [](const Pending& pending) { return pending.record.value == "refused"; })) {
+    } else if (std::any_of(queue.begin(), batch_end, [](const Pending& pending) {
+                 return pending.record.value == "refused";
+               })) {
       failure_ = absl::UnavailableError("a batch was refused");
       for (auto pending = queue.begin(); pending != batch_end && listener_ != nullptr; ++pending) {
         listener_->Refused(pending->ticket, absl::InvalidArgumentError("refused"));

@@ -11,16 +11,19 @@ constexpr uint32_t kPublicationOid = 5;
 
 std::vector<Cell> CellsOf(const OutboxRow& row) {
   constexpr const char* kPayloads[] = {"fine", "fine", "large", "refused"};
-  return {Cell::Text(row.id), row.flaw == OutboxRow::Flaw::kUnroutable ? Cell::Null() : Cell::Text("order"), Cell::Text(row.key),
-          Cell::Text(kPayloads[static_cast<int>(row.flaw)])};
+  return {Cell::Text(row.id),
+          row.flaw == OutboxRow::Flaw::kUnroutable ? Cell::Null() : Cell::Text("order"),
+          Cell::Text(row.key), Cell::Text(kPayloads[static_cast<int>(row.flaw)])};
 }
 
 class FakeSnapshot : public Snapshot {
  public:
-  FakeSnapshot(Process& process, Lsn as_of) : process_(process), boot_(process.world.database.boot), tables_({{process.world.table}}) {
+  FakeSnapshot(Process& process, Lsn as_of)
+      : process_(process), boot_(process.world.database.boot), tables_({{process.world.table}}) {
     for (const Transaction& transaction : process.world.database.wal) {
       for (const OutboxRow& row : transaction.rows) {
-        if (transaction.end <= as_of && !row.deleted_at_once) cells_.push_back(CellsOf(rows_.emplace_back(row)));
+        if (transaction.end <= as_of && !row.deleted_at_once)
+          cells_.push_back(CellsOf(rows_.emplace_back(row)));
       }
     }
   }
@@ -29,7 +32,8 @@ class FakeSnapshot : public Snapshot {
   uint32_t xid() const override { return 1; }
 
   absl::StatusOr<std::optional<SnapshotRow>> Next() override {
-    if (!process_.Step() || process_.world.database.boot != boot_) return absl::UnavailableError("snapshot lost");
+    if (!process_.Step() || process_.world.database.boot != boot_)
+      return absl::UnavailableError("snapshot lost");
     if (next_ == cells_.size()) return std::nullopt;
     return SnapshotRow{0, cells_[next_++]};
   }
@@ -45,7 +49,8 @@ class FakeSnapshot : public Snapshot {
 
 class FakeSource : public Source {
  public:
-  explicit FakeSource(Process& process) : process_(process), world_(process.world), database_(process.world.database) {}
+  explicit FakeSource(Process& process)
+      : process_(process), world_(process.world), database_(process.world.database) {}
   ~FakeSource() override { Release(); }
 
   absl::Status Connect() override {
@@ -85,7 +90,8 @@ class FakeSource : public Source {
   absl::StatusOr<Publication> ReadPublication(bool /*may_be_cached*/) override {
     RETURN_IF_ERROR(Call());
     if (!database_.has_publication) return Publication{"outbox"};
-    return Publication{"outbox", kPublicationOid, "cud", {{"public.outbox", true, kPublicationOid}}};
+    return Publication{
+        "outbox", kPublicationOid, "cud", {{"public.outbox", true, kPublicationOid}}};
   }
 
   absl::StatusOr<Publication> PreparePublication(bool /*only_inserts_needed*/) override {
@@ -94,9 +100,11 @@ class FakeSource : public Source {
     return ReadPublication(false);
   }
 
-  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name, const std::vector<std::string>& /*names*/) override {
+  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(
+      const std::string& exported_name, const std::vector<std::string>& /*names*/) override {
     RETURN_IF_ERROR(Call());
-    return std::make_unique<FakeSnapshot>(process_, Lsn::Parse(exported_name).value_or(database_.wal_end()));
+    return std::make_unique<FakeSnapshot>(process_,
+                                          Lsn::Parse(exported_name).value_or(database_.wal_end()));
   }
 
   absl::StatusOr<Lsn> MarkWal() override {
@@ -124,7 +132,8 @@ class FakeSource : public Source {
 
   // What was sent before the connection died can still be read, as from a socket's buffer.
   absl::StatusOr<std::optional<absl::string_view>> NextFrame() override {
-    if (process_.killed || boot_ < 0 || (sent_.empty() && !HoldsSlot())) return absl::UnavailableError("the stream has ended");
+    if (process_.killed || boot_ < 0 || (sent_.empty() && !HoldsSlot()))
+      return absl::UnavailableError("the stream has ended");
     if (arrived_ == 0) return std::nullopt;
     --arrived_;
     frame_ = std::move(sent_.front());
@@ -175,7 +184,8 @@ class FakeSource : public Source {
       if (transaction.rows.empty() && world_.OneIn(2)) {
         sent_.push_back(KeepaliveFrame(transaction.end));
       } else {
-        sent_.push_back(BeginFrame(witness.commit_lsn, witness.xid, witness.commit_time_us, process_.WallTimeUs()));
+        sent_.push_back(BeginFrame(witness.commit_lsn, witness.xid, witness.commit_time_us,
+                                   process_.WallTimeUs()));
         SendRows(transaction);
         sent_.push_back(CommitFrame(witness.commit_lsn, transaction.end));
       }
@@ -188,7 +198,8 @@ class FakeSource : public Source {
     const Lsn lsn = {1};
     for (const OutboxRow& row : transaction.rows) {
       sent_.push_back(InsertFrame(lsn, world_.table.oid, CellsOf(row)));
-      if (row.deleted_at_once) sent_.push_back(DeleteFrame(lsn, world_.table.oid, {Cell::Text(row.id), {}, {}, {}}));
+      if (row.deleted_at_once)
+        sent_.push_back(DeleteFrame(lsn, world_.table.oid, {Cell::Text(row.id), {}, {}, {}}));
       if (world_.OneIn(20)) sent_.push_back(KeepaliveFrame(database_.wal_end()));
     }
   }
@@ -205,6 +216,8 @@ class FakeSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> MakeSource(Process& process) { return std::make_unique<FakeSource>(process); }
+std::unique_ptr<Source> MakeSource(Process& process) {
+  return std::make_unique<FakeSource>(process);
+}
 
 }  // namespace walpost::simulation

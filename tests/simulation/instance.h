@@ -14,7 +14,8 @@ namespace walpost::simulation {
 class Process : public Host {
  public:
   // `director` moves the world on at each step of this process.
-  Process(World& world, std::function<void(Process&)> director) : world(world), pid(++world.processes), director_(std::move(director)) {}
+  Process(World& world, std::function<void(Process&)> director)
+      : world(world), pid(++world.processes), director_(std::move(director)) {}
 
   absl::Time Now() const override { return world.now; }
   int64_t WallTimeUs() const override { return absl::ToUnixMicros(world.now); }

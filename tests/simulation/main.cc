@@ -1,4 +1,5 @@
-// Runs the real relay through seeded faults: simulate SEEDS [FIRST_SEED]. One seed also shows its log.
+// Runs the real relay through seeded faults: simulate SEEDS [FIRST_SEED]. One seed also shows its
+// log.
 #include <cstdio>
 #include <string>
 
@@ -19,12 +20,17 @@ constexpr absl::Duration kTimeToHeal = absl::Minutes(10);
 // One seed: the application writes while faults strike, then everything heals.
 class Run {
  public:
-  explicit Run(uint64_t seed) : world_(seed), commits_left_(5 + world_.Below(40)), fault_odds_(10 + world_.Below(150)), ends_in_gap_(world_.OneIn(5)) {}
+  explicit Run(uint64_t seed)
+      : world_(seed),
+        commits_left_(5 + world_.Below(40)),
+        fault_odds_(10 + world_.Below(150)),
+        ends_in_gap_(world_.OneIn(5)) {}
 
   // What went wrong, or nothing.
   std::string Play() {
     while (!finished_) Relay(absl::InfiniteFuture());
-    if (problem_.empty() && !stopped_at_gap_) problem_ = FindLoss(world_, world_.database.wal_end());
+    if (problem_.empty() && !stopped_at_gap_)
+      problem_ = FindLoss(world_, world_.database.wal_end());
     // Events of a history that the database has lost are in Kafka for good.
     if (problem_.empty() && !gap_made_) problem_ = FindDisorder(world_);
     return problem_;
@@ -53,14 +59,16 @@ class Run {
     Database& database = world_.database;
     if (database.slot && database.slot->confirmed != checked_ && !gap_made_) {
       checked_ = database.slot->confirmed;
-      const std::string loss = checked_ > database.first_slot_start ? FindLoss(world_, checked_) : "";
+      const std::string loss =
+          checked_ > database.first_slot_start ? FindLoss(world_, checked_) : "";
       if (!loss.empty()) Finish(absl::StrCat("the slot was acknowledged too early, and ", loss));
     }
     if (commits_left_ > 0) {
       healed_at_ = world_.now;
       if (world_.database_is_up() && world_.OneIn(8)) {
         world_.Commit();
-        if (--commits_left_ == 10 && ends_in_gap_ && checked_ > database.first_slot_start) MakeGap();
+        if (--commits_left_ == 10 && ends_in_gap_ && checked_ > database.first_slot_start)
+          MakeGap();
       }
       if (world_.OneIn(fault_odds_)) Strike(process);
     } else if (IsSettled()) {
@@ -74,13 +82,16 @@ class Run {
 
   bool IsSettled() const {
     const Database& database = world_.database;
-    return database.slot && database.slot->holder_pid != 0 && database.slot->confirmed == database.wal_end() && FindLoss(world_, database.wal_end()).empty();
+    return database.slot && database.slot->holder_pid != 0 &&
+           database.slot->confirmed == database.wal_end() &&
+           FindLoss(world_, database.wal_end()).empty();
   }
 
   void Strike(Process& process) {
     ++faults_;
     Database& database = world_.database;
-    const absl::Time until = world_.now + absl::Milliseconds(world_.Below(world_.OneIn(5) ? 20'000 : 1000));
+    const absl::Time until =
+        world_.now + absl::Milliseconds(world_.Below(world_.OneIn(5) ? 20'000 : 1000));
     switch (world_.Below(6)) {
       case 0:
         process.killed = true;
@@ -98,8 +109,10 @@ class Run {
         Crash(until);
         database.history.push_back({database.timeline++, database.wal_end()});
         break;
-      default:  // The process freezes in mid-call. It loses the slot, and another runs until it wakes.
-        if (database.slot && database.slot->holder_pid == process.pid) database.slot->holder_pid = 0;
+      default:  // The process freezes in mid-call. It loses the slot, and another runs until it
+                // wakes.
+        if (database.slot && database.slot->holder_pid == process.pid)
+          database.slot->holder_pid = 0;
         if (!std::exchange(frozen_, true)) {
           Relay(until);
           frozen_ = false;
@@ -124,8 +137,11 @@ class Run {
       database.slot.reset();
       return;
     }
-    // The slot is recreated, or the database goes back: to a disk image, or to a standby that lagged.
-    for (uint64_t lost = kind == 1 ? 0 : world_.Below(6); lost > 0 && database.wal.back().end > checked_; --lost) database.wal.pop_back();
+    // The slot is recreated, or the database goes back: to a disk image, or to a standby that
+    // lagged.
+    for (uint64_t lost = kind == 1 ? 0 : world_.Below(6);
+         lost > 0 && database.wal.back().end > checked_; --lost)
+      database.wal.pop_back();
     if (kind == 3) database.history.push_back({database.timeline++, database.wal_end()});
     if (kind == 1) database.slot = Slot{.confirmed = database.slot_on_disk = database.wal_end()};
     for (uint64_t count = world_.Below(8); count > 0; --count) world_.Commit();
@@ -162,7 +178,8 @@ class Run {
 int main(int argc, char** argv) {
   uint64_t seeds = 0;
   uint64_t first = 0;
-  if (argc < 2 || !absl::SimpleAtoi(argv[1], &seeds) || (argc > 2 && !absl::SimpleAtoi(argv[2], &first))) {
+  if (argc < 2 || !absl::SimpleAtoi(argv[1], &seeds) ||
+      (argc > 2 && !absl::SimpleAtoi(argv[2], &first))) {
     std::fputs("usage: simulate SEEDS [FIRST_SEED]\n", stderr);
     return 2;
   }
@@ -177,6 +194,7 @@ int main(int argc, char** argv) {
     gaps += run.stopped_at_gap() ? 1 : 0;
     if (!problem.empty() && ++failed <= 10) absl::PrintF("seed %d: %s\n", seed, problem);
   }
-  absl::PrintF("%d seeds, %d faults, %d stops at a gap, %d broken promises\n", seeds, faults, gaps, failed);
+  absl::PrintF("%d seeds, %d faults, %d stops at a gap, %d broken promises\n", seeds, faults, gaps,
+               failed);
   return failed == 0 ? 0 : 1;
 }

@@ -57,7 +57,9 @@ struct Stored {
 struct Cluster {
   enum class Outcome { kOpen, kCommitted, kAborted };
 
-  bool IsVisible(const Stored& record) const { return outcomes[record.transaction] == Outcome::kCommitted; }
+  bool IsVisible(const Stored& record) const {
+    return outcomes[record.transaction] == Outcome::kCommitted;
+  }
   // Fences every producer so far.
   int NewEpoch();
 
