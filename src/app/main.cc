@@ -1,4 +1,8 @@
+// The command line. CLI11 is slow to compile, so no other file includes it.
 #include <CLI/CLI.hpp>
+#include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,47 +14,90 @@
 namespace walpost {
 namespace {
 
+// Runs a command once its arguments are parsed. It owns the variables that they are parsed into.
+using Action = std::function<int(const Host&)>;
+
 constexpr char kConnectorHelp[] = "A Debezium connector file: JSON, .properties or Strimzi YAML";
 
-struct Arguments {
-  ConfigSources sources;
-  std::vector<std::string> connector_paths;
-  bool verbose = false;
-  bool json = false;
-  std::string event_id;
-  std::optional<Remedy> remedy;
-};
-
-CLI::App* AddCommand(CLI::App& app, const char* name, const char* description,
-                     Arguments& arguments) {
-  CLI::App* command = app.add_subcommand(name, description);
-  ConfigSources& sources = arguments.sources;
+std::shared_ptr<ConfigSources> AddConfigOptions(CLI::App& command) {
+  auto sources = std::make_shared<ConfigSources>();
   command
-      ->add_option("--worker", sources.worker_path,
-                   "A Connect worker's properties: brokers, converters, security, providers")
+      .add_option("--worker", sources->worker_path,
+                  "A Connect worker's properties: brokers, converters, security, providers")
       ->type_name("FILE");
   command
-      ->add_option("--bootstrap-servers", sources.bootstrap_servers,
-                   "The Kafka brokers, as host:port,...")
+      .add_option("--bootstrap-servers", sources->bootstrap_servers,
+                  "The Kafka brokers, as host:port,...")
       ->type_name("LIST");
-  command->add_option("--set", sources.overrides, "Override a key of the connector; repeatable")
+  command.add_option("--set", sources->overrides, "Override a key of the connector; repeatable")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
-  command->add_flag("--verbose", arguments.verbose, "Log the Kafka client's own messages too");
-  return command;
+  command.add_flag_callback(
+      "--verbose", [] { SetLogLevel(LogLevel::kDebug); },
+      "Log the Kafka client's own messages too");
+  return sources;
 }
 
-void AddRemedies(CLI::App* recover, Arguments& arguments) {
-  CLI::App* choices = recover->add_option_group("Choices", "With none, nothing is changed");
+// For a command about one connector.
+std::shared_ptr<ConfigSources> AddConnector(CLI::App& command) {
+  auto sources = AddConfigOptions(command);
+  command.add_option("CONNECTOR", sources->connector_path, kConnectorHelp)->required();
+  return sources;
+}
+
+Action DefineRun(CLI::App& command) {
+  auto sources = AddConfigOptions(command);
+  auto paths = std::make_shared<std::vector<std::string>>();
+  command.add_option("CONNECTOR", *paths, kConnectorHelp)->required();
+  return [=](const Host& host) {
+    std::vector<ConfigSources> connectors(paths->size(), *sources);
+    for (size_t i = 0; i < connectors.size(); ++i) connectors[i].connector_path = (*paths)[i];
+    return RunCommand(connectors, host);
+  };
+}
+
+Action DefineCheck(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto json = std::make_shared<bool>();
+  command.add_flag("--offline", sources->offline, "Judge the file alone, with no server or secret");
+  command.add_flag("--json", *json, "Report as JSON");
+  return [=](const Host& host) { return CheckCommand(*sources, *json, host); };
+}
+
+Action DefineSkip(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto id = std::make_shared<std::string>();
+  command.add_option("--id", *id, "The event's id, as the log gives it")->required();
+  return [=](const Host& host) { return SkipCommand(*sources, *id, host); };
+}
+
+Action DefineRecover(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto chosen = std::make_shared<std::optional<Remedy>>();
+  CLI::App* choices = command.add_option_group("Choices", "With none, nothing is changed");
   const auto add = [&](const char* flag, Remedy remedy, const char* description) {
     choices->add_flag_callback(
-        flag, [&arguments, remedy] { arguments.remedy = remedy; }, description);
+        flag, [chosen, remedy] { *chosen = remedy; }, description);
   };
   add("--snapshot", Remedy::kSnapshot, "Send the tables' rows again, then stream");
   add("--resume-at-fork", Remedy::kResumeAtFork, "Stream from where the timelines part");
   add("--accept-gap", Remedy::kAcceptGap, "Stream on, and give up the events in the gap");
   choices->require_option(0, 1);
+  return [=](const Host& host) { return RecoverCommand(*sources, *chosen, host); };
 }
+
+struct Command {
+  const char* name;
+  const char* description;
+  Action (*define)(CLI::App& command);
+};
+
+constexpr Command kCommands[] = {
+    {"run", "Relay until SIGTERM or SIGINT", DefineRun},
+    {"check", "Find what would keep a connector from running; changes nothing", DefineCheck},
+    {"skip", "Let the one event that a relay is held at pass as a dead letter", DefineSkip},
+    {"recover", "Show a gap and the ways across it, or take one", DefineRecover},
+};
 
 int Main(int argc, char** argv) {
   CLI::App app("Relays PostgreSQL outbox rows to Kafka, from a Debezium connector config.",
@@ -60,37 +107,18 @@ int Main(int argc, char** argv) {
       "Exit codes: 0 success, 1 failure or a finding, 2 bad usage or config, 3 stopped to protect "
       "data.");
   app.require_subcommand(1);
-  Arguments arguments;
-  CLI::App* run = AddCommand(app, "run", "Relay until SIGTERM or SIGINT", arguments);
-  run->add_option("CONNECTOR", arguments.connector_paths, kConnectorHelp)->required();
-  CLI::App* check = AddCommand(
-      app, "check", "Find what would keep a connector from running; changes nothing", arguments);
-  check->add_flag("--offline", arguments.sources.offline,
-                  "Judge the file alone, with no server or secret");
-  check->add_flag("--json", arguments.json, "Report as JSON");
-  CLI::App* skip = AddCommand(
-      app, "skip", "Let the one event that a relay is held at pass as a dead letter", arguments);
-  skip->add_option("--id", arguments.event_id, "The event's id, as the log gives it")->required();
-  CLI::App* recover =
-      AddCommand(app, "recover", "Show a gap and the ways across it, or take one", arguments);
-  AddRemedies(recover, arguments);
-  for (CLI::App* command : {check, skip, recover})
-    command->add_option("CONNECTOR", arguments.sources.connector_path, kConnectorHelp)->required();
+  std::map<const CLI::App*, Action> actions;
+  for (const Command& command : kCommands) {
+    CLI::App* parser = app.add_subcommand(command.name, command.description);
+    actions[parser] = command.define(*parser);
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitSuccess : kExitBadUsage;
   }
-
-  if (arguments.verbose) SetLogLevel(LogLevel::kDebug);
   const ProcessHost host;
-  if (check->parsed()) return CheckCommand(arguments.sources, arguments.json, host);
-  if (skip->parsed()) return SkipCommand(arguments.sources, arguments.event_id, host);
-  if (recover->parsed()) return RecoverCommand(arguments.sources, arguments.remedy, host);
-  std::vector<ConfigSources> connectors(arguments.connector_paths.size(), arguments.sources);
-  for (size_t i = 0; i < connectors.size(); ++i)
-    connectors[i].connector_path = arguments.connector_paths[i];
-  return RunCommand(connectors, host);
+  return actions.at(app.get_subcommands().front())(host);
 }
 
 }  // namespace
