@@ -47,7 +47,8 @@ int RunCommand(const std::vector<ConfigSources>& sources, const Host& host) {
   threads.reserve(connectors.size());
   for (size_t i = 0; i < connectors.size(); ++i) {
     threads.emplace_back([&, i] {
-      SetLogPrefix(absl::StrCat("[", connectors[i]->settings.name, "] "));
+      ShowLogConnectors();
+      SetLogConnector(connectors[i]->settings.name);
       codes[i] = RunConnector(*connectors[i]);
     });
   }

@@ -3,6 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -12,7 +13,9 @@
 namespace walpost {
 namespace {
 
-thread_local std::string thread_prefix;
+thread_local std::string thread_connector;
+std::atomic<bool> log_shows_connectors = false;
+bool log_is_json = false;
 
 spdlog::logger& Logger() {
   // Never destroyed, because librdkafka's threads may log while the process exits.
@@ -31,11 +34,38 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   return kLevels[static_cast<int>(level)];
 }
 
+// All but the opening brace, the time and the level.
+std::string JsonLineEnd(absl::string_view message, const Json::Members& fields) {
+  Json::Members members = {{"message", message}};
+  if (!thread_connector.empty()) members.emplace(members.begin(), "connector", thread_connector);
+  members.insert(members.end(), fields.begin(), fields.end());
+  return Json::Object(members).text().substr(1);
+}
+
+std::string TextLine(absl::string_view message, const Json::Members& fields) {
+  std::string line(message);
+  if (log_shows_connectors && !thread_connector.empty())
+    line = absl::StrCat("[", thread_connector, "] ", line);
+  for (const auto& [name, value] : fields) {
+    if (value.text() != "null" && value.text() != "{}" && name != "cause")
+      absl::StrAppend(&line, " ", name, "=", value.text());
+  }
+  return Printable(line);
+}
+
 }  // namespace
 
 void SetLogLevel(LogLevel level) { Logger().set_level(ToSpdlog(level)); }
 
-void SetLogPrefix(std::string prefix) { thread_prefix = std::move(prefix); }
+void UseJsonLog() {
+  log_is_json = true;
+  Logger().set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)",
+                       spdlog::pattern_time_type::utc);
+}
+
+void SetLogConnector(std::string name) { thread_connector = std::move(name); }
+
+void ShowLogConnectors() { log_shows_connectors = true; }
 
 std::string Printable(absl::string_view text) {
   std::string line;
@@ -49,10 +79,10 @@ std::string Printable(absl::string_view text) {
   return line;
 }
 
-void Log(LogLevel level, absl::string_view message) {
+void Log(LogLevel level, absl::string_view message, const Json::Members& fields) {
   if (!Logger().should_log(ToSpdlog(level))) return;
-  Logger().log(ToSpdlog(level),
-               spdlog::string_view_t(Printable(absl::StrCat(thread_prefix, message))));
+  const std::string line = log_is_json ? JsonLineEnd(message, fields) : TextLine(message, fields);
+  Logger().log(ToSpdlog(level), spdlog::string_view_t(line));
 }
 
 }  // namespace walpost

@@ -1,6 +1,7 @@
 #include "walpost/pipeline/pipeline.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/envelope.h"
 #include "walpost/pipeline/route.h"
@@ -34,12 +35,27 @@ Output RunCounted(const Records& records, Route& route, Envelope& envelope) {
   return output;
 }
 
+// A column that is excluded or masked does not keep its text, and so does not count.
+std::optional<int> FindTypeColumn(const Table& table, const TableEvents& events) {
+  const std::string probe(100, 'x');
+  for (const KeptCell& cell : events.Keep(std::vector(table.columns.size(), Cell::Text(probe)))) {
+    const std::string name = absl::AsciiStrToLower(cell.column);
+    if (cell.text != probe || (name != "type" && name != "event_type" && name != "eventtype"))
+      continue;
+    const auto is_it = [&](const Column& column) { return column.name == cell.column; };
+    return absl::c_find_if(table.columns, is_it) - table.columns.begin();
+  }
+  return std::nullopt;
+}
+
 class TablePlan final : public Plan {
  public:
-  TablePlan(RouteContext& context, Envelope& envelope, std::unique_ptr<TableEvents> events)
+  TablePlan(RouteContext& context, Envelope& envelope, std::unique_ptr<TableEvents> events,
+            const Table& table)
       : arena_(context.arena), envelope_(envelope), events_(std::move(events)), route_(context) {
     const Usage usage = ChainUsage(context.chain, events_->topic());
     id_column_ = usage.id_column;
+    if (!id_column_.empty()) type_column = FindTypeColumn(table, *events_);
     events_->Restrict(DemandOf(usage, *events_->shapes()[0]->value));
   }
 
@@ -102,7 +118,7 @@ class ConnectorPipeline final : public Pipeline {
   std::unique_ptr<Plan> Compile(const Table& table) override {
     absl::StatusOr<std::unique_ptr<TableEvents>> events = envelope_->Bind(table);
     if (!events.ok()) return std::make_unique<RefusingPlan>(events.status());
-    return std::make_unique<TablePlan>(context_, *envelope_, *std::move(events));
+    return std::make_unique<TablePlan>(context_, *envelope_, *std::move(events), table);
   }
 
   absl::Status CheckTable(const Table& table) override {

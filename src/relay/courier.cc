@@ -48,6 +48,7 @@ absl::Status Courier::Retry(absl::FunctionRef<absl::Status()> call) {
       return status;
     }
     if (!absl::IsDeadlineExceeded(status)) return Fail(status);
+    parts_.activity.CountRetry();
     RETURN_IF_ERROR(WatchSink(/*waiting=*/true));
   }
 }
@@ -63,6 +64,10 @@ absl::Status Courier::Send(const EncodedRecord& record, EventRef event) {
     if (!taken.ok()) return Fail(taken.status());
     if (*taken) break;
     RETURN_IF_ERROR(Wait(absl::Milliseconds(2), /*flush=*/true));
+  }
+  if (event.commit_lsn || event > EventRef::DeadLetter()) {
+    parts_.activity.traffic.Sent(ledger_.next_ticket(), record.topic,
+                                 record.key.value_or("").size() + record.value.value_or("").size());
   }
   ledger_.Issue(size_bytes, event);
   uncommitted_ = parts_.settings.exactly_once;
@@ -86,6 +91,7 @@ absl::StatusOr<bool> Courier::Hurry() {
 
 absl::Status Courier::Wait(absl::Duration timeout, bool flush) {
   RETURN_IF_ERROR(failure_);
+  report_time_us_ = 0;
   RETURN_IF_ERROR(Fail(parts_.sink.Poll(timeout, flush)));
   return WatchSink(/*waiting=*/!ledger_.empty());
 }
@@ -106,7 +112,10 @@ absl::Status Courier::WatchSink(bool waiting) {
     }
   }
   if (std::exchange(confirmed_since_watch_, false) || !waiting) {
-    if (stall_reported_ > absl::ZeroDuration()) LogInfo("Kafka confirms again");
+    if (stall_reported_ > absl::ZeroDuration()) {
+      LogInfo("Kafka confirms again");
+      parts_.activity.EndStall();
+    }
     stall_reported_ = absl::ZeroDuration();
     stalled_since_ = absl::InfiniteFuture();
     return absl::OkStatus();
@@ -122,6 +131,7 @@ absl::Status Courier::WatchSink(bool waiting) {
                    "; the slot keeps the events", trouble.empty() ? "" : ": ", trouble);
   if (stall >= kLongestStall) return Fail(absl::UnavailableError(report));
   LogWarning(report);
+  parts_.activity.Stall(report);
   return absl::OkStatus();
 }
 
@@ -224,6 +234,7 @@ void Courier::Acknowledge(const Progress& progress) {
   const Lsn lsn = std::min(stored_.cursor.lsn, progress.checked_through());
   if (!watching_ || lsn <= acknowledged_) return;
   parts_.source.Acknowledge(lsn);
+  parts_.activity.traffic.Acknowledged(lsn);
   acknowledged_ = lsn;
 }
 
@@ -248,6 +259,8 @@ absl::Status Courier::Fail(const absl::Status& status) {
 
 void Courier::Confirmed(Ticket ticket) {
   ledger_.Confirm(ticket);
+  if (report_time_us_ == 0) report_time_us_ = parts_.host.WallTimeUs();
+  parts_.activity.traffic.Confirmed(ticket, report_time_us_);
   confirmed_since_watch_ = true;
   if (storing_ && storing_->ticket == ticket) [[unlikely]] {
     stored_ = std::move(storing_->position);

@@ -5,6 +5,7 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/relay/dead_letter.h"
+#include "walpost/relay/event_fields.h"
 #include "walpost/relay/survey.h"
 
 namespace walpost {
@@ -30,6 +31,13 @@ std::string Caption(const Event& event, const HeldEvent& held) {
                       ", position ", held.event.ToString(), ")");
 }
 
+Traffic::Kind KindOf(const Event& event) {
+  if (event.kind == Event::Kind::kChange)
+    return static_cast<Traffic::Kind>(event.change->operation);
+  if (event.kind == Event::Kind::kMessage) return Traffic::kMessage;
+  return event.kind == Event::Kind::kBegin ? Traffic::kBegin : Traffic::kCommit;
+}
+
 }  // namespace
 
 Output Dispatcher::Process(const Event& event) {
@@ -47,10 +55,15 @@ Output Dispatcher::Process(const Event& event) {
 }
 
 absl::Status Dispatcher::Deliver(const Event& event) {
+  Activity& activity = parts_.activity;
+  activity.traffic.Take(KindOf(event), TypeOf(event), event.provenance->commit_time_us,
+                        event.provenance->now_us);
   absl::Status status = Attempt(event);
   if (IsVerdict(status)) [[unlikely]] {
-    return Hold(event, std::move(status));
+    status = Hold(event, std::move(status));
   }
+  activity.traffic.Release(status.ok());
+  if (status.ok()) activity.Pass(event.ref);
   return status;
 }
 
@@ -85,6 +98,7 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
   const absl::Time start = parts_.host.Now();
   absl::Time next_announcement = absl::IsFailedPrecondition(verdict) ? start + kTopicGrace : start;
   bool announced = false;
+  attempts_ = 1;
   for (absl::Duration pause = absl::Milliseconds(10);;
        pause = std::min(pause * 3 / 2, kLongestRetryPause)) {
     HeldEvent held = Name(event, verdict);
@@ -93,11 +107,16 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
         parts_.settings.dead_letters.tolerate_errors && absl::IsInvalidArgument(verdict);
     if (tolerated || (announced && HasConsent(held))) {
       const absl::Status status = SendDeadLetter(event, held);
+      if (status.ok() && !announced) parts_.activity.CountFailure(Cause::kBadEvent);
       if (!IsVerdict(status)) return status;
       absl::StrAppend(&held.cause, "; and its dead letter cannot be sent: ", status.message());
     }
     if (parts_.host.Now() >= next_announcement) {
       RETURN_IF_ERROR(Announce(event, held));
+      parts_.activity.Hold(
+          event.ref,
+          {absl::IsInvalidArgument(verdict) ? Cause::kBadEvent : Cause::kTopic,
+           absl::StrCat("held at event ", Caption(event, held), ": ", held.cause), held.id});
       next_announcement = parts_.host.Now() + kHoldReminder;
       announced = true;
       pause = kLongestRetryPause;
@@ -107,6 +126,8 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
       RETURN_IF_ERROR(courier_.Wait(std::min(pause, absl::Milliseconds(100))));
     }
     if (parts_.host.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
+    ++attempts_;
+    parts_.activity.CountRetry();
     verdict = Attempt(event);
     if (IsVerdict(verdict)) continue;
     if (verdict.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
@@ -117,9 +138,12 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
 absl::Status Dispatcher::Announce(const Event& event, const HeldEvent& held) {
   RETURN_IF_ERROR(progress_ != nullptr ? courier_.Checkpoint(*progress_) : courier_.Drain());
   const absl::Status written = parts_.sink.Write(HeldEntry(held));
-  LogError("held at event ", Caption(event, held), ": ", held.cause,
-           ". Nothing is lost. Mend the cause, or pass this one event with `walpost skip CONNECTOR "
-           "--id ID`");
+  Log(LogLevel::kError,
+      absl::StrCat(
+          "held at event ", Caption(event, held), ": ", held.cause,
+          ". Nothing is lost. Mend the cause, or pass this one event with `walpost skip CONNECTOR "
+          "--id ID`"),
+      FailureFields(event, Process(event), held, attempts_));
   return written.ok() ? written : absl::UnavailableError(written.message());
 }
 
@@ -164,8 +188,11 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   }
   RETURN_IF_ERROR(split(
       [&](const EncodedRecord& part) { return courier_.Send(part, EventRef::DeadLetter()); }));
-  LogWarning("dead-lettered event ", Caption(event, held), " to ",
-             parts_.settings.dead_letters.topic, ": ", held.cause);
+  parts_.activity.CountDeadLetter();
+  Log(LogLevel::kWarning,
+      absl::StrCat("dead-lettered event ", Caption(event, held), " to ",
+                   parts_.settings.dead_letters.topic, ": ", held.cause),
+      FailureFields(event, Process(event), held, attempts_));
   return absl::OkStatus();
 }
 

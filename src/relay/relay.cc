@@ -45,6 +45,7 @@ absl::Status RunRelay(const Parts& parts) {
       if (!status.message().empty()) LogInfo(status.message(), "; starting the stream again");
       continue;
     }
+    parts.activity.Reconnect(std::string(status.message()));
     if (status != warned || host.Now() - warned_at > kRepeatWarningAfter) {
       LogWarning(status.message(), host.stop_requested() ? "" : "; reconnecting");
       warned = status;

@@ -78,6 +78,8 @@ absl::Status Session::TakeSlot() {
   absl::Time announce_at = parts_.host.Now() + kStandbyAfter;
   while (!parts_.host.stop_requested()) {
     ASSIGN_OR_RETURN(const std::optional<Slot> slot, parts_.source.FindSlot());
+    if (announce_at == absl::InfiniteFuture() && (!slot || slot->holder_pid == 0))
+      parts_.activity.Enter(Phase::kStarting);
     if (!slot || !slot->invalidation.empty()) return absl::OkStatus();
     if (slot->holder_pid == 0) {
       RETURN_IF_ERROR(parts_.source.StartStream());
@@ -88,6 +90,7 @@ absl::Status Session::TakeSlot() {
       LogInfo("waiting as a standby: the slot ", parts_.settings.database.slot_name,
               " is in use by server process ", slot->holder_pid);
       announce_at = absl::InfiniteFuture();
+      parts_.activity.Enter(Phase::kStandby);
     }
     parts_.host.Sleep(announce_at == absl::InfiniteFuture() ? kStandbyPoll : kStandbyPoll / 10);
   }

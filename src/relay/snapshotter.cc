@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/str_format.h"
 #include "walpost/base/log.h"
@@ -123,6 +124,23 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
   int64_t rows = 0;
   int64_t rows_of_table = 0;
   absl::Time next_report = start + kProgressInterval;
+  using Outcome = Activity::SnapshotProgress::Outcome;
+  Activity::SnapshotProgress progress = {.tables = std::ssize(snapshot.tables()),
+                                         .start_us = start_us};
+  for (const SnapshotTable& table : snapshot.tables())
+    progress.estimated_rows += table.estimated_rows;
+  const auto report = [&](Outcome outcome) {
+    progress.outcome = outcome;
+    progress.tables_done = outcome == Outcome::kCompleted
+                               ? progress.tables
+                               : static_cast<int64_t>(previous_table.value_or(0));
+    progress.rows = rows;
+    progress.latest_us = provenance.now_us = parts.host.WallTimeUs();
+    parts.activity.Report(progress);
+  };
+  parts.activity.Enter(Phase::kSnapshot);
+  report(Outcome::kRunning);
+  absl::Cleanup aborted = [&] { report(Outcome::kAborted); };
   ASSIGN_OR_RETURN(std::optional<SnapshotRow> row, snapshot.Next());
   while (row) {
     ASSIGN_OR_RETURN(const std::optional<SnapshotRow> next, snapshot.Next());
@@ -142,7 +160,7 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
     if (++rows_of_table % kRowsBetweenPolls == 0) {
       RETURN_IF_ERROR(courier.Wait(absl::ZeroDuration()));
       RETURN_IF_ERROR(courier.Interruption());
-      provenance.now_us = parts.host.WallTimeUs();
+      report(Outcome::kRunning);
       if (parts.host.Now() >= next_report) {
         LogProgress(table, rows_of_table);
         next_report = parts.host.Now() + kProgressInterval;
@@ -156,6 +174,8 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
   position.snapshot_pending = false;
   position.snapshot_tables.clear();
   RETURN_IF_ERROR(courier.Store(position));
+  std::move(aborted).Cancel();
+  report(Outcome::kCompleted);
   LogInfo("snapshot finished: ", rows, " rows in ",
           absl::FormatDuration(absl::Trunc(parts.host.Now() - start, absl::Milliseconds(1))));
   return absl::OkStatus();

@@ -38,6 +38,7 @@ Streamer::Streamer(const Parts& parts, Courier& courier, Refusals& refusals, Lsn
 absl::Status Streamer::Run() {
   LogInfo("streaming from ", progress_.cursor().lsn.ToString(), " on slot ",
           parts_.settings.database.slot_name);
+  parts_.activity.Enter(Phase::kStreaming);
   absl::Status cause;
   while (cause.ok()) cause = Step();
   if (courier_.broken()) return cause;

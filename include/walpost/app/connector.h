@@ -18,7 +18,7 @@ struct Connector {
   static absl::StatusOr<std::unique_ptr<Connector>> Load(const ConfigSources& sources,
                                                          const Host& host);
 
-  Parts parts() { return {settings, host, *source, *pipeline, *sink}; }
+  Parts parts() { return {settings, host, *source, *pipeline, *sink, *activity}; }
 
   const Host& host;
   Settings settings;
@@ -26,6 +26,7 @@ struct Connector {
   std::unique_ptr<Pipeline> pipeline;
   std::unique_ptr<PostgresSource> source;
   std::unique_ptr<KafkaSink> sink;
+  std::shared_ptr<Activity> activity = std::make_shared<Activity>();
 };
 
 }  // namespace walpost

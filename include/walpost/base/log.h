@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "walpost/base/json.h"
 
 namespace walpost {
 
@@ -13,14 +14,20 @@ enum class LogLevel { kDebug, kInfo, kWarning, kError, kOff };
 // Lines below `level` are dropped. The default is kInfo.
 void SetLogLevel(LogLevel level);
 
-// Starts each of the calling thread's later lines.
-void SetLogPrefix(std::string prefix);
+// From here on each line is a JSON object. Call it before any thread starts.
+void UseJsonLog();
+
+// The connector that the calling thread's later lines are about.
+void SetLogConnector(std::string name);
+
+// Whether lines of text start with their connector's name. JSON always has it.
+void ShowLogConnectors();
 
 // `text` with its control characters escaped, so that data cannot forge a line or drive a terminal.
 std::string Printable(absl::string_view text);
 
-// Writes `message` as one printable line.
-void Log(LogLevel level, absl::string_view message);
+// Writes `message` and `fields` as one printable line.
+void Log(LogLevel level, absl::string_view message, const Json::Members& fields = {});
 
 template <typename... Parts>
 void LogDebug(const Parts&... parts) {

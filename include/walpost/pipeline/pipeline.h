@@ -34,6 +34,9 @@ class Plan {
   // The cells that may leave the database. Excluded columns and unchanged TOAST values are left
   // out.
   virtual std::vector<KeptCell> Keep(std::span<const Cell> row) const = 0;
+
+  // The cell that holds an outbox event's type, if there is one and it may leave the database.
+  std::optional<int> type_column;
 };
 
 class Pipeline {

@@ -22,6 +22,7 @@ class Courier : public DeliveryListener {
   };
 
   explicit Courier(const Parts& parts) : parts_(parts) {}
+  ~Courier() override { parts_.activity.traffic.Abandon(); }
 
   // The sink's verdict on a record, once the brokers answer.
   absl::Status Admit(const EncodedRecord& record);
@@ -82,7 +83,8 @@ class Courier : public DeliveryListener {
   Position stored_;
   std::optional<PendingStore> storing_;
   Lsn acknowledged_;
-  bool uncommitted_ = false;  // Exactly-once: a transaction is open.
+  int64_t report_time_us_ = 0;  // Read once for each run of delivery reports.
+  bool uncommitted_ = false;    // Exactly-once: a transaction is open.
   bool watching_ = false;
   bool sent_since_mark_ = false;
   bool sent_since_hurry_ = false;

@@ -62,6 +62,7 @@ class Dispatcher {
   Refusals& refusals_;
   const Progress* progress_;
   size_t dead_letter_limit_bytes_ = 0;
+  int attempts_ = 0;  // At the event that is held.
   int failed_heartbeats_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include "walpost/config/settings.h"
 #include "walpost/pipeline/pipeline.h"
+#include "walpost/relay/activity.h"
 #include "walpost/relay/host.h"
 #include "walpost/relay/sink.h"
 #include "walpost/relay/source.h"
@@ -15,6 +16,7 @@ struct Parts {
   Source& source;
   Pipeline& pipeline;
   Sink& sink;
+  Activity& activity;
 };
 
 }  // namespace walpost
