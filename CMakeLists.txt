@@ -40,6 +40,7 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
@@ -72,7 +73,9 @@ walpost_layer(pipeline walpost_envelope walpost_transform walpost_convert)
 walpost_layer(relay walpost_pipeline walpost_pgoutput walpost_delivery)
 walpost_layer(postgres walpost_relay PkgConfig::libpq PkgConfig::prometheus Threads::Threads)
 walpost_layer(kafka walpost_relay PkgConfig::rdkafka OpenSSL::Crypto)
-walpost_layer(app walpost_postgres walpost_kafka CLI11::CLI11)
+walpost_layer(http walpost_base PkgConfig::httplib PkgConfig::prometheus OpenSSL::Crypto
+              Threads::Threads)
+walpost_layer(app walpost_postgres walpost_kafka walpost_http CLI11::CLI11)
 
 # The tests link a faulty copy in this file's place, so it must be an object of its own.
 set_source_files_properties(src/relay/courier.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,37 @@
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/http/server.h"
+
+namespace walpost {
+
+absl::StatusOr<ListenAddress> ListenAddress::Parse(absl::string_view text) {
+  text = absl::StripAsciiWhitespace(text);
+  const size_t colon = text.rfind(':');
+  absl::string_view host = colon == absl::string_view::npos ? "127.0.0.1" : text.substr(0, colon);
+  const bool bracketed = absl::StartsWith(host, "[") && absl::EndsWith(host, "]");
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  ListenAddress address = {host.empty() ? "0.0.0.0" : std::string(host)};
+  if (!absl::SimpleAtoi(text.substr(colon + 1), &address.port) || address.port < 0 ||
+      address.port > 65535 || (!bracketed && absl::StrContains(host, ':'))) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--listen takes HOST:PORT, such as 127.0.0.1:8083 or [::1]:8083, not '", text, "'"));
+  }
+  return address;
+}
+
+std::string ListenAddress::ToString() const {
+  return absl::StrContains(host, ':') ? absl::StrCat("[", host, "]:", port)
+                                      : absl::StrCat(host, ":", port);
+}
+
+HttpReply HttpReply::OfJson(const Json& json, int status) {
+  return {status, "application/json", json.text()};
+}
+
+HttpReply HttpReply::Error(int status, absl::string_view message) {
+  return OfJson(Json::Object({{"error_code", status}, {"message", message}}), status);
+}
+
+}  // namespace walpost
