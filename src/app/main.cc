@@ -60,8 +60,10 @@ Action DefineCheck(CLI::App& command) {
   auto sources = AddConnector(command);
   auto json = std::make_shared<bool>();
   command.add_flag("--offline", sources->offline, "Judge the file alone, with no server or secret");
-  command.add_flag("--json", *json, "Report as JSON");
-  return [=](const Host& host) { return CheckCommand(*sources, *json, host); };
+  command.add_flag("--json", *json, "Report as JSON, with the effective config");
+  auto payload = std::make_shared<bool>();
+  command.add_flag("--show-payload", *payload, "Show the value of previewed records");
+  return [=](const Host& host) { return CheckCommand(*sources, *json, *payload, host); };
 }
 
 Action DefineSkip(CLI::App& command) {

@@ -36,13 +36,14 @@ class AdminCall {
   std::unique_ptr<rd_kafka_AdminOptions_t, decltype(&rd_kafka_AdminOptions_destroy)> options_;
 };
 
-void AskForConfig(const Client& client, const char* name, const AdminCall& call) {
-  rd_kafka_ConfigResource_t* resource = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name);
+void AskForConfig(const Client& client, rd_kafka_ResourceType_t type, const char* name,
+                  const AdminCall& call) {
+  rd_kafka_ConfigResource_t* resource = rd_kafka_ConfigResource_new(type, name);
   rd_kafka_DescribeConfigs(client.get(), &resource, 1, call.options(), call.queue());
   rd_kafka_ConfigResource_destroy(resource);
 }
 
-rd_kafka_resp_err_t ReadConfig(const AdminCall& call, TopicFacts& facts) {
+rd_kafka_resp_err_t ReadConfig(const AdminCall& call, Properties& config) {
   const EventHandle event = call.Await();
   if (const rd_kafka_resp_err_t error = rd_kafka_event_error(event.get())) return error;
   size_t count = 0;
@@ -51,16 +52,37 @@ rd_kafka_resp_err_t ReadConfig(const AdminCall& call, TopicFacts& facts) {
   if (count == 0) return RD_KAFKA_RESP_ERR_UNKNOWN;
   const rd_kafka_ConfigEntry_t** entries = rd_kafka_ConfigResource_configs(resources[0], &count);
   for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
-    const absl::string_view name = rd_kafka_ConfigEntry_name(entry);
-    const absl::string_view value = absl::NullSafeStringView(rd_kafka_ConfigEntry_value(entry));
-    if (size_t bytes = 0; name == "max.message.bytes" && absl::SimpleAtoi(value, &bytes))
-      facts.max_batch_bytes = bytes;
-    if (name == "cleanup.policy") facts.cleanup_policy = std::string(value);
+    if (const char* value = rd_kafka_ConfigEntry_value(entry))
+      config[rd_kafka_ConfigEntry_name(entry)] = value;
   }
   return rd_kafka_ConfigResource_error(resources[0]);
 }
 
+std::optional<size_t> SizeSetting(const std::string& text) {
+  size_t bytes = 0;
+  return absl::SimpleAtoi(text, &bytes) ? std::optional(bytes) : std::nullopt;
+}
+
 }  // namespace
+
+int PartitionOfKey(absl::string_view key, int partitions) {
+  return rd_kafka_msg_partitioner_murmur2(nullptr, key.data(), key.size(), partitions, nullptr,
+                                          nullptr);
+}
+
+absl::StatusOr<BrokerFacts> DescribeBroker(const Client& client) {
+  const int32_t id = rd_kafka_controllerid(client.get(), Milliseconds(kBrokerCall));
+  if (id < 0) return client.Unanswered("about their settings");
+  const AdminCall call(client);
+  AskForConfig(client, RD_KAFKA_RESOURCE_BROKER, absl::StrCat(id).c_str(), call);
+  Properties config;
+  if (ReadConfig(call, config) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return client.Unanswered("about their settings");
+  BrokerFacts facts = {.max_batch_bytes = SizeSetting(config["message.max.bytes"])};
+  if (const std::string& creates = config["auto.create.topics.enable"]; !creates.empty())
+    facts.creates_topics = creates == "true";
+  return facts;
+}
 
 absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topic) {
   const std::string name = rd_kafka_topic_name(topic);
@@ -95,10 +117,12 @@ absl::StatusOr<TopicFacts> DescribeTopic(const Client& client, rd_kafka_topic_t*
   // Both questions travel at once.
   const char* name = rd_kafka_topic_name(topic);
   const AdminCall call(client);
-  AskForConfig(client, name, call);
-  TopicFacts facts;
+  AskForConfig(client, RD_KAFKA_RESOURCE_TOPIC, name, call);
   const absl::StatusOr<int> partitions = CountPartitions(client, topic);
-  const rd_kafka_resp_err_t error = ReadConfig(call, facts);
+  Properties config;
+  const rd_kafka_resp_err_t error = ReadConfig(call, config);
+  TopicFacts facts = {.max_batch_bytes = SizeSetting(config["max.message.bytes"])};
+  if (config.contains("cleanup.policy")) facts.cleanup_policy = config["cleanup.policy"];
   ASSIGN_OR_RETURN(facts.partitions, partitions);
   // Negative codes are librdkafka's own, such as a timeout. A new topic may not be known
   // everywhere.

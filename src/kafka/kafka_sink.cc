@@ -139,6 +139,11 @@ absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {
   return facts;
 }
 
+absl::StatusOr<BrokerFacts> KafkaSink::DescribeBroker() {
+  ASSIGN_OR_RETURN(const Client* consumer, Consumer());
+  return walpost::DescribeBroker(*consumer);
+}
+
 absl::StatusOr<size_t> KafkaSink::Ensure(OwnTopic topic) {
   const std::string& name =
       topic == OwnTopic::kPosition ? settings_.kafka.position_topic : settings_.dead_letters.topic;

@@ -18,7 +18,7 @@ inline constexpr int kExitBadUsage = 2;
 inline constexpr int kExitProtectingData = 3;
 
 int RunCommand(const std::vector<ConfigSources>& connectors, const Host& host);
-int CheckCommand(const ConfigSources& sources, bool json, const Host& host);
+int CheckCommand(const ConfigSources& sources, bool json, bool show_payload, const Host& host);
 int SkipCommand(const ConfigSources& sources, const std::string& id, const Host& host);
 int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Host& host);
 

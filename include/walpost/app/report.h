@@ -1,19 +1,42 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "walpost/config/options.h"
 
 namespace walpost {
+
+// A record that a table's newest row would become.
+struct Preview {
+  using Bytes = std::optional<std::string>;
+
+  std::string table;
+  std::string topic;
+  std::optional<int> partition;  // Unknown without a key, or before the topic exists.
+  Bytes key;
+  std::vector<std::pair<std::string, Bytes>> headers;
+  Bytes value;
+};
 
 // The findings of `walpost check`.
 class Report {
  public:
-  enum class Level { kOk, kNote, kWarning, kProblem };
+  enum class Level { kPass, kNote, kWarn, kFail };
+
+  explicit Report(bool shows_payload) : shows_payload_(shows_payload) {}
 
   void Add(Level level, absl::string_view subject, absl::string_view message);
-  bool has_problems() const;
+  // Whether `status` is OK. If not, it is added as a failure.
+  bool Passes(absl::string_view subject, const absl::Status& status);
+  void Add(Preview preview) { previews_.push_back(std::move(preview)); }
+  // Shown in JSON only. It must hold no secret.
+  void SetConfig(Properties config) { config_ = std::move(config); }
+  bool has_failures() const;
 
   std::string ToText() const;
   std::string ToJson() const;
@@ -25,7 +48,10 @@ class Report {
     std::string message;
   };
 
+  bool shows_payload_;
   std::vector<Finding> findings_;
+  std::vector<Preview> previews_;
+  Properties config_;
 };
 
 }  // namespace walpost

@@ -18,6 +18,17 @@ struct TopicFacts {
   std::optional<std::string> cleanup_policy;
 };
 
+// What applies to a topic that does not exist yet.
+struct BrokerFacts {
+  std::optional<bool> creates_topics;
+  std::optional<size_t> max_batch_bytes;
+};
+
+// The partition that Java's producer picks.
+int PartitionOfKey(absl::string_view key, int partitions);
+
+absl::StatusOr<BrokerFacts> DescribeBroker(const Client& client);
+
 // NotFound if the topic does not exist, or not yet; PermissionDenied if the principal may not see
 // it; InvalidArgument if Kafka allows no such name. A producer's question may auto-create it.
 absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topic);

@@ -32,6 +32,7 @@ class KafkaSink : public Sink {
 
   // Never creates the topic. NotFound if it does not exist.
   absl::StatusOr<TopicFacts> Describe(const std::string& topic);
+  absl::StatusOr<BrokerFacts> DescribeBroker();
 
  private:
   KafkaSink(const Settings& settings, const Host& host, Properties common)

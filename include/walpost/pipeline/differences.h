@@ -1,0 +1,19 @@
+// Where a connector's records would differ from Debezium's.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/config/settings.h"
+#include "walpost/record/table.h"
+
+namespace walpost {
+
+// One sentence for each row of the table in docs/compatibility.md that applies, starting with the
+// row's subject. With no `tables`, only what the config alone shows.
+absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& settings,
+                                                         std::span<const Table> tables);
+
+}  // namespace walpost

@@ -1,0 +1,162 @@
+#include "walpost/pipeline/differences.h"
+
+#include <map>
+#include <set>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "walpost/base/status.h"
+#include "walpost/envelope/row_reader.h"
+#include "walpost/envelope/stand_ins.h"
+#include "walpost/transform/chain.h"
+#include "walpost/transform/event_router_options.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kColumnsNamed = 5;
+
+constexpr char kExpansion[] =
+    "JSON expansion: every member and digit of a payload is kept, where Debezium rounds numbers, "
+    "pads objects in arrays and quotes some valid JSON";
+constexpr char kNullWithDefault[] =
+    "NULL with a default: it stays NULL, where Debezium sends the default; "
+    "value.converter.replace.null.with.default=true does that too";
+constexpr char kZonedEventTime[] =
+    "`timestamptz` event time: it works, where Debezium's task fails";
+constexpr char kUnconvertible[] =
+    "Unconvertible value: a NaN or an array of arrays is a bad event, where Debezium sends null; "
+    "event.converting.failure.handling.mode=warn does that too";
+constexpr char kUnknownType[] =
+    "Unknown type: the column is carried as its text, where Debezium leaves it out; "
+    "include.unknown.datatypes=false does that too";
+constexpr char kNameType[] = "Type `name`: the value is kept, where Debezium streams null";
+constexpr char kFloatDigits[] =
+    "Float digits: always the shortest, where Debezium before Java 19 writes more for some values";
+constexpr char kOverlappingRules[] =
+    "Overlapping column rules: a mask always holds, where Debezium lets another rule on the same "
+    "column switch it off";
+constexpr char kTruncation[] =
+    "Truncation: text is cut before a character that Debezium would cut in half";
+constexpr char kTombstones[] =
+    "Tombstones in transforms: they pass MaskField and DecodeLogicalDecodingMessageContent, where "
+    "Debezium's task fails";
+
+class DifferenceFinder {
+ public:
+  DifferenceFinder(const Settings& settings, std::vector<Stage> chain, RowSettings rows)
+      : settings_(settings), chain_(std::move(chain)), rows_(std::move(rows)) {}
+
+  absl::Status LookAtTransforms() {
+    for (const Stage& stage : chain_) {
+      const Options options =
+          settings_.options.Scope(absl::StrCat("transforms.", stage.alias, "."));
+      const std::string type = absl::AsciiStrToLower(options.String("type", ""));
+      const bool decodes = absl::StrContains(type, "decodelogical");
+      if (decodes) found_[kExpansion];
+      if (decodes || absl::StrContains(type, "maskfield")) found_[kTombstones];
+      if (stage.transform.usage.id_column.empty()) continue;
+      ASSIGN_OR_RETURN(const EventRouterOptions router, EventRouterOptions::Read({options}));
+      if (router.expand) found_[kExpansion];
+      event_times_.insert(router.timestamp.name);
+    }
+    return absl::OkStatus();
+  }
+
+  void LookAtConfig() {
+    const auto has = [&](absl::string_view part) {
+      return absl::c_any_of(settings_.options.Written(), [&](const auto& entry) {
+        return absl::StrContains(entry.first, part);
+      });
+    };
+    const bool truncates = has("column.truncate.");
+    if (truncates) found_[kTruncation];
+    if (has("column.mask.") && (truncates || has(".propagate.source.type")))
+      found_[kOverlappingRules];
+    if (settings_.dead_letters.tolerate_errors) {
+      found_[absl::StrCat("`errors.tolerance=all`: bad events go to the topic ",
+                          settings_.dead_letters.topic, ", where Debezium discards them")];
+    }
+  }
+
+  void LookAt(const Table& table) {
+    const Usage usage = ChainUsage(chain_, rows_.names.TableTopic(table));
+    for (const Column& column : table.columns) {
+      const bool read = !usage.columns ||
+                        absl::c_linear_search(*usage.columns, rows_.names.FieldName(column.name));
+      if (!read || !rows_.columns.Includes(table, column)) continue;
+      for (const char* difference : DifferencesOf(column, /*routed=*/!usage.id_column.empty()))
+        found_[difference].push_back(absl::StrCat(table.QualifiedName(), ".", column.name));
+    }
+  }
+
+  std::vector<std::string> Sentences() const {
+    std::vector<std::string> sentences;
+    for (const auto& [difference, columns] : found_) {
+      std::string& sentence = sentences.emplace_back(difference);
+      if (columns.empty()) continue;
+      const size_t named = std::min(columns.size(), kColumnsNamed);
+      absl::StrAppend(&sentence, ". It concerns ",
+                      absl::StrJoin(std::span(columns).first(named), ", "));
+      if (named < columns.size())
+        absl::StrAppend(&sentence, " and ", columns.size() - named, " more");
+    }
+    return sentences;
+  }
+
+ private:
+  std::vector<const char*> DifferencesOf(const Column& column, bool routed) const {
+    const RootType type = RootType::Of(column);
+    TypeModes known = rows_.types;
+    if (known.unknown == TypeModes::Unknown::kText) known.unknown = TypeModes::Unknown::kOmit;
+    const std::optional<Codec> codec = FindCodec(type, known);
+    if (!codec && rows_.types.unknown == TypeModes::Unknown::kText) return {kUnknownType};
+    if (!codec) return {};
+
+    std::vector<const char*> differences;
+    const std::string& name = type.info->name;
+    // Debezium's router replaces a NULL whatever the converter is told.
+    const bool same_nulls =
+        settings_.value_converter.options.Boolean("replace.null.with.default", false)
+            .value_or(false) ||
+        (!routed && settings_.value_converter.options.Find("replace.null.with.default"));
+    if (Arena arena;
+        column.nullable && !same_nulls && !SchemaDefault(column, *codec, arena).is_null()) {
+      differences.push_back(kNullWithDefault);
+    }
+    if (routed && name == "timestamptz" && event_times_.contains(column.name))
+      differences.push_back(kZonedEventTime);
+    if (!settings_.options.Find("event.converting.failure.handling.mode") &&
+        (type.info->kind == TypeInfo::Kind::kArray ||
+         (name == "numeric" && known.decimal == TypeModes::Decimal::kPrecise))) {
+      differences.push_back(kUnconvertible);
+    }
+    if (name == "name") differences.push_back(kNameType);
+    if (codec->schema.type == Type::kFloat32 || codec->schema.type == Type::kFloat64)
+      differences.push_back(kFloatDigits);
+    return differences;
+  }
+
+  const Settings& settings_;
+  std::vector<Stage> chain_;
+  RowSettings rows_;
+  std::set<std::string> event_times_;
+  std::map<std::string, std::vector<std::string>> found_;  // With the columns concerned.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& settings,
+                                                         std::span<const Table> tables) {
+  ASSIGN_OR_RETURN(std::vector<Stage> chain, ReadChain(settings));
+  ASSIGN_OR_RETURN(RowSettings rows, RowSettings::Read(settings.options, settings.topic_prefix));
+  DifferenceFinder finder(settings, std::move(chain), std::move(rows));
+  RETURN_IF_ERROR(finder.LookAtTransforms());
+  finder.LookAtConfig();
+  for (const Table& table : tables) finder.LookAt(table);
+  return finder.Sentences();
+}
+
+}  // namespace walpost
