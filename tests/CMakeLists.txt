@@ -47,7 +47,7 @@ add_dependencies(unit_tests simulate simulate_planted)
 add_test(NAME simulation COMMAND simulate 300)
 add_test(NAME simulation_catches_early_acknowledgement COMMAND simulate_planted 30)
 set_tests_properties(simulation_catches_early_acknowledgement PROPERTIES
-                     PASS_REGULAR_EXPRESSION "seed [0-9]+: the slot")
+                     PASS_REGULAR_EXPRESSION "the slot was acknowledged too early")
 
 # Without WALPOST_FUZZ these are only compiled, so that they keep up with the code.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*_fuzz.cc)

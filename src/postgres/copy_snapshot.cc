@@ -15,6 +15,9 @@
 namespace walpost {
 namespace {
 
+constexpr absl::Duration kSilence = absl::Milliseconds(500);
+constexpr int kSilencesBeforeReport = 10;
+
 char Unescaped(char letter) {
   constexpr absl::string_view kLetters = "bfnrtv";
   constexpr absl::string_view kControls = "\b\f\n\r\t\v";
@@ -150,6 +153,7 @@ absl::StatusOr<std::string> CopySnapshot::Select(const Inventory::Captured& capt
 
 absl::StatusOr<std::optional<SnapshotRow>> CopySnapshot::Next() {
   Line& line = lines_[rows_ % lines_.size()];
+  int silences = 0;
   while (current_ < tables_.size()) {
     if (!std::exchange(copying_, true))
       RETURN_IF_ERROR(connection_.Execute(queries_[current_], while_silent_).status());
@@ -169,7 +173,13 @@ absl::StatusOr<std::optional<SnapshotRow>> CopySnapshot::Next() {
       ++current_;
       copying_ = false;
     } else {
-      if (!connection_.Await(absl::Milliseconds(500))) RETURN_IF_ERROR(while_silent_());
+      if (!connection_.Await(kSilence)) {
+        if (++silences == kSilencesBeforeReport) {
+          LogInfo("snapshot of ", tables_[current_].table.QualifiedName(),
+                  ": waiting for PostgreSQL after ", rows_, " rows in all");
+        }
+        RETURN_IF_ERROR(while_silent_());
+      }
       RETURN_IF_ERROR(connection_.Consume());
     }
   }
