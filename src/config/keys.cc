@@ -29,6 +29,8 @@ constexpr absl::string_view kHonouredKeys = R"(
     exactly.once.support errors.tolerance event.processing.failure.handling.mode
     errors.deadletterqueue.topic.name errors.deadletterqueue.topic.replication.factor
     offsets.storage.topic topic.creation.* walpost.position.topic
+    walpost.source walpost.poll.interval.ms walpost.time.column
+    walpost.headers.column walpost.trace.column
     key.converter key.converter.* value.converter value.converter.*
     header.converter header.converter.* transforms transforms.* predicates predicates.*
 

@@ -11,6 +11,7 @@
 #include "walpost/config/kafka_settings.h"
 #include "walpost/config/keys.h"
 #include "walpost/config/old_names.h"
+#include "walpost/config/outbox_settings.h"
 #include "walpost/config/providers.h"
 #include "walpost/config/text_file.h"
 
@@ -162,6 +163,7 @@ absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources) {
   if (raw.offset_name) settings.debezium_offsets.connector_name = *raw.offset_name;
   RETURN_IF_ERROR(ReadDatabaseSettings(settings));
   RETURN_IF_ERROR(ReadKafkaSettings(Options(raw.worker), settings));
+  RETURN_IF_ERROR(ReadOutboxSettings(settings));
   if (!sources.offline && !settings.kafka.client.contains("bootstrap.servers")) {
     return absl::InvalidArgumentError(
         absl::StrCat("no Kafka broker is named; pass --bootstrap-servers, or ",

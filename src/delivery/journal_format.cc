@@ -54,6 +54,7 @@ void Members(Format& format, Position& position) {
   format("changes_done", position.cursor.changes_done);
   format("snapshot_pending", position.snapshot_pending);
   format("snapshot_tables", position.snapshot_tables);
+  if (format.Has("polled", position.polled)) format("polled", position.polled);
   format("publication", position.publication);
 }
 
@@ -84,6 +85,9 @@ class EntryWriter {
     writer.json_.EndObject();
     return {std::move(key), std::string(writer.buffer_.GetString(), writer.buffer_.GetSize())};
   }
+
+  // Whether a flag that is left out while it is false is there.
+  bool Has(const char* /*name*/, bool flag) const { return flag; }
 
   template <typename T>
   void operator()(const char* name, T& member) {
@@ -145,6 +149,8 @@ class EntryReader {
     lsn = parsed.value_or(Lsn{});
     return parsed.has_value();
   }
+
+  bool Has(const char* name, bool /*flag*/) const { return object_.HasMember(name); }
 
   template <typename T>
   void operator()(const char* name, T& member) {

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/row_order.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
@@ -45,7 +46,7 @@ class CopySnapshot : public Snapshot {
         settings_(settings),
         while_silent_(std::move(while_silent)) {}
 
-  absl::Status Open(const std::string& exported_name, const std::vector<std::string>& names);
+  absl::Status Open(const std::string& exported_name, const SnapshotScope& scope);
 
   const std::vector<SnapshotTable>& tables() const override { return tables_; }
   uint32_t xid() const override { return xid_; }
@@ -64,6 +65,7 @@ class CopySnapshot : public Snapshot {
   const Settings& settings_;
   std::function<absl::Status()> while_silent_;
   uint32_t xid_ = 0;
+  bool only_pending_ = false;
   std::vector<SnapshotTable> tables_;
   std::vector<std::string> queries_;
   size_t current_ = 0;
@@ -72,8 +74,7 @@ class CopySnapshot : public Snapshot {
   size_t rows_ = 0;
 };
 
-absl::Status CopySnapshot::Open(const std::string& exported_name,
-                                const std::vector<std::string>& names) {
+absl::Status CopySnapshot::Open(const std::string& exported_name, const SnapshotScope& scope) {
   for (const std::string& statement : settings_.database.initial_statements)
     RETURN_IF_ERROR(connection_.Query(statement).status());
   ASSIGN_OR_RETURN(const Rows begun,
@@ -84,10 +85,12 @@ absl::Status CopySnapshot::Open(const std::string& exported_name,
                                                             QuoteLiteral(exported_name), "; "),
                        "SELECT pg_snapshot_xmax(pg_current_snapshot()) AS xid")));
   xid_ = begun.Oid(0, "xid");
+  only_pending_ = scope.only_pending;
+  const std::vector<std::string>& names = scope.names;
   ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(connection_, settings_));
   for (const Inventory::Captured& captured : inventory.captured()) {
     const std::string& name = captured.state.name;
-    const bool wanted = names.empty() ? settings_.snapshot.tables.Allows(name)
+    const bool wanted = names.empty() ? only_pending_ || settings_.snapshot.tables.Allows(name)
                                       : std::find(names.begin(), names.end(), name) != names.end();
     if (!wanted || captured.leaves.empty()) continue;
     const absl::Status status = AddTable(captured);
@@ -129,8 +132,15 @@ absl::StatusOr<std::string> CopySnapshot::Select(const Inventory::Captured& capt
   std::transform(table.columns.begin(), table.columns.end(), columns.begin(),
                  [](const Column& column) { return QuoteIdentifier(column.name); });
   std::string from = absl::StrCat("ONLY ", captured.table.SqlName());
-  if (const auto custom = settings_.snapshot.selects.find(captured.state.name);
-      custom != settings_.snapshot.selects.end()) {
+  RowOrder order;
+  if (only_pending_) {
+    ASSIGN_OR_RETURN(order, RowOrder::Read(connection_, settings_, captured.table));
+  }
+  if (order.has_published_at) {
+    if (captured.table.partitioned) from = captured.table.SqlName();
+    from += order.PendingRowsClause();
+  } else if (const auto custom = settings_.snapshot.selects.find(captured.state.name);
+             custom != settings_.snapshot.selects.end()) {
     from = absl::StrCat("(", absl::StripSuffix(absl::StripAsciiWhitespace(custom->second), ";"),
                         "\n) AS chosen");
     ASSIGN_OR_RETURN(const Rows shape,
@@ -201,10 +211,10 @@ void SplitCopyLine(std::span<char> line, std::vector<Cell>& cells) {
 
 absl::StatusOr<std::unique_ptr<Snapshot>> OpenCopySnapshot(
     Connection connection, const Settings& settings, std::function<absl::Status()> while_silent,
-    const std::string& exported_name, const std::vector<std::string>& names) {
+    const std::string& exported_name, const SnapshotScope& scope) {
   auto snapshot =
       std::make_unique<CopySnapshot>(std::move(connection), settings, std::move(while_silent));
-  RETURN_IF_ERROR(snapshot->Open(exported_name, names));
+  RETURN_IF_ERROR(snapshot->Open(exported_name, scope));
   return snapshot;
 }
 

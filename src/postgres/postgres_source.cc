@@ -265,14 +265,14 @@ absl::StatusOr<Publication> PostgresSource::PreparePublication(bool only_inserts
 }
 
 absl::StatusOr<std::unique_ptr<Snapshot>> PostgresSource::OpenSnapshot(
-    const std::string& exported_name, const std::vector<std::string>& names) {
+    const std::string& exported_name, const SnapshotScope& scope) {
   ASSIGN_OR_RETURN(const Connection* sql, Sql());
   ASSIGN_OR_RETURN(Connection connection, sql->OpenAnother(Connection::Kind::kSql));
   const auto while_silent = [this] {
     return host_.stop_requested() ? absl::CancelledError("stop requested")
                                   : Query("SELECT").status();
   };
-  return OpenCopySnapshot(std::move(connection), settings_, while_silent, exported_name, names);
+  return OpenCopySnapshot(std::move(connection), settings_, while_silent, exported_name, scope);
 }
 
 absl::StatusOr<Lsn> PostgresSource::MarkWal() {

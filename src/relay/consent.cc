@@ -52,6 +52,7 @@ absl::StatusOr<Cursor> MendSlot(const Parts& parts, const Survey& survey, const 
 std::optional<HeldEvent> FindHeldEvent(const Journal& journal) {
   if (!journal.held || !journal.position || journal.position->cursor.HasPassed(journal.held->event))
     return std::nullopt;
+  if (journal.held->event == EventRef{}) return std::nullopt;
   const bool in_snapshot = !journal.held->event.commit_lsn;
   return in_snapshot && !journal.position->snapshot_pending ? std::nullopt : journal.held;
 }
@@ -127,6 +128,7 @@ absl::StatusOr<Position> Recover(const Parts& parts, const Survey& survey, Remed
   Adopt(parts, survey.server, publication, position);
   if (remedy == Remedy::kSnapshot || survey.start != Survey::Start::kResume) {
     position.snapshot_pending = remedy == Remedy::kSnapshot;
+    position.polled = false;
     position.snapshot_tables.clear();
   }
   RETURN_IF_ERROR(parts.sink.Write(PositionEntry(position)));

@@ -146,7 +146,8 @@ absl::Status Session::CreateSlot(Position& position) {
   slot_position_ = slot.start;
   position.cursor = Cursor::At(slot.start);
   if (position.snapshot_pending) {
-    ASSIGN_OR_RETURN(snapshot_, parts_.source.OpenSnapshot(slot.snapshot_name, {}));
+    ASSIGN_OR_RETURN(snapshot_, parts_.source.OpenSnapshot(slot.snapshot_name,
+                                                           {.only_pending = position.polled}));
   }
   return parts_.source.StartStream();
 }
@@ -155,7 +156,8 @@ absl::Status Session::TakeSnapshot(const Position& position) {
   StreamedRows streamed;
   if (!snapshot_) {
     LogInfo("a snapshot is due; reading ahead for the rows that the stream will deliver itself");
-    ASSIGN_OR_RETURN(snapshot_, parts_.source.OpenSnapshot("", position.snapshot_tables));
+    ASSIGN_OR_RETURN(snapshot_,
+                     parts_.source.OpenSnapshot("", {position.snapshot_tables, position.polled}));
     ASSIGN_OR_RETURN(const Lsn until, parts_.source.MarkWal());
     absl::StatusOr<StreamedRows> collected =
         StreamedRows::Collect(parts_, position.cursor.lsn, until);

@@ -171,7 +171,7 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
   }
   RETURN_IF_ERROR(courier.Drain());
   Position position = courier.stored();
-  position.snapshot_pending = false;
+  position.snapshot_pending = position.polled = false;
   position.snapshot_tables.clear();
   RETURN_IF_ERROR(courier.Store(position));
   std::move(aborted).Cancel();

@@ -62,6 +62,8 @@ absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
   std::optional<DebeziumOffset> offset;
   if (survey.journal.position) {
     position.generation = survey.journal.position->generation + 1;
+    position.polled = survey.journal.position->polled;
+    position.snapshot_pending |= position.polled;
   } else {
     ASSIGN_OR_RETURN(offset, FindDebeziumOffset(parts));
   }
@@ -81,7 +83,7 @@ absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
   if (survey.gap) return absl::OkStatus();
   if (offset) {
     FollowOffset(*survey.slot, *offset, survey);
-  } else if (settings.snapshot.mode == SnapshotMode::kInitial) {
+  } else if (settings.snapshot.mode == SnapshotMode::kInitial && !position.polled) {
     ASSIGN_OR_RETURN(const bool has_rows, HasRowsToSnapshot(parts));
     position.snapshot_pending = false;
     if (!has_rows) return absl::OkStatus();

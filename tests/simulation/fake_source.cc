@@ -100,8 +100,8 @@ class FakeSource : public Source {
     return ReadPublication(false);
   }
 
-  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(
-      const std::string& exported_name, const std::vector<std::string>& /*names*/) override {
+  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name,
+                                                         const SnapshotScope& /*scope*/) override {
     RETURN_IF_ERROR(Call());
     return std::make_unique<FakeSnapshot>(process_,
                                           Lsn::Parse(exported_name).value_or(database_.wal_end()));

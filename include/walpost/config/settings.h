@@ -108,6 +108,15 @@ struct ConverterSettings {
   Options options;
 };
 
+// The columns are empty unless the config names them.
+struct OutboxSettings {
+  bool polling = false;  // Rows come from the tables; there is no slot and no publication.
+  absl::Duration poll_interval;
+  std::string time_column;
+  std::string headers_column;
+  std::string trace_column;
+};
+
 struct Settings {
   std::string name;
   std::string topic_prefix;
@@ -115,6 +124,7 @@ struct Settings {
   TableFilter capture;
   SkippedOperations skipped;
   SnapshotSettings snapshot;
+  OutboxSettings outbox;
   absl::Duration heartbeat_interval;  // Zero: none.
   std::string heartbeat_query;
   KafkaSettings kafka;

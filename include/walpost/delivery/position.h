@@ -71,10 +71,13 @@ struct Position {
   Cursor cursor;       // Its LSN is zero until the slot exists.
   bool snapshot_pending = false;
   std::vector<std::string> snapshot_tables;  // If empty, the pending snapshot covers all.
+  // Polling came before. The pending snapshot is of the rows that it had yet to send.
+  bool polled = false;
   PublicationRecord publication;
 };
 
-// The event that a relay is held at. With a person's consent, a copy lets it pass.
+// The event that a relay is held at, or none if `event` is the default. With a person's consent, a
+// copy lets it pass.
 struct HeldEvent {
   EventRef event;
   std::string id;

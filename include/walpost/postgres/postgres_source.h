@@ -27,8 +27,8 @@ class PostgresSource : public Source {
   absl::StatusOr<Lsn> AdvanceSlot() override;
   absl::StatusOr<Publication> ReadPublication(bool may_be_cached) override;
   absl::StatusOr<Publication> PreparePublication(bool only_inserts_needed) override;
-  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(
-      const std::string& exported_name, const std::vector<std::string>& names) override;
+  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name,
+                                                         const SnapshotScope& scope) override;
   absl::StatusOr<Lsn> MarkWal() override;
   absl::Status StartStream() override;
   void FinishStream() override;

@@ -42,6 +42,11 @@ class Snapshot {
   virtual absl::StatusOr<std::optional<SnapshotRow>> Next() = 0;
 };
 
+struct SnapshotScope {
+  std::vector<std::string> names;  // Of the tables. Empty: all that the config asks for.
+  bool only_pending = false;       // Just the rows that polling has not sent, oldest first.
+};
+
 struct NewSlot {
   Lsn start;
   std::string snapshot_name;  // Shows exactly what precedes the stream, until StartStream().
@@ -71,9 +76,9 @@ class Source {
   // Creates the publication or adds tables to it, as far as the config allows.
   virtual absl::StatusOr<Publication> PreparePublication(bool only_inserts_needed) = 0;
 
-  // Of the tables called `names`, or all. With no `exported_name`, as of now.
-  virtual absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(
-      const std::string& exported_name, const std::vector<std::string>& names) = 0;
+  // With no `exported_name`, as of now.
+  virtual absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name,
+                                                                 const SnapshotScope& scope) = 0;
   // A position after every commit that is visible now, which the stream is sure to reach.
   virtual absl::StatusOr<Lsn> MarkWal() = 0;
 
