@@ -23,12 +23,12 @@ constexpr int kMaxStars = 1 << 20;
 // A column's length and scale as the JDBC driver reports them.
 struct JdbcSize {
   int length = INT_MAX;
-  int scale = 0;
+  std::optional<int> scale = 0;
 };
 
 constexpr std::pair<absl::string_view, JdbcSize> kFixedSizes[] = {
     {"bool", {1}}, {"char", {1}},      {"int2", {5}},        {"int4", {10}}, {"int8", {19}},
-    {"oid", {10}}, {"float4", {8, 8}}, {"float8", {17, 17}}, {"date", {13}}, {"interval", {49, 6}}};
+    {"oid", {10}}, {"float4", {8, 8}}, {"float8", {17, 17}}, {"date", {13}}};
 
 // With no fraction of a second.
 constexpr std::pair<absl::string_view, int> kClockLengths[] = {
@@ -38,6 +38,7 @@ JdbcSize SizeOf(RootType type) {
   const bool array = type.info->kind == TypeInfo::Kind::kArray;
   const std::string& name = array ? type.info->base->name : type.info->name;
   const int32_t modifier = type.modifier;
+  if (name == "interval") return {49, std::min(modifier & 0xffff, 6)};
   for (const auto& [fixed, size] : kFixedSizes) {
     if (name == fixed) return size;
   }
@@ -45,7 +46,9 @@ JdbcSize SizeOf(RootType type) {
     const int places = modifier < 0 ? 6 : modifier;
     if (name == clock) return {length + (places == 0 ? 0 : 1 + std::max(places, 2)), places};
   }
-  if (modifier < 0) return {name == "numeric" ? 131'089 : INT_MAX};
+  if (modifier < 0 && name == "numeric")
+    return array ? JdbcSize{131'089} : JdbcSize{0, std::nullopt};
+  if (modifier < 0) return {};
   if (name == "numeric") return {(modifier - 4) >> 16, (modifier - 4) & 0xffff};
   if (name == "varchar" || name == "bpchar") return {modifier - 4};
   return {name == "bit" || name == "varbit" ? modifier : INT_MAX};
@@ -84,11 +87,16 @@ ColumnTreatment Truncation(int length, JdbcSize size, const Schema& schema) {
 }
 
 ColumnTreatment Description(const Column& column, JdbcSize size) {
-  return {.schema_parameters = {
-              {"__debezium.source.column.type", absl::AsciiStrToUpper(JdbcTypeName(column))},
-              {"__debezium.source.column.length", absl::StrCat(size.length)},
-              {"__debezium.source.column.scale", absl::StrCat(size.scale)},
-              {"__debezium.source.column.name", column.name}}};
+  ColumnTreatment treatment;
+  const auto add = [&](absl::string_view name, const absl::AlphaNum& value) {
+    treatment.schema_parameters.emplace_back(absl::StrCat("__debezium.source.column.", name),
+                                             absl::StrCat(value));
+  };
+  add("type", absl::AsciiStrToUpper(JdbcTypeName(column)));
+  add("length", size.length);
+  if (size.scale) add("scale", *size.scale);
+  add("name", column.name);
+  return treatment;
 }
 
 // The number in a key of the form `prefix`N.chars.

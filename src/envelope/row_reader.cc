@@ -51,12 +51,19 @@ absl::StatusOr<RowReader> RowReader::ForKey(const Table& table, const RowSetting
   // A key decides the partition, so it has Debezium's bytes even where a row would have more.
   TypeModes modes = settings.types;
   if (modes.unknown == TypeModes::Unknown::kText) modes.unknown = TypeModes::Unknown::kOmit;
+  // Debezium does not look up an excluded column in the catalog.
+  Table known = table;
+  for (Column& column : known.columns) {
+    if (settings.columns.Includes(table, column)) continue;
+    column.nullable = true;
+    column.default_expression.reset();
+  }
   Schema key{.type = Type::kStruct, .name = names.SchemaName(names.TableTopic(table) + ".Key")};
   for (const int cell : cells) {
     std::optional<Codec> codec = FindCodec(RootType::Of(table.columns[cell]), modes);
     if (!codec) continue;
     codec->schema.null_means_default = true;
-    RETURN_IF_ERROR(reader.AddSlot(table, cell, *std::move(codec), names, modes, key));
+    RETURN_IF_ERROR(reader.AddSlot(known, cell, *std::move(codec), names, modes, key));
   }
   reader.schema_ = Share(std::move(key));
   reader.Restrict(std::nullopt);
@@ -80,9 +87,9 @@ absl::Status RowReader::AddSlot(const Table& table, int cell, Codec codec, const
   Slot slot{cell,
             absl::StrCat(table.QualifiedName(), ".", column.name, " (", column.type->name, ")")};
   if (!column.nullable) {
-    slot.absent = schema.default_value.is_null()
-                      ? codec.Parse(memory_->Copy(codec.zero), *memory_).value_or(Value())
-                      : schema.default_value;
+    const absl::string_view zero = memory_->Copy(codec.invented.value_or(codec.zero));
+    slot.absent = schema.default_value.is_null() ? codec.Parse(zero, *memory_).value_or(Value())
+                                                 : schema.default_value;
   }
   slot.unchanged = ToastPlaceholder(RootType::Of(column), codec, modes, *memory_);
   slot.codec = std::move(codec);

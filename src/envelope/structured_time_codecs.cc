@@ -8,6 +8,8 @@
 namespace walpost {
 namespace {
 
+constexpr char kInventedMoment[] = "1970-01-01";
+
 using Parts = std::initializer_list<std::pair<const char*, Type>>;
 
 Schema PartsSchema(absl::string_view noun, std::initializer_list<Parts> groups) {
@@ -47,11 +49,11 @@ Codec MomentPartsCodec(Schema schema, int places) {
     if (hour) SplitClock(moment->micros, fields.subspan(*hour));
     if (offset) {
       fields[*offset] = Value::Integer(0);
-      fields[*offset + 1] = Value::Text("Z");
+      if (text != kInventedMoment) fields[*offset + 1] = Value::Text("Z");
     }
     return Value::Items(fields);
   };
-  return {std::move(schema), parse, "1970-01-01"};
+  return {std::move(schema), parse, kInventedMoment};
 }
 
 Codec ClockPartsCodec(Schema schema, int places) {

@@ -22,6 +22,9 @@ constexpr Moment kEarliestMoment = AtMillis(-9'223'372'036'832'400'000);
 constexpr int64_t kLatestDay = 2'146'033'979;
 constexpr int64_t kEarliestDay = -2'147'472'691;
 
+// What it invents for a missing timestamptz, whatever the column's precision.
+constexpr char kZonedEpoch[] = "1970-01-01T00:00:00Z";
+
 // Writes ISO 8601 in UTC as java.time does.
 class IsoText {
  public:
@@ -149,13 +152,13 @@ Codec TimestampCodec(TimeMode mode, int places) {
 
 Codec ZonedTimestampCodec(int places) {
   const auto parse = [places](absl::string_view text, Arena& arena) -> Parsed {
-    if (text == "infinity" || text == "-infinity") return Value::Text(text);
+    if (text == "infinity" || text == "-infinity" || text == kZonedEpoch) return Value::Text(text);
     const std::optional<Moment> moment = ParseMoment(text);
     if (!moment) return std::nullopt;
     return IsoText(arena).DateTime(*moment, places).Finish();
   };
   return {NamedSchema(Type::kString, "io.debezium.time.ZonedTimestamp"), parse,
-          "1970-01-01 00:00:00+00"};
+          "1970-01-01 00:00:00+00", kZonedEpoch};
 }
 
 Codec ZonedClockCodec() {

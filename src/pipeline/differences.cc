@@ -32,7 +32,15 @@ constexpr char kUnconvertible[] =
 constexpr char kUnknownType[] =
     "Unknown type: the column is carried as its text, where Debezium leaves it out; "
     "include.unknown.datatypes=false does that too";
-constexpr char kNameType[] = "Type `name`: the value is kept, where Debezium streams null";
+constexpr char kNeedlessNull[] =
+    "Needless null: a value or its placeholder is sent, where Debezium sometimes sends null";
+constexpr char kMaskedCitext[] = "Masked `citext`: the mask holds, where Debezium sends the text";
+constexpr char kExcludedKey[] =
+    "Excluded key column: snapshot rows have their real key, where Debezium gives them all an "
+    "empty one";
+constexpr char kCountedMessages[] =
+    "Counted messages: transaction metadata counts logical messages under one name, where Debezium "
+    "prints a Java object";
 constexpr char kFloatDigits[] =
     "Float digits: always the shortest, where Debezium before Java 19 writes more for some values";
 constexpr char kOverlappingRules[] =
@@ -66,15 +74,12 @@ class DifferenceFinder {
   }
 
   void LookAtConfig() {
-    const auto has = [&](absl::string_view part) {
-      return absl::c_any_of(settings_.options.Written(), [&](const auto& entry) {
-        return absl::StrContains(entry.first, part);
-      });
-    };
-    const bool truncates = has("column.truncate.");
+    const bool truncates = Sets("column.truncate.");
     if (truncates) found_[kTruncation];
-    if (has("column.mask.") && (truncates || has(".propagate.source.type")))
+    if (Sets("column.mask.") && (truncates || Sets(".propagate.source.type")))
       found_[kOverlappingRules];
+    if (settings_.options.Boolean("provide.transaction.metadata", false).value_or(false))
+      found_[kCountedMessages];
     if (settings_.dead_letters.tolerate_errors) {
       found_[absl::StrCat("`errors.tolerance=all`: bad events go to the topic ",
                           settings_.dead_letters.topic, ", where Debezium discards them")];
@@ -83,11 +88,17 @@ class DifferenceFinder {
 
   void LookAt(const Table& table) {
     const Usage usage = ChainUsage(chain_, rows_.names.TableTopic(table));
+    for (const int cell : rows_.columns.KeyColumns(table)) {
+      if (usage.uses_key && !rows_.columns.Includes(table, table.columns[cell]))
+        found_[kExcludedKey].push_back(
+            absl::StrCat(table.QualifiedName(), ".", table.columns[cell].name));
+    }
     for (const Column& column : table.columns) {
       const bool read = !usage.columns ||
                         absl::c_linear_search(*usage.columns, rows_.names.FieldName(column.name));
       if (!read || !rows_.columns.Includes(table, column)) continue;
-      for (const char* difference : DifferencesOf(column, /*routed=*/!usage.id_column.empty()))
+      for (const char* difference :
+           DifferencesOf(table, column, /*routed=*/!usage.id_column.empty()))
         found_[difference].push_back(absl::StrCat(table.QualifiedName(), ".", column.name));
     }
   }
@@ -107,7 +118,14 @@ class DifferenceFinder {
   }
 
  private:
-  std::vector<const char*> DifferencesOf(const Column& column, bool routed) const {
+  bool Sets(absl::string_view part_of_key) const {
+    return absl::c_any_of(settings_.options.Written(), [&](const auto& entry) {
+      return absl::StrContains(entry.first, part_of_key);
+    });
+  }
+
+  std::vector<const char*> DifferencesOf(const Table& table, const Column& column,
+                                         bool routed) const {
     const RootType type = RootType::Of(column);
     TypeModes known = rows_.types;
     if (known.unknown == TypeModes::Unknown::kText) known.unknown = TypeModes::Unknown::kOmit;
@@ -133,7 +151,12 @@ class DifferenceFinder {
          (name == "numeric" && known.decimal == TypeModes::Decimal::kPrecise))) {
       differences.push_back(kUnconvertible);
     }
-    if (name == "name") differences.push_back(kNameType);
+    if (name == "name" || (name == "time" && known.time == TypeModes::Time::kStructured) ||
+        (name == "bytea" && !routed && known.binary != TypeModes::Binary::kBytes)) {
+      differences.push_back(kNeedlessNull);
+    }
+    if (name == "citext" && Sets("column.mask.") && rows_.columns.InReports(table, column))
+      differences.push_back(kMaskedCitext);
     if (codec->schema.type == Type::kFloat32 || codec->schema.type == Type::kFloat64)
       differences.push_back(kFloatDigits);
     return differences;

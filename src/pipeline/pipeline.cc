@@ -156,6 +156,8 @@ class ConnectorPipeline final : public Pipeline {
     return Run(&Envelope::Commit, provenance);
   }
 
+  void Retract() override { envelope_->Retract(); }
+
   bool NeedsOnlyInserts() const override {
     if (!skipped_.truncates) return false;
     if (skipped_.updates && skipped_.deletes) return true;

@@ -60,6 +60,8 @@ Output Route::Run(std::span<const Record> records) {
     root_ = {};
     scratch_.kept_bytes = 0;
   }
+  scratch_.delete_header_fields = {};
+  scratch_.delete_headers = {};
   const std::span<EncodedRecord> encoded = context_.arena.Allocate<EncodedRecord>(records.size());
   size_t count = 0;
   for (Record record : records) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -36,6 +37,20 @@ Cell UnescapeField(char* begin, char* end) {
     *out++ = c == '\\' && in < end ? Unescaped(*in++) : c;
   }
   return Cell::Text(absl::string_view(begin, out - begin));
+}
+
+// In the order of table.include.list, and within one of its patterns by name.
+std::vector<Inventory::Captured> InListOrder(const Inventory& inventory, const NameFilter& list) {
+  std::multimap<ptrdiff_t, const Inventory::Captured*> ranked;
+  for (const Inventory::Captured& captured : inventory.captured()) {
+    const auto matches = [&](const Regex& pattern) { return pattern.Matches(captured.state.name); };
+    ranked.emplace(
+        std::find_if(list.include.begin(), list.include.end(), matches) - list.include.begin(),
+        &captured);
+  }
+  std::vector<Inventory::Captured> ordered;
+  for (const auto& [rank, captured] : ranked) ordered.push_back(*captured);
+  return ordered;
 }
 
 class CopySnapshot : public Snapshot {
@@ -88,7 +103,7 @@ absl::Status CopySnapshot::Open(const std::string& exported_name, const Snapshot
   only_pending_ = scope.only_pending;
   const std::vector<std::string>& names = scope.names;
   ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(connection_, settings_));
-  for (const Inventory::Captured& captured : inventory.captured()) {
+  for (const Inventory::Captured& captured : InListOrder(inventory, settings_.capture.tables)) {
     const std::string& name = captured.state.name;
     const bool wanted = names.empty() ? only_pending_ || settings_.snapshot.tables.Allows(name)
                                       : std::find(names.begin(), names.end(), name) != names.end();

@@ -68,8 +68,8 @@ absl::StatusOr<std::string> ChooseOperations(const Settings& settings, const Inv
         "Give it a primary key, leave it out with table.exclude.list, or run: ALTER TABLE ",
         keyless->table.SqlName(), " REPLICA IDENTITY FULL;"));
   }
-  return absl::StrCat("insert", skipped.updates ? "" : ", update",
-                      skipped.deletes ? "" : ", delete", ", truncate");
+  return absl::StrCat(skipped.inserts ? "" : "insert, ", skipped.updates ? "" : "update, ",
+                      skipped.deletes ? "" : "delete, ", "truncate");
 }
 
 absl::StatusOr<std::string> CreateStatement(const Settings& settings, const Inventory& inventory,

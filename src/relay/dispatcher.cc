@@ -70,12 +70,18 @@ absl::Status Dispatcher::Deliver(const Event& event) {
 absl::Status Dispatcher::Attempt(const Event& event) {
   const Output records = Process(event);
   if (!records.ok()) return absl::InvalidArgumentError(records.status().message());
+  absl::Status status = Send(*records, event.ref);
+  if (!status.ok()) parts_.pipeline.Retract();
+  return status;
+}
+
+absl::Status Dispatcher::Send(std::span<const EncodedRecord> records, EventRef ref) {
   // All or none: an event that is tried again must not have sent half of its records.
-  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(courier_.Admit(record));
-  if (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)) [[unlikely]] {
-    return SendAlone(*records, event.ref);
+  for (const EncodedRecord& record : records) RETURN_IF_ERROR(courier_.Admit(record));
+  if (!refusals_.suspects.empty() && refusals_.suspects.contains(ref)) [[unlikely]] {
+    return SendAlone(records, ref);
   }
-  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(courier_.Send(record, event.ref));
+  for (const EncodedRecord& record : records) RETURN_IF_ERROR(courier_.Send(record, ref));
   return absl::OkStatus();
 }
 
@@ -174,6 +180,7 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   DeadLetter letter = {.event = held, .origin = OriginOf(event)};
   if (const Output records = Process(event); records.ok() && !records->empty()) {
     letter.topic = std::string(records->front().topic);
+    parts_.pipeline.Retract();
   }
   letter.value = event.kind == Event::Kind::kChange
                      ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)

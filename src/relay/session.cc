@@ -66,7 +66,9 @@ absl::Status Session::Run() {
     // A producer with the usual transaction timeout takes over.
     if (std::exchange(carryover_.snapshot_next, false)) return absl::AbortedError("");
   }
-  const absl::Status cause = Streamer(parts_, courier_, carryover_.refusals, slot_position_).Run();
+  const absl::Status cause =
+      Streamer(parts_, courier_, carryover_.refusals, slot_position_, survey.position.cursor.lsn)
+          .Run();
   carryover_.streamed = courier_.stored().cursor != position.cursor;
   if (courier_.broken() || absl::IsDataLoss(cause)) return cause;
   parts_.source.FinishStream();

@@ -39,8 +39,8 @@ uint64_t StableHash(absl::string_view text) {
 SnapshotMark MarkOf(const SnapshotRow& row, const std::optional<SnapshotRow>& next,
                     std::optional<size_t> previous_table) {
   if (!next) return SnapshotMark::kLast;
+  if (!previous_table && row.table == 0) return SnapshotMark::kFirst;
   if (next->table != row.table) return SnapshotMark::kLastInTable;
-  if (!previous_table) return SnapshotMark::kFirst;
   return *previous_table != row.table ? SnapshotMark::kFirstInTable : SnapshotMark::kMiddle;
 }
 

@@ -28,12 +28,14 @@ absl::Status OutOfPlace(absl::string_view what, Lsn lsn) {
 
 }  // namespace
 
-Streamer::Streamer(const Parts& parts, Courier& courier, Refusals& refusals, Lsn slot_position)
+Streamer::Streamer(const Parts& parts, Courier& courier, Refusals& refusals, Lsn slot_position,
+                   Lsn resumed_from)
     : parts_(parts),
       courier_(courier),
       progress_(courier.stored().cursor, slot_position),
       dispatcher_(parts, courier, refusals, &progress_),
-      relations_(parts) {}
+      relations_(parts),
+      provenance_{.previous_commit = resumed_from} {}
 
 absl::Status Streamer::Run() {
   LogInfo("streaming from ", progress_.cursor().lsn.ToString(), " on slot ",
@@ -157,6 +159,7 @@ absl::Status Streamer::Handle(const LogicalMessage& message) {
   if (progress_.in_transaction())
     return OutOfPlace("a lone message inside a transaction", frame_.lsn);
   const EventRef ref = EventRef::InStream(frame_.lsn, 0);
+  provenance_.previous_commit = frame_.lsn;  // It counts as its own commit.
   if (!progress_.cursor().HasPassed(ref)) {
     const Provenance provenance = {.lsn = frame_.lsn,
                                    .previous_commit = provenance_.previous_commit,

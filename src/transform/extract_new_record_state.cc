@@ -1,4 +1,6 @@
 // ExtractNewRecordState: replaces a change event with the row that it leaves behind.
+#include <map>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "walpost/base/status.h"
@@ -77,6 +79,10 @@ class UnwrapStep final : public Step {
           Extend(record.headers, headers_.fields().size(), scratch.arena);
       headers_.Fill(event, headers);
       record.headers = headers;
+      if (is_delete) {
+        scratch.delete_header_fields = headers_.fields();
+        scratch.delete_headers = headers.last(headers_.fields().size());
+      }
     }
     if (route_ && !absl::StripAsciiWhitespace(row.items()[*route_].text()).empty()) {
       record.topic = row.items()[*route_].text();
@@ -110,21 +116,39 @@ class UnwrapStep final : public Step {
   Shape deleted_;
 };
 
-// Of the added headers, a tombstone gets only the operation.
-BoundStep BindUnwrapTombstone(const Unwrapper& unwrapper, const Shape& input) {
-  if (!unwrapper.deletes.keeps_tombstones) return MakeDropStep();
-  Shape output = input;
-  for (const EventReference& header : unwrapper.headers) {
-    if (header.field == "op")
-      output.headers.push_back({header.new_name, RequiredSchema(Type::kString)});
+// A tombstone gets the headers that were added to its delete, and then the operation once more.
+class UnwrapTombstoneStep final : public Step {
+ public:
+  UnwrapTombstoneStep(const Unwrapper& unwrapper, const Shape& input) : input_(input) {
+    for (const EventReference& header : unwrapper.headers) {
+      if (header.field == "op") own_.push_back({header.new_name, RequiredSchema(Type::kString)});
+    }
   }
-  const size_t added = output.headers.size() - input.headers.size();
-  return MakeStep(std::move(output), [added](Record& record, Arena& arena) {
-    const std::span<Value> headers = Extend(record.headers, added, arena);
-    for (Value& header : headers.last(added)) header = Value::Text("d");
+
+  absl::Status Apply(Record& record, Scratch& scratch) override {
+    const auto [shape, is_new] = shapes_.try_emplace(scratch.delete_header_fields.data(), input_);
+    if (is_new) {
+      absl::c_copy(scratch.delete_header_fields, std::back_inserter(shape->second.headers));
+      absl::c_copy(own_, std::back_inserter(shape->second.headers));
+    }
+    const std::span<Value> headers =
+        Extend(record.headers, scratch.delete_headers.size() + own_.size(), scratch.arena);
+    absl::c_copy(scratch.delete_headers, headers.subspan(record.headers.size()).begin());
+    for (Value& header : headers.last(own_.size())) header = Value::Text("d");
+    record.shape = &shape->second;
     record.headers = headers;
     return absl::OkStatus();
-  });
+  }
+
+ private:
+  const Shape& input_;
+  std::vector<Field> own_;
+  std::map<const Field*, Shape> shapes_;  // By the delete's added headers.
+};
+
+BoundStep BindUnwrapTombstone(const Unwrapper& unwrapper, const Shape& input) {
+  if (!unwrapper.deletes.keeps_tombstones) return MakeDropStep();
+  return std::make_unique<UnwrapTombstoneStep>(unwrapper, input);
 }
 
 BoundStep BindUnwrap(const Unwrapper& unwrapper, const Shape& input) {

@@ -1,58 +1,61 @@
 """Each case gives Debezium's bytes, apart from its documented differences."""
 
 import dataclasses
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from .case import Case
-from .cases import CASES
+from .cases import CASES, FAMILIES
 from .cases.generated import random_tables
 from .connectors import debezium, run, walpost
 from .transcript import differences, transcribe
 
 # A case spends most of its time waiting for a server.
-CASES_AT_ONCE = 6
+CASES_AT_ONCE = 8
+LIVE = FAMILIES | {"more_seeds": [random_tables(seed, transactions=40) for seed in range(100, 120)]}
 
 
-def assert_same(case: Case, from_debezium: str, from_walpost: str) -> None:
-    if report := differences(case.expected(from_debezium), from_walpost):
-        pytest.fail(f"{case.name} differs from Debezium:\n{report}", pytrace=False)
+def assert_same(cases: Sequence[Case], from_debezium: Callable[[Case], str], postgres, kafka):
+    def compare(case: Case) -> str:
+        expected = case.expected(from_debezium(case))
+        return differences(expected, transcribe(run(case, walpost(kafka), postgres, kafka)))
+
+    with ThreadPoolExecutor(CASES_AT_ONCE) as pool:
+        results = {case.name: pool.submit(compare, case) for case in cases}
+    reports = [
+        f"{name} differs from Debezium:\n{report}"
+        for name, result in results.items()
+        if (report := result.exception() or result.result())
+    ]
+    if reports:
+        pytest.fail("\n\n".join(reports), pytrace=False)
 
 
-@pytest.fixture(scope="module")
-def replayed(request, shared_postgres, shared_kafka) -> Iterator[dict[str, Future]]:
-    """walpost's capture for each selected case."""
-    replays = [item for item in request.session.items if item.originalname == "test_as_recorded"]
-    names = [item.callspec.params["case_name"] for item in replays]
-    start = walpost(shared_kafka)
-    pool = ThreadPoolExecutor(CASES_AT_ONCE)
-    yield {n: pool.submit(run, CASES[n], start, shared_postgres, shared_kafka) for n in names}
-    pool.shutdown(cancel_futures=True)
+@pytest.fixture
+def live(postgres, kafka, connect):
+    def transcript(case: Case) -> str:
+        capture = run(case, debezium(connect), postgres, kafka)
+        assert capture.records or capture.stopped
+        return transcribe(capture)
+
+    return transcript
 
 
-@pytest.mark.parametrize("case_name", CASES)
-def test_as_recorded(case_name, replayed):
-    case = CASES[case_name]
-    assert_same(case, case.recorded(), transcribe(replayed[case_name].result()))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_as_recorded(family, postgres, kafka):
+    assert_same(FAMILIES[family], Case.recorded, postgres, kafka)
 
 
-LIVE = [*CASES.values(), *(random_tables(seed, transactions=40) for seed in range(100, 120))]
+def test_the_reference_config_beside_real_debezium(live, postgres, kafka):
+    assert_same([CASES["outbox_reference"]], live, postgres, kafka)
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        pytest.param(c, id=c.name, marks=[] if c.name == "outbox_reference" else pytest.mark.full)
-        for c in LIVE
-    ],
-)
-def test_beside_real_debezium(case, postgres, kafka, connect):
-    theirs = run(case, debezium(connect), postgres, kafka)
-    ours = run(case, walpost(kafka), postgres, kafka)
-    assert theirs.records or theirs.stopped
-    assert_same(case, transcribe(theirs), transcribe(ours))
+@pytest.mark.full
+@pytest.mark.parametrize("family", LIVE)
+def test_beside_real_debezium(family, live, postgres, kafka):
+    assert_same(LIVE[family], live, postgres, kafka)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +68,5 @@ def test_beside_real_debezium(case, postgres, kafka, connect):
 def test_a_relay_that_sends_something_else_is_caught(fault, postgres, kafka):
     case = CASES["outbox_defaults"]
     faulty = dataclasses.replace(case, config={**case.config, **fault})
-    transcript = transcribe(run(faulty, walpost(kafka), postgres, kafka))
-    with pytest.raises(pytest.fail.Exception, match="differs from Debezium"):
-        assert_same(case, case.recorded(), transcript)
+    with pytest.raises(pytest.fail.Exception, match="differs from Debezium:\nline"):
+        assert_same([faulty], lambda _: case.recorded(), postgres, kafka)

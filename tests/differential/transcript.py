@@ -20,7 +20,7 @@ _CLOCK = re.compile(r"(?<![\d.])\d{13}(\d{3}|\d{6})?(?!\d)")
 _POSITION = re.compile(r'((?:lsn|txId)(?:":|=| = ))\d+')
 _SEQUENCE = re.compile(r'(sequence(?:":"|=))(\[[^]]*\])')
 _TRANSACTION = re.compile(r'(id(?:":"|=))\d+:\d+')
-_RUN_ID = re.compile(r"(runId = .*)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_RUN_ID = re.compile(r"(runId = .*(?=[-0-9a-f]{36})|MessageId@)[-0-9a-f]+")
 # Long parts that recur are written out once, and then named.
 _RECURRING = re.compile(
     r'(?<=\{"schema":)\{.*?\}(?=,"payload":)'
@@ -65,7 +65,7 @@ def differences(expected: str, actual: str) -> str:
             continue
         pairs = itertools.zip_longest(old[old_start:old_end], new[new_start:new_end], fillvalue="")
         for number, (left, right) in enumerate(pairs, old_start + 1):
-            same = len(list(itertools.takewhile(lambda p: p[0] == p[1], zip(left, right))))
+            same = next((n for n, c in enumerate(left) if c != right[n : n + 1]), len(left))
             window = slice(max(same - 70, 0), same + 110)
             report.append(f"line {number}\n  expected {left[window]}\n  walpost  {right[window]}")
     return "\n".join(report)

@@ -324,7 +324,7 @@ def test_a_topic_without_an_acl_holds_the_stream_until_it_has_one(rig, authority
     relay = rig.start()
     rig.commit(route=f"{rig.name}-closed")
     rig.commit()
-    assert "authoriz" in relay.wait_for_log("held at event").lower()
+    assert "ACLs" in relay.wait_for_log("held at event")
 
     for operation in ("Write", "Create"):
         rig.kafka.allow("limited", "topic", f"{rig.name}-closed.events", operation)

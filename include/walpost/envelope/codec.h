@@ -55,8 +55,10 @@ struct Codec {
 
   Schema schema;
   std::function<Parsed(absl::string_view, Arena&)> parse;  // Unset if the text is the value.
-  // The text of what Debezium invents for a NOT NULL column that the server did not send.
+  // The text of what Debezium invents for a computed default, and for a NOT NULL column that the
+  // server did not send.
   std::string zero;
+  std::optional<std::string> invented;  // For the latter, if it differs.
 };
 
 // A column's type, seen through any domains.

@@ -65,6 +65,9 @@ class Pipeline {
   virtual Output Begin(const Provenance& provenance) = 0;
   virtual Output Commit(const Provenance& provenance) = 0;
 
+  // The last output was not sent, so its event does not count in its transaction.
+  virtual void Retract() = 0;
+
   // Whether only inserts can yield a record or an error, as with an event router on every table.
   // The publication then needs no more, and the tables need no replica identity.
   virtual bool NeedsOnlyInserts() const = 0;

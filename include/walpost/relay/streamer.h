@@ -16,8 +16,10 @@ namespace walpost {
 // The main loop: frames in, events out. One thread.
 class Streamer {
  public:
-  // The stream is open at `slot_position`, and `courier` knows the stored position.
-  Streamer(const Parts& parts, Courier& courier, Refusals& refusals, Lsn slot_position);
+  // The stream is open at `slot_position`, and `courier` knows the stored position. `resumed_from`
+  // is zero on a first start.
+  Streamer(const Parts& parts, Courier& courier, Refusals& refusals, Lsn slot_position,
+           Lsn resumed_from);
 
   // Runs until the session must end, and says why. Unless the sink is what failed, all that was
   // sent is confirmed and its position stored by then.

@@ -21,6 +21,9 @@ struct Scratch {
   // A step that keeps shapes made from users' data adds their size here. Past a bound, the owner
   // discards all steps between two changes and binds afresh.
   size_t kept_bytes = 0;
+  // Headers that a step added to this change's delete. In Debezium its tombstone shares them.
+  std::span<const Field> delete_header_fields;
+  std::span<const Value> delete_headers;
 };
 
 class Step {

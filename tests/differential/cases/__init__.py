@@ -1,9 +1,9 @@
-"""Every case, by name."""
+"""Every case, by family and by name."""
 
-from . import changes, column_types, differences, generated, outbox, transforms
+from . import changes, column_types, differences, edges, generated, outbox, transforms
 
-CASES = {
-    case.name: case
-    for module in (outbox, changes, column_types, transforms, generated, differences)
-    for case in module.CASES
+FAMILIES = {
+    module.__name__.rpartition(".")[2]: module.CASES
+    for module in (outbox, changes, column_types, transforms, generated, edges, differences)
 }
+CASES = {case.name: case for family in FAMILIES.values() for case in family}

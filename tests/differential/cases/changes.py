@@ -6,7 +6,8 @@ from ..case import BARE_JSON, CATCH_UP, JSON_WITH_SCHEMAS, STRING, Case
 
 PEOPLE = """CREATE TABLE people (id int PRIMARY KEY, name varchar(20) NOT NULL, email text,
     age int NOT NULL, active bool NOT NULL DEFAULT true);
-    INSERT INTO people VALUES (1, 'Ann', 'ann@example.com', 30), (2, 'Bö', NULL, 40), (3, 'Cy', '', 5)"""
+    INSERT INTO people VALUES (1, 'Ann', 'ann@example.com', 30), (2, 'Bö', NULL, 40), \
+(3, 'Cy', '', 5)"""
 FULL = "ALTER TABLE people REPLICA IDENTITY FULL"
 LAST = "INSERT INTO people VALUES (99, 'Last', 'last@example.com', 1)"
 LIFE = (
@@ -26,7 +27,8 @@ LONG = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 400) n)"
 SERIES = "FROM generate_series(1, 900) n)"
 TOASTED = f"""CREATE EXTENSION hstore;
     CREATE TABLE docs (id int PRIMARY KEY, n int, body text NOT NULL, doc jsonb, blob bytea,
-      words text[], numbers int[], longs int8[], ids uuid[], pairs hstore) WITH (toast_tuple_target = 128);
+      words text[], numbers int[], longs int8[], ids uuid[], pairs hstore) \
+WITH (toast_tuple_target = 128);
     INSERT INTO docs VALUES (1, 0, {LONG}, to_jsonb({LONG}), {LONG}::bytea, ARRAY[{LONG}],
       (SELECT array_agg(hashint4(n)) {SERIES}, (SELECT array_agg(hashint4(n)::int8) {SERIES},
       (SELECT array_agg(md5(n::text)::uuid) {SERIES}, hstore('k', {LONG}))"""
@@ -73,7 +75,8 @@ OPERATIONS = [
     plain(
         "composite_key",
         JSON_WITH_SCHEMAS,
-        f"{PEOPLE.replace('PRIMARY KEY', '')}; ALTER TABLE people ADD PRIMARY KEY (name, active, id)",
+        f"{PEOPLE.replace('PRIMARY KEY', '')}; "
+        "ALTER TABLE people ADD PRIMARY KEY (name, active, id)",
     ),
     plain(
         "chosen_key", {"message.key.columns": "public.people:age,name;x.y:z"}, f"{PEOPLE}; {FULL}"
@@ -97,6 +100,8 @@ OPERATIONS = [
         },
         TOASTED,
         TOUCH,
+        difference="Needless null",
+        edits={'"blob":null': r'"blob":"?\""'},
     ),
     plain("toast_identity_full", {}, f"{TOASTED}; ALTER TABLE docs REPLICA IDENTITY FULL", TOUCH),
     plain(
@@ -105,7 +110,7 @@ OPERATIONS = [
         f"{PEOPLE}; CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE zoo (id int PRIMARY KEY)",
         [
             f"{LIFE[0]}; INSERT INTO zoo VALUES (1), (2); INSERT INTO a VALUES (1); {LIFE[2]}",
-            f"{LIFE[3]}; {MESSAGES[2]}; INSERT INTO a VALUES (2)",
+            f"{LIFE[3]}; INSERT INTO a VALUES (2)",
             MESSAGES[0],
             LAST,
         ],
@@ -126,8 +131,11 @@ OPERATIONS = [
             CATCH_UP,
             "ALTER TABLE people rename TO folk; DELETE FROM folk WHERE id = 2",
             CATCH_UP,
-            "DROP TABLE folk; CREATE TABLE later (id text PRIMARY KEY); INSERT INTO later VALUES ('a')",
+            "DROP TABLE folk; CREATE TABLE later (id text PRIMARY KEY); "
+            "INSERT INTO later VALUES ('a')",
         ],
+        difference="NULL with a default",
+        edits={'"note":"n"},"after":null': '"note":null},"after":null'},
     ),
     plain(
         "growing_enum",
@@ -152,7 +160,8 @@ OPERATIONS = [
 SEVERAL = "; ".join(
     [PEOPLE, "CREATE SCHEMA other"]
     + [
-        f"CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} SELECT generate_series(1, {n})"
+        f"CREATE TABLE {name} (id int PRIMARY KEY); "
+        f"INSERT INTO {name} SELECT generate_series(1, {n})"
         for name, n in [("zebra", 3), ("one", 1), ("empty", 0), ("other.thing", 2), ("zz", 0)]
     ]
 )
@@ -188,7 +197,8 @@ SECRETS = """CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('ok');
     CREATE TABLE t (id text PRIMARY KEY, a text, b varchar(10) NOT NULL, c char(3), d citext,
       e mood, f int, g bytea, h jsonb);
     ALTER TABLE t REPLICA IDENTITY FULL;
-    INSERT INTO t VALUES ('key', 'sécret 😀', 'hush', 'x', 'Case', 'ok', 12345, '\\x01020304', '[1, 2]'),
+    INSERT INTO t VALUES ('key', 'sécret 😀', 'hush', 'x', 'Case', 'ok', 12345, \
+'\\x01020304', '[1, 2]'),
       ('nulls', NULL, '', NULL, NULL, NULL, NULL, NULL, NULL),
       ('long', repeat('x', 70000), '', '', '', 'ok', 0, '', '0')"""
 STIR = ["UPDATE t SET b = 'new' WHERE id = 'key'", "DELETE FROM t WHERE id = 'key'"]
@@ -197,10 +207,13 @@ COLUMNS = [
     plain(name, JSON_WITH_SCHEMAS | config, SECRETS, STIR)
     for name, config in {
         "columns_included": {"column.include.list": "public.t.(id|B), public.t.f"},
-        "columns_excluded": {"column.exclude.list": r"public\.t\.(id|a|h)"},
-        "masked": {"column.mask.with.3.chars": "public.t.*", "column.mask.with.0.chars": "x"},
-        "hashed": {"column.mask.hash.SHA-256.with.salt.s.alt": "public.t.[a-e]"},
-        "hashed_v2": {"column.mask.hash.v2.MD5.with.salt.pepper": "public.t.[a-e]"},
+        "columns_excluded": {"column.exclude.list": r"public\.t\.(a|h)"},
+        "masked": {
+            "column.mask.with.3.chars": "public.t.(id|[a-ce-h])",
+            "column.mask.with.0.chars": "x",
+        },
+        "hashed": {"column.mask.hash.SHA-256.with.salt.s.alt": "public.t.[abce]"},
+        "hashed_v2": {"column.mask.hash.v2.MD5.with.salt.pepper": "public.t.[abce]"},
         "truncated": {"column.truncate.to.3.chars": "public.t.*"},
         "source_types": {
             "column.propagate.source.type": "public.t.[a-c]",

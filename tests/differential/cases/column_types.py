@@ -242,7 +242,11 @@ CASES = [
     typed("endless_dates", ENDLESS_DATES),
     typed("endless_dates_isostring", ENDLESS_DATES, {"time.precision.mode": "isostring"}),
     typed("times_structured", TIMES | INTERVALS, STRUCTURED),
-    typed("far_times_structured", FAR_TIMES | {"date": ["infinity", "-infinity"]}, STRUCTURED),
+    typed(
+        "far_times_structured",
+        FAR_TIMES | {"date": ["infinity", "-infinity"], "time": ["23:59"]},
+        STRUCTURED,
+    ),
     typed("invented_values_structured", _first_values(TIMES, INTERVALS), STRUCTURED, required=True),
     typed("intervals", INTERVALS),
     typed("intervals_as_strings", INTERVALS, {"interval.handling.mode": "string"}),

@@ -2,7 +2,7 @@
 
 from ..case import BARE_JSON, JSON_WITH_SCHEMAS
 from ..transcript import STOPPED
-from .changes import FULL, LAST, PEOPLE, plain
+from .changes import FULL, LAST, MESSAGES, ONE_PARTITION, PEOPLE, plain
 from .outbox import EXPAND, PLACEMENT, message, outbox, table, tableless, wide
 from .transforms import UNWRAP, chain
 
@@ -63,7 +63,11 @@ PAYLOADS = [
         JSON_WITH_SCHEMAS | NO_CONTEXT | {"snapshot.mode": "no_data"},
         payloads=['{"f": [1, "two"]}'],
         difference="JSON expansion",
-        edits={},
+        edits={
+            '$2 is {"type":"string","optional":true,'
+            '"name":"io.debezium.data.Json","version":1}\n': "",
+            r'$2,"payload":"{\"f\": [1, \"two\"]}"': 'null,"payload":{"f":[1,"two"]}',
+        },
     ),
     tableless(
         "_with_null",
@@ -133,8 +137,48 @@ COLUMNS = [
         "name_type",
         "n name",
         "'x'",
-        difference="Type `name`",
+        difference="Needless null",
         edits={'"n":null': '"n":"x"'},
+    ),
+    one_row(
+        "end_of_day",
+        "t time",
+        "'24:00'",
+        {"time.precision.mode": "structured"},
+        difference="Needless null",
+        edits={'"t":null': '"t":{"hour":24,"minute":0,"second":0,"nanos":0,"precision":6}'},
+    ),
+    plain(
+        "masked_citext",
+        {"column.mask.with.3.chars": ".*email"},
+        "CREATE EXTENSION citext; CREATE TABLE t (id int PRIMARY KEY, email citext)",
+        ["INSERT INTO t VALUES (1, 'Ann@example.com')"],
+        difference="Masked `citext`",
+        edits={'"Ann@example.com"': '"***"'},
+    ),
+    plain(
+        "excluded_key",
+        JSON_WITH_SCHEMAS | {"column.exclude.list": ".*id"},
+        "CREATE TABLE t (id serial PRIMARY KEY, n int)",
+        ["INSERT INTO t (n) VALUES (1)", "DELETE FROM t"],
+    ),
+    plain(
+        "excluded_key_in_snapshot",
+        ONE_PARTITION | {"column.exclude.list": ".*id"},
+        "CREATE TABLE t (id text PRIMARY KEY, n int); INSERT INTO t VALUES ('a', 1)",
+        ["INSERT INTO t VALUES ('b', 2)"],
+        difference="Excluded key column",
+        edits={'key = {"id":""}': 'key = {"id":"a"}'},
+    ),
+    plain(
+        "counted_message",
+        ONE_PARTITION | {"provide.transaction.metadata": "true", "snapshot.mode": "no_data"},
+        changes=[MESSAGES[2], LAST],
+        difference="Counted messages",
+        edits={
+            "io.debezium.connector.postgresql.LogicalDecodingMessageMonitor$"
+            "LogicalDecodingMessageId@<run>": "LOGICAL_DECODING_MESSAGE"
+        },
     ),
     one_row(
         "float_digits",

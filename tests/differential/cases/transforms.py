@@ -81,7 +81,8 @@ UNWRAPPING = [
     chain(
         "unwrap_routed",
         (UNWRAP, {"route.by.field": "topic"}),
-        setup="""CREATE TABLE t (id int PRIMARY KEY, topic text); ALTER TABLE t REPLICA IDENTITY FULL;
+        setup="""CREATE TABLE t (id int PRIMARY KEY, topic text); \
+ALTER TABLE t REPLICA IDENTITY FULL;
             INSERT INTO t VALUES (1, 'NAME.a')""",
         changes=["INSERT INTO t VALUES (2, 'NAME.b')", "DELETE FROM t WHERE id = 1"],
     ),
@@ -178,7 +179,7 @@ HEADERS = [
         ("InsertHeader", {"header": "moved", "value.literal": "yes", "predicate": "moved"}),
         ("Filter", {"predicate": "people", "negate": "true"}),
         config=PREDICATES,
-        setup=f"{PEOPLE}; CREATE TABLE rest AS SELECT 1 AS id",
+        setup=f"{PEOPLE}; CREATE TABLE rest (id int PRIMARY KEY); INSERT INTO rest VALUES (1)",
     ),
     outbox.outbox(
         "then_other_transforms",
