@@ -1,15 +1,22 @@
 // The command line. CLI11 is slow to compile, so no other file includes it.
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <functional>
+#include <iostream>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "walpost/app/commands.h"
+#include "walpost/app/manual.h"
 #include "walpost/app/process_host.h"
+#include "walpost/app/slot_commands.h"
 #include "walpost/base/log.h"
+#include "walpost/base/units.h"
 
 namespace walpost {
 namespace {
@@ -88,6 +95,131 @@ Action DefineRecover(CLI::App& command) {
   return [=](const Host& host) { return RecoverCommand(*sources, *chosen, host); };
 }
 
+template <typename Target>
+CLI::Option* AddSize(CLI::App& command, const char* name, Target& target, const char* description) {
+  const auto read = [&target, name](const std::string& text) {
+    const std::optional<int64_t> bytes = ParseSize(text);
+    if (!bytes) throw CLI::ValidationError(name, "must be a size, such as 500MB or 1.5GB");
+    target = *bytes;
+  };
+  return command.add_option_function<std::string>(name, read, description)->type_name("SIZE");
+}
+
+template <typename Target>
+CLI::Option* AddDuration(CLI::App& command, const char* name, Target& target,
+                         const char* description, absl::Duration least = absl::ZeroDuration()) {
+  const auto read = [&target, name, least](const std::string& text) {
+    const std::optional<absl::Duration> duration = ParseDuration(text);
+    if (!duration) throw CLI::ValidationError(name, "must be a duration, such as 30s, 15m or 2d");
+    if (*duration < least)
+      throw CLI::ValidationError(name, "must be at least " + absl::FormatDuration(least));
+    target = *duration;
+  };
+  return command.add_option_function<std::string>(name, read, description)->type_name("DURATION");
+}
+
+void AddWatchOptions(CLI::App& command, WatchOptions& options) {
+  command.add_flag("--watch", options.repeat, "Report again and again, until interrupted");
+  command.add_flag("--json", options.json, "Report as JSON, one line each time");
+  AddDuration(command, "--interval", options.interval, "The time between readings; 1s by default",
+              absl::Milliseconds(100));
+}
+
+Action DefineStatus(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto options = std::make_shared<WatchOptions>();
+  AddWatchOptions(command, *options);
+  return [=](const Host& host) { return StatusCommand(*sources, *options, host); };
+}
+
+Action DefineSlots(CLI::App& command) {
+  auto options = std::make_shared<SlotsOptions>();
+  SlotLimits& limits = options->limits;
+  command.add_option("--dsn", options->dsn, "The server, as a URI or as libpq's key=value pairs")
+      ->type_name("DSN")
+      ->envname("WALPOST_DSN")
+      ->required();
+  command.add_option("--slot", options->slot, "Only this slot")->type_name("NAME");
+  AddWatchOptions(command, options->watch);
+  const std::vector<CLI::Option*> for_reports = {
+      command.get_option("--watch"),
+      command.get_option("--json"),
+      AddSize(command, "--max-lag", limits.max_lag_bytes, "Exit with 1 if a slot lags by more"),
+      AddSize(command, "--max-retained", limits.max_retained_bytes,
+              "Exit with 1 if a slot retains more WAL"),
+      AddSize(command, "--min-headroom", limits.min_headroom_bytes,
+              "Exit with 1 if less WAL than this would invalidate a slot"),
+      AddDuration(command, "--min-time-left", limits.min_time_left,
+                  "Exit with 1 if a slot will be invalidated sooner"),
+      AddDuration(command, "--abandoned-after", limits.abandoned_after,
+                  "How long an unused slot may idle; 1h by default")};
+  CLI::Option* listen =
+      command.add_option("--listen", options->listen, "Serve Prometheus metrics instead")
+          ->type_name("HOST:PORT");
+  for (CLI::Option* option : for_reports) listen->excludes(option);
+  return [=](const Host& host) { return SlotsCommand(*options, host); };
+}
+
+Action DefineDrop(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto confirmed = std::make_shared<bool>();
+  command.add_flag("--yes", *confirmed, "Do not ask for confirmation");
+  return [=](const Host& host) { return DropCommand(*sources, *confirmed, host); };
+}
+
+// A command's subcommands are its groups of options.
+void CollectHelp(const CLI::App& command, CommandHelp& help) {
+  for (const CLI::Option* option : command.get_options()) {
+    if (option == command.get_help_ptr()) continue;
+    std::string value = option->get_items_expected_max() == 0 ? "" : option->get_type_name();
+    if (const size_t choices = value.find('{'); choices != std::string::npos)
+      value = absl::StrReplaceAll(value.substr(choices + 1), {{",", "|"}, {"}", ""}});
+    (option->nonpositional() ? help.options : help.positionals)
+        .push_back({option->get_name(), value == "TEXT" && !option->nonpositional() ? "" : value,
+                    option->get_description(), option->get_envname(), option->get_required(),
+                    option->get_expected_max() > 1});
+  }
+  for (const CLI::App* group : command.get_subcommands(/*filter=*/{})) CollectHelp(*group, help);
+}
+
+int PrintHelp(const CLI::App& app, std::string (*format)(const std::vector<CommandHelp>&)) {
+  std::vector<CommandHelp> commands;
+  for (const CLI::App* command : app.get_subcommands(/*filter=*/{}))
+    CollectHelp(*command, commands.emplace_back(
+                              CommandHelp{command->get_name(), command->get_description()}));
+  return std::fputs(format(commands).c_str(), stdout) < 0 ? kExitFailure : kExitSuccess;
+}
+
+Action DefineCompletion(CLI::App& command) {
+  static const std::map<std::string, decltype(&BashCompletion)> kShells = {
+      {"bash", BashCompletion}, {"zsh", ZshCompletion}, {"fish", FishCompletion}};
+  auto shell = std::make_shared<std::string>();
+  command.add_option("SHELL", *shell, "The shell")
+      ->required()
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  return [shell, &command](const Host&) {
+    return PrintHelp(*command.get_parent(), kShells.at(*shell));
+  };
+}
+
+Action DefineManual(CLI::App& command) {
+  return [&command](const Host&) { return PrintHelp(*command.get_parent(), ManPage); };
+}
+
+// CLI11 would quote them all, and a stray word is often the rest of an unquoted DSN or password.
+int RefuseExtras(const std::vector<std::string>& extras) {
+  for (const std::string& word : extras) {
+    if (!absl::StartsWith(word, "--") || word == "--") continue;
+    std::cerr << "Unknown option " << Printable(word.substr(0, word.find_first_of("= ")))
+              << "\nRun with --help for more information.\n";
+    return kExitBadUsage;
+  }
+  std::cerr
+      << "An argument was not expected. It is not shown, as it may be a secret. Quote a value "
+         "that has spaces.\nRun with --help for more information.\n";
+  return kExitBadUsage;
+}
+
 struct Command {
   const char* name;
   const char* description;
@@ -97,8 +229,14 @@ struct Command {
 constexpr Command kCommands[] = {
     {"run", "Relay until SIGTERM or SIGINT", DefineRun},
     {"check", "Find what would keep a connector from running; changes nothing", DefineCheck},
+    {"status", "Show a connector's state, position and lag", DefineStatus},
+    {"slots", "Show or export the lag of every slot of a server, whoever owns it", DefineSlots},
     {"skip", "Let the one event that a relay is held at pass as a dead letter", DefineSkip},
     {"recover", "Show a gap and the ways across it, or take one", DefineRecover},
+    {"drop", "Retire a connector: its slot, its position, and a publication that walpost made",
+     DefineDrop},
+    {"completion", "Print a shell's completion script", DefineCompletion},
+    {"manual", "Print the man page", DefineManual},
 };
 
 int Main(int argc, char** argv) {
@@ -116,6 +254,8 @@ int Main(int argc, char** argv) {
   }
   try {
     app.parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    return RefuseExtras(app.remaining(/*recurse=*/true));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitSuccess : kExitBadUsage;
   }

@@ -348,7 +348,8 @@ bool Connection::Await(absl::Duration timeout, bool writable) const {
 }
 
 std::string Connection::address() const {
-  return absl::StrCat(keywords_.at("host"), ":", keywords_.at("port"));
+  return absl::StrCat(absl::NullSafeStringView(PQhost(get())), ":",
+                      absl::NullSafeStringView(PQport(get())));
 }
 
 absl::Status Connection::Lost() const {

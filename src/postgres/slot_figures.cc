@@ -1,6 +1,7 @@
 #include "walpost/postgres/slot_figures.h"
 
 #include <algorithm>
+#include <map>
 
 #include "walpost/base/status.h"
 
@@ -27,6 +28,16 @@ constexpr char kSlotFiguresQuery[] = R"sql(
   LEFT JOIN pg_replication_slots s ON $1::text IN ('', s.slot_name::text)
   LEFT JOIN pg_stat_activity a ON a.pid = s.active_pid
   ORDER BY s.slot_name)sql";
+
+// A file's name is its timeline, then the high half of an LSN, then the segment within that.
+constexpr char kWalFileAgesQuery[] = R"sql(
+  SELECT slot_name, (extract(epoch FROM clock_timestamp() - max(modification)) * 1000)::bigint AS age_ms
+  FROM pg_replication_slots,
+    LATERAL (SELECT coalesce(confirmed_flush_lsn, restart_lsn) - '0/0' AS lsn) AS at,
+    pg_size_bytes(current_setting('wal_segment_size')) AS segment, pg_ls_waldir() AS file
+  WHERE substr(file.name, 9) = upper(lpad(to_hex(div(lsn, 4294967296)::bigint), 8, '0') ||
+                                     lpad(to_hex(div(mod(lsn, 4294967296), segment)::bigint), 8, '0'))
+  GROUP BY slot_name)sql";
 
 int64_t BytesBehind(Lsn lsn, Lsn wal_end) {
   return lsn && lsn < wal_end ? static_cast<int64_t>(wal_end.value - lsn.value) : 0;
@@ -90,6 +101,26 @@ absl::StatusOr<ServerSlots> ReadSlots(Connection& connection, const std::string&
   for (int row = 0; row < rows.size() && !rows.IsNull(row, "slot_name"); ++row)
     server.slots.push_back(FiguresOf(rows, row, server));
   return server;
+}
+
+absl::StatusOr<bool> DateInactiveSlots(Connection& connection, ServerSlots& server) {
+  const auto is_behind = [](const SlotFigures& slot) {
+    return slot.state == SlotState::kInactive && slot.lag_bytes > 0;
+  };
+  if (std::none_of(server.slots.begin(), server.slots.end(), is_behind)) return true;
+  // Asked first, because a refusal would be written to the server's log.
+  ASSIGN_OR_RETURN(
+      const Rows rights,
+      connection.Query("SELECT has_function_privilege('pg_ls_waldir()', 'EXECUTE') AS allowed"));
+  if (!rights.Boolean(0, "allowed")) return false;
+  ASSIGN_OR_RETURN(const Rows ages, connection.Query(kWalFileAgesQuery));
+  std::map<std::string, absl::Duration> by_slot;
+  for (int row = 0; row < ages.size(); ++row)
+    by_slot[ages.Text(row, "slot_name")] = absl::Milliseconds(ages.Integer(row, "age_ms"));
+  for (SlotFigures& slot : server.slots) {
+    if (is_behind(slot) && by_slot.contains(slot.name)) slot.behind_for = by_slot[slot.name];
+  }
+  return true;
 }
 
 }  // namespace walpost

@@ -36,6 +36,7 @@ struct SlotFigures {
   std::optional<int64_t> headroom_bytes;
   int64_t xid_age = 0;  // Of the oldest transaction whose dead rows vacuum must keep for it.
   std::optional<absl::Duration> inactive_for;  // Known from PostgreSQL 17 on.
+  std::optional<absl::Duration> behind_for;    // See DateInactiveSlots().
 
   bool failover = false;
   bool synced = false;  // A standby's copy of a slot on the primary.
@@ -58,5 +59,10 @@ struct ServerSlots {
 
 // One quick query that any role may run. Reads the slot `name`, or all if that is empty.
 absl::StatusOr<ServerSlots> ReadSlots(Connection& connection, const std::string& name = "");
+
+// Sets `behind_for` of the inactive slots: the least age of their oldest unconfirmed WAL, going by
+// the files' times. Unlike `inactive_for` it is there in every version, and survives a restart. It
+// lists the WAL folder, and returns false if the role lacks pg_monitor for that.
+absl::StatusOr<bool> DateInactiveSlots(Connection& connection, ServerSlots& server);
 
 }  // namespace walpost
