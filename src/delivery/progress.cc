@@ -49,7 +49,8 @@ absl::Status Progress::Commit(Lsn end_lsn) {
 absl::Status Progress::Pass(Lsn lsn) {
   if (in_transaction_) return absl::OkStatus();
   if (witness_expected_ && lsn > cursor_.last.commit_lsn) return WitnessMissing();
-  checked_through_ = std::max(checked_through_, lsn);
+  // Until the witness shows up, the transactions that are dropped as repeats may be new ones.
+  if (!witness_expected_) checked_through_ = std::max(checked_through_, lsn);
   cursor_.lsn = std::max(cursor_.lsn, lsn);
   if (!cursor_.is_partial()) cursor_.changes_done = 0;
   return absl::OkStatus();

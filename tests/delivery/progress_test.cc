@@ -47,11 +47,15 @@ TEST(ProgressTest, FollowsKeepalivesOnlyBetweenTransactions) {
   EXPECT_EQ(progress.cursor().lsn, Lsn{60});
 }
 
-TEST(ProgressTest, NeverMovesBackAndChecksOnlyWhatItHasRead) {
+TEST(ProgressTest, NeverMovesBackAndTakesNothingAsCheckedBeforeTheWitness) {
   Progress progress({{300}, kFirst}, {50});
   EXPECT_TRUE(progress.Pass({60}).ok());
   EXPECT_EQ(progress.cursor().lsn, Lsn{300});
-  EXPECT_EQ(progress.checked_through(), Lsn{60});
+  EXPECT_EQ(progress.checked_through(), Lsn{50});
+  progress.Begin(kFirst);
+  EXPECT_TRUE(progress.NextChange().ok());
+  EXPECT_TRUE(progress.Commit({200}).ok());
+  EXPECT_EQ(progress.checked_through(), Lsn{200});
 }
 
 TEST(ProgressTest, AnotherTransactionInTheWitnessesPlaceIsARestore) {

@@ -24,7 +24,7 @@ class Run {
       : world_(seed),
         commits_left_(5 + world_.Below(40)),
         fault_odds_(10 + world_.Below(150)),
-        ends_in_gap_(world_.OneIn(5)) {}
+        ends_in_gap_(world_.OneIn(2)) {}
 
   // What went wrong, or nothing.
   std::string Play() {
@@ -59,7 +59,7 @@ class Run {
 
   void Direct(Process& process, absl::Time until) {
     Database& database = world_.database;
-    if (database.slot && database.slot->confirmed != checked_ && !gap_made_) {
+    if (database.slot && database.slot->confirmed != checked_ && !slot_recreated_) {
       checked_ = database.slot->confirmed;
       const std::string loss =
           checked_ > database.first_slot_start ? FindLoss(world_, checked_) : "";
@@ -145,7 +145,9 @@ class Run {
          lost > 0 && database.wal.back().end > checked_; --lost)
       database.wal.pop_back();
     if (kind == 3) database.history.push_back({database.timeline++, database.wal_end()});
-    if (kind == 1) database.slot = Slot{.confirmed = database.slot_on_disk = database.wal_end()};
+    slot_recreated_ = kind == 1;
+    if (slot_recreated_)
+      database.slot = Slot{.confirmed = database.slot_on_disk = database.wal_end()};
     for (uint64_t count = world_.Below(8); count > 0; --count) world_.Commit();
   }
 
@@ -163,6 +165,7 @@ class Run {
   uint64_t fault_odds_;
   bool ends_in_gap_;
   bool gap_made_ = false;
+  bool slot_recreated_ = false;
   bool stopped_at_gap_ = false;
   bool frozen_ = false;
   bool finished_ = false;
