@@ -54,11 +54,17 @@ Output Dispatcher::Process(const Event& event) {
   return parts_.pipeline.Commit(*event.provenance);
 }
 
+Output Dispatcher::ProcessAgain(const Event& event) {
+  if (event.kind == Event::Kind::kChange || event.kind == Event::Kind::kMessage)
+    parts_.pipeline.Retract();
+  return Process(event);
+}
+
 absl::Status Dispatcher::Deliver(const Event& event) {
   Activity& activity = parts_.activity;
   activity.traffic.Take(KindOf(event), TypeOf(event), event.provenance->commit_time_us,
                         event.provenance->now_us);
-  absl::Status status = Attempt(event);
+  absl::Status status = Attempt(event, Process(event));
   if (IsVerdict(status)) [[unlikely]] {
     status = Hold(event, std::move(status));
   }
@@ -67,21 +73,14 @@ absl::Status Dispatcher::Deliver(const Event& event) {
   return status;
 }
 
-absl::Status Dispatcher::Attempt(const Event& event) {
-  const Output records = Process(event);
+absl::Status Dispatcher::Attempt(const Event& event, const Output& records) {
   if (!records.ok()) return absl::InvalidArgumentError(records.status().message());
-  absl::Status status = Send(*records, event.ref);
-  if (!status.ok()) parts_.pipeline.Retract();
-  return status;
-}
-
-absl::Status Dispatcher::Send(std::span<const EncodedRecord> records, EventRef ref) {
   // All or none: an event that is tried again must not have sent half of its records.
-  for (const EncodedRecord& record : records) RETURN_IF_ERROR(courier_.Admit(record));
-  if (!refusals_.suspects.empty() && refusals_.suspects.contains(ref)) [[unlikely]] {
-    return SendAlone(records, ref);
+  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(courier_.Admit(record));
+  if (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)) [[unlikely]] {
+    return SendAlone(*records, event.ref);
   }
-  for (const EncodedRecord& record : records) RETURN_IF_ERROR(courier_.Send(record, ref));
+  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(courier_.Send(record, event.ref));
   return absl::OkStatus();
 }
 
@@ -134,7 +133,7 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
     if (parts_.host.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
     ++attempts_;
     parts_.activity.CountRetry();
-    verdict = Attempt(event);
+    verdict = Attempt(event, ProcessAgain(event));
     if (IsVerdict(verdict)) continue;
     if (verdict.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
     return verdict;
@@ -149,7 +148,7 @@ absl::Status Dispatcher::Announce(const Event& event, const HeldEvent& held) {
           "held at event ", Caption(event, held), ": ", held.cause,
           ". Nothing is lost. Mend the cause, or pass this one event with `walpost skip CONNECTOR "
           "--id ID`"),
-      FailureFields(event, Process(event), held, attempts_));
+      FailureFields(event, ProcessAgain(event), held, attempts_));
   return written.ok() ? written : absl::UnavailableError(written.message());
 }
 
@@ -178,9 +177,8 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
     dead_letter_limit_bytes_ = *limit_bytes;
   }
   DeadLetter letter = {.event = held, .origin = OriginOf(event)};
-  if (const Output records = Process(event); records.ok() && !records->empty()) {
+  if (const Output records = ProcessAgain(event); records.ok() && !records->empty()) {
     letter.topic = std::string(records->front().topic);
-    parts_.pipeline.Retract();
   }
   letter.value = event.kind == Event::Kind::kChange
                      ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)
@@ -199,7 +197,7 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   Log(LogLevel::kWarning,
       absl::StrCat("dead-lettered event ", Caption(event, held), " to ",
                    parts_.settings.dead_letters.topic, ": ", held.cause),
-      FailureFields(event, Process(event), held, attempts_));
+      FailureFields(event, ProcessAgain(event), held, attempts_));
   return absl::OkStatus();
 }
 

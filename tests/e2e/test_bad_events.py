@@ -1,5 +1,6 @@
 """Events that cannot be routed or sent: holding, skipping and dead letters."""
 
+import json
 import re
 
 import pytest
@@ -95,6 +96,19 @@ def test_an_event_over_the_topics_limit_holds_until_the_limit_is_raised(rig, mod
     rig.kafka.alter_topic(rig.topic, ROOMY_TOPIC)
     rig.assert_nothing_lost(once=True)
     assert relay.running
+
+
+def test_a_held_event_counts_once_in_its_transaction(rig):
+    rig.config["provide.transaction.metadata"] = "true"
+    rig.kafka.create_topic(rig.topic, config={"max.message.bytes": "2000"})
+    relay = rig.start()
+    rig.commit(padding=5000)
+    relay.wait_for_log("held at event")
+    rig.kafka.alter_topic(rig.topic, ROOMY_TOPIC)
+
+    rig.wait_for_acknowledgement()
+    markers = [json.loads(record.value) for record in rig.kafka.read(f"{rig.name}.transaction")]
+    assert [marker["event_count"] for marker in markers if marker["status"] == "END"] == [1]
 
 
 def test_a_missing_topic_holds_the_stream_until_it_is_created(make_rig, stack):

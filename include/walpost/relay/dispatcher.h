@@ -49,8 +49,8 @@ class Dispatcher {
 
  private:
   Output Process(const Event& event);
-  absl::Status Attempt(const Event& event);
-  absl::Status Send(std::span<const EncodedRecord> records, EventRef ref);
+  Output ProcessAgain(const Event& event);
+  absl::Status Attempt(const Event& event, const Output& records);
   absl::Status SendAlone(std::span<const EncodedRecord> records, EventRef ref);
   absl::Status Hold(const Event& event, absl::Status verdict);
   absl::Status Announce(const Event& event, const HeldEvent& held);
