@@ -303,7 +303,7 @@ absl::Status PostgresSource::StartStream() {
 }
 
 void PostgresSource::FinishStream() {
-  if (stream_) stream_->Finish();
+  if (stream_) stream_->Finish().IgnoreError();
   stream_.reset();
 }
 
@@ -313,7 +313,10 @@ absl::Status PostgresSource::CheckStream() {
                    Query("SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1",
                          {settings_.database.slot_name}));
   if (stream_ && rows.Integer(0, "active_pid") == stream_->server_pid()) return absl::OkStatus();
-  return absl::UnavailableError("PostgreSQL has ended the stream");
+  // A slot that cannot be read on would end every new stream in the same way.
+  const absl::Status cause = stream_ ? stream_->Finish() : absl::OkStatus();
+  stream_.reset();
+  return cause.ok() ? absl::UnavailableError("PostgreSQL has ended the stream") : cause;
 }
 
 absl::StatusOr<std::optional<absl::string_view>> PostgresSource::NextFrame() {

@@ -167,17 +167,16 @@ void ReplicationStream::StopPulse() {
   if (pulse_.joinable()) pulse_.join();
 }
 
-void ReplicationStream::Finish() {
+absl::Status ReplicationStream::Finish() {
   StopPulse();
-  if (PQputCopyEnd(connection_.get(), nullptr) <= 0) return;
-  PQflush(connection_.get());
+  if (PQputCopyEnd(connection_.get(), nullptr) > 0) PQflush(connection_.get());
   // The server notices only when its output backs up or a transaction ends.
   CopyData discarded;
   for (const absl::Time deadline = host_.Now() + absl::Seconds(1); host_.Now() < deadline;) {
-    const absl::StatusOr<bool> arrived = Take(discarded);
-    if (!arrived.ok() || (!*arrived && !Receive(absl::Milliseconds(50), /*coalesce=*/false).ok()))
-      return;
+    ASSIGN_OR_RETURN(const bool arrived, Take(discarded));
+    if (!arrived) RETURN_IF_ERROR(Receive(absl::Milliseconds(50), /*coalesce=*/false).status());
   }
+  return absl::OkStatus();
 }
 
 }  // namespace walpost

@@ -5,6 +5,7 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/delivery/continuity.h"
+#include "walpost/relay/survey.h"
 
 namespace walpost {
 namespace {
@@ -101,7 +102,7 @@ absl::Status Courier::WatchSink(bool waiting) {
   if (watching_ && now >= next_stream_check_) {
     // While Kafka stalls nothing reads the stream, and a server that shuts down would wait for us.
     next_stream_check_ = now + kStreamCheckInterval;
-    if (const absl::Status status = parts_.source.CheckStream(); !status.ok()) LoseSource(status);
+    if (const absl::Status status = CheckStream(parts_, stored_); !status.ok()) LoseSource(status);
   }
   if (parts_.host.stop_requested()) {
     stop_deadline_ = std::min(stop_deadline_, now + kStopTimeout);

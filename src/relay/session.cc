@@ -104,8 +104,8 @@ absl::StatusOr<Survey> Session::Locate() {
   ASSIGN_OR_RETURN(Survey survey, TakeSurvey(parts_));
   const bool usable = survey.slot && survey.slot->invalidation.empty();
   if (usable && !holds_slot_) return absl::AlreadyExistsError("another relay has created the slot");
-  if (usable) RETURN_IF_ERROR(parts_.source.CheckStream());
   if (survey.gap) return survey.gap->ToStatus();
+  if (usable) RETURN_IF_ERROR(CheckStream(parts_, survey.position));
   if (holds_slot_ && !usable) return absl::UnavailableError("the slot has just been dropped");
   if (survey.slot) slot_position_ = survey.slot->confirmed;
   if (survey.start == Survey::Start::kTakeover) {

@@ -199,6 +199,10 @@ absl::Status NoteGap(const Parts& parts, const Position& position, const absl::S
   return GapOf(note).ToStatus();
 }
 
+absl::Status CheckStream(const Parts& parts, const Position& position) {
+  return NoteGap(parts, position, parts.source.CheckStream(), /*unreadable=*/true);
+}
+
 void Adopt(const Parts& parts, const Server& server, const Publication& publication,
            Position& position) {
   position.system_id = server.system_id;

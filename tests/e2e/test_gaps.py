@@ -1,5 +1,7 @@
 """Whenever events may be missing walpost stops, and only a person's choice takes it across."""
 
+import re
+
 import pytest
 
 from walpost_lab.database import format_lsn
@@ -89,8 +91,7 @@ def test_an_invalidated_slot_stops_the_relay_after_its_headroom_was_shown(make_r
     rig = make_rig(version, settings=settings)
     run_and_stop(rig)
     rig.commit(10)
-    report = rig.command("check").stdout
-    assert "max_slot_wal_keep_size" in report
+    assert re.search(r"headroom +[\d.]+ MiB", rig.command("status").stdout)
 
     while rig.slot["wal_status"] != "lost":
         rig.write_noise()

@@ -29,8 +29,9 @@ class ReplicationStream {
   absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce);
   void Acknowledge(Lsn lsn);
   void Reply(Lsn received);
-  // Ends the stream in order, so that the server has read the last acknowledgement.
-  void Finish();
+  // Ends the stream in order, so that the server has read the last acknowledgement. Discards
+  // what is still to be read, and returns the error that came after it, if any.
+  absl::Status Finish();
 
  private:
   ReplicationStream(Connection connection, const Host& host);

@@ -87,7 +87,8 @@ class Source {
   virtual absl::Status StartStream() = 0;
   // Waits until the server has the last acknowledgement, and frees the slot.
   virtual void FinishStream() = 0;
-  // Fails once the server is gone, is shutting down, or has ended our stream. Reads no frames.
+  // Fails once the server is gone, is shutting down, or has ended our stream. Reads no frames
+  // from a live stream. DataLoss as for NextFrame().
   virtual absl::Status CheckStream() = 0;
 
   // A frame that has arrived, valid until the next call. DataLoss if the publication did not exist

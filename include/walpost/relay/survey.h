@@ -35,6 +35,9 @@ absl::StatusOr<Survey> TakeSurvey(const Parts& parts);
 absl::Status NoteGap(const Parts& parts, const Position& position, const absl::Status& status,
                      bool unreadable);
 
+// Source::CheckStream(), keeping a note of a gap.
+absl::Status CheckStream(const Parts& parts, const Position& position);
+
 // Brings what `position` says of the server and the publication up to date.
 void Adopt(const Parts& parts, const Server& server, const Publication& publication,
            Position& position);
