@@ -91,14 +91,7 @@ class DatabaseCheck {
       if (!report_.Passes("table", Annotate(connector_.pipeline->CheckTable(table), name)))
         continue;
       report_.Add(kPass, "table", absl::StrCat(name, " suits the config"));
-      if (captured.table.partitioned && !captured.leaves.empty() &&
-          !inventory.publication().via_root &&
-          !settings_.database.publish_via_partition_root.value_or(false)) {
-        report_.Add(
-            kNote, "difference",
-            absl::StrCat("Partitioned table: the changes of its partitions are captured as ", name,
-                         ", where Debezium drops them"));
-      }
+      if (captured.table.partitioned) NotePartitions(inventory, captured);
       if (sample.tables.size() < kTablesSampled)
         sample.newest_rows.push_back(Sample(captured, table));
       sample.tables.push_back(std::move(table));
@@ -137,6 +130,21 @@ class DatabaseCheck {
   }
 
  private:
+  void NotePartitions(const Inventory& inventory, const Inventory::Captured& parent) {
+    const std::string& name = parent.state.name;
+    if (parent.leaves.empty()) {
+      report_.Add(
+          kNote, "difference",
+          absl::StrCat("Partitioned table: a snapshot sends the rows of ", name,
+                       " under its partitions' names, where Debezium sends them under both"));
+    } else if (!inventory.publication().via_root &&
+               !settings_.database.publish_via_partition_root.value_or(false)) {
+      report_.Add(kNote, "difference",
+                  absl::StrCat("Partitioned table: the changes of its partitions are captured as ",
+                               name, ", where Debezium drops them"));
+    }
+  }
+
   std::vector<StoredRow> Sample(const Inventory::Captured& captured, const Table& table) {
     // On a connection of its own, which a lock on the table may cost.
     absl::StatusOr<Connection> reader = sql_.OpenAnother(Connection::Kind::kSql);

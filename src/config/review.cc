@@ -74,6 +74,9 @@ std::string UnknownKeyWarning(const std::string& key, const std::string& value,
   if (const std::optional<std::string> reason = UnusedOwner(key, options)) {
     return absl::StrCat("`", key, "` is ignored: ", *reason);
   }
+  if (absl::EndsWith(key, ".converter.schemas.enable")) {
+    return absl::StrCat("`", key, "` is ignored: only JsonConverter has that setting");
+  }
   // Such a "key" is usually the rest of a value, perhaps a secret, that lost its backslash.
   if (!absl::StrContains(key, '.') && value.find_first_not_of('=') == std::string::npos) {
     return "a line with a key but no value is ignored";

@@ -63,6 +63,12 @@ std::optional<Codec> KnownScalarCodec(RootType type, const TypeModes& modes) {
 
 std::optional<Codec> KnownArrayCodec(RootType type, const TypeModes& modes) {
   const TypeInfo& element = *type.info->base;
+  if (element.name == "bit" && modes.unknown != TypeModes::Unknown::kText) {
+    // Debezium gives it the schema of one bit string, and never a value.
+    std::optional<Codec> bits = BinaryCodec({&element, type.modifier}, modes);
+    if (bits) bits->parse = [](absl::string_view, Arena&) -> Parsed { return Value(); };
+    return bits;
+  }
   if (absl::c_linear_search(kScalarOnlyTypes, element.name)) return std::nullopt;
   std::optional<Codec> codec = KnownScalarCodec({&element, type.modifier}, modes);
   if (codec) {

@@ -240,7 +240,8 @@ std::vector<int> ColumnRules::KeyColumns(const Table& table) const {
       if (regex.Matches(name) && !absl::c_linear_search(key, i)) key.push_back(i);
     }
   }
-  return key.empty() ? table.key : key;
+  if (!key.empty()) return key;
+  return table.record_key.empty() ? table.key : table.record_key;
 }
 
 }  // namespace walpost

@@ -111,10 +111,15 @@ Parsed ParseSegment(absl::string_view text, Arena& arena) {
   return FigureValue(WriteWkb(WkbType::kLineString, ends, arena), "lseg", arena);
 }
 
+// Spelt as the server never would, since it says nothing of being closed.
+constexpr char kInventedPath[] = "[(0.0,0),(1,0)]";
+
 Parsed ParsePath(absl::string_view text, Arena& arena) {
   const bool closed = absl::StartsWith(text, "(");
   const std::span<Point> points = ParsePoints(text, closed ? "(" : "[", closed ? ")" : "]", arena);
   if (points.empty()) return std::nullopt;
+  if (text == kInventedPath)
+    return FigureValue(WriteWkb(WkbType::kLineString, points, arena), "path", arena);
   const Value extensions =
       MakeItems({Value::Text("type"), Value::Text("path"), Value::Text("closed"),
                  Value::Text(closed ? "true" : "false")},
@@ -187,7 +192,7 @@ std::optional<Codec> GeometryCodec(RootType type, const TypeModes&) {
   if (name == "point") return Codec{point, ParsePoint, "(0,0)"};
   if (name == "box") return Codec{figure, ParseBox, "(0,0),(1,1)"};
   if (name == "lseg") return Codec{figure, ParseSegment, "[(0,0),(1,0)]"};
-  if (name == "path") return Codec{figure, ParsePath, "[(0,0),(1,0)]"};
+  if (name == "path") return Codec{figure, ParsePath, kInventedPath};
   if (name == "polygon") return Codec{figure, ParsePolygon, "((0,0),(1,0),(0,1))"};
   if (name == "geometry") return PostgisCodec(figure);
   if (name == "geography") {

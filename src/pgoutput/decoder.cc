@@ -92,7 +92,7 @@ bool Decoder::ReadMessage(uint8_t tag, ByteReader& in, Frame& frame) {
     case 'D':
       return ReadRow(tag, in, frame.message.emplace<Row>());
     case 'B':
-      frame.message = Begin{ReadLsn(in), ReadTime(in), in.ReadU32()};
+      xid_ = frame.message.emplace<Begin>(Begin{ReadLsn(in), ReadTime(in), in.ReadU32()}).xid;
       return true;
     case 'C':
       in.ReadU8();
@@ -100,7 +100,7 @@ bool Decoder::ReadMessage(uint8_t tag, ByteReader& in, Frame& frame) {
       ReadTime(in);
       return true;
     case 'R':
-      frame.message = ReadRelation(in);
+      frame.message.emplace<Relation>(ReadRelation(in)).xid = xid_;
       return true;
     case 'M':
       frame.message = ReadLogicalMessage(in);

@@ -52,7 +52,11 @@ class TablePlan final : public Plan {
  public:
   TablePlan(RouteContext& context, Envelope& envelope, std::unique_ptr<TableEvents> events,
             const Table& table)
-      : arena_(context.arena), envelope_(envelope), events_(std::move(events)), route_(context) {
+      : chain_(context.chain),
+        arena_(context.arena),
+        envelope_(envelope),
+        events_(std::move(events)),
+        route_(context) {
     const Usage usage = ChainUsage(context.chain, events_->topic());
     id_column_ = usage.id_column;
     if (!id_column_.empty()) type_column = FindTypeColumn(table, *events_);
@@ -69,10 +73,18 @@ class TablePlan final : public Plan {
   }
 
   std::vector<KeptCell> Keep(std::span<const Cell> row) const override {
-    return events_->Keep(row);
+    std::vector<KeptCell> kept = events_->Keep(row);
+    for (const Stage& stage : chain_) {
+      // What follows the router works on the payload's members, and not on columns.
+      if (!id_column_.empty() && !stage.transform.usage.id_column.empty()) break;
+      if (!stage.transform.hides) continue;
+      std::erase_if(kept, [&](const KeptCell& cell) { return stage.transform.hides(cell.column); });
+    }
+    return kept;
   }
 
  private:
+  const std::vector<Stage>& chain_;
   Arena& arena_;
   Envelope& envelope_;
   std::unique_ptr<TableEvents> events_;

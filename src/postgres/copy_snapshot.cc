@@ -134,7 +134,7 @@ absl::Status CopySnapshot::AddTable(const Inventory::Captured& captured) {
   if (SqlStateOf(locked) == "42P01") return absl::UnavailableError("it has just been dropped");
   RETURN_IF_ERROR(locked);
   SnapshotTable& table = tables_.emplace_back();
-  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table));
+  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table, /*with_generated=*/true));
   for (const CatalogTable& leaf : captured.leaves) table.estimated_rows += leaf.estimated_rows;
   ASSIGN_OR_RETURN(const std::string select, Select(captured, table.table));
   queries_.push_back(absl::StrCat("COPY (", select, ") TO STDOUT"));
@@ -146,13 +146,14 @@ absl::StatusOr<std::string> CopySnapshot::Select(const Inventory::Captured& capt
   std::vector<std::string> columns(table.columns.size());
   std::transform(table.columns.begin(), table.columns.end(), columns.begin(),
                  [](const Column& column) { return QuoteIdentifier(column.name); });
-  std::string from = absl::StrCat("ONLY ", captured.table.SqlName());
+  // As in Debezium, the rows of a table include those of the tables that inherit from it.
+  std::string from = captured.table.SqlName();
   RowOrder order;
   if (only_pending_) {
     ASSIGN_OR_RETURN(order, RowOrder::Read(connection_, settings_, captured.table));
   }
   if (order.has_published_at) {
-    if (captured.table.partitioned) from = captured.table.SqlName();
+    if (!captured.table.partitioned) from = "ONLY " + from;
     from += order.PendingRowsClause();
   } else if (const auto custom = settings_.snapshot.selects.find(captured.state.name);
              custom != settings_.snapshot.selects.end()) {

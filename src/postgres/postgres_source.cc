@@ -27,6 +27,13 @@ constexpr char kFingerprintQuery[] = R"sql(
     ARRAY(SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid ORDER BY 1),
     ARRAY(SELECT concat(oid, relpersistence) FROM pg_class WHERE relname = ANY ($2::name[]) ORDER BY 1))sql";
 
+// A commit reaches the stream before other sessions see it, and with a synchronous standby long
+// before. Until then the catalog lacks its DDL. A commit that waits for us cannot be waited for.
+constexpr char kInvisibleCommitQuery[] = R"sql(
+  SELECT FROM pg_locks WHERE transactionid = $1::xid AND granted AND mode = 'ExclusiveLock'
+    AND NOT EXISTS (SELECT FROM pg_stat_replication WHERE pid = $2 AND sync_state <> 'async'))sql";
+constexpr absl::Duration kLongestInvisibleCommit = absl::Seconds(30);
+
 absl::Status Disconnected() { return absl::UnavailableError("not connected to PostgreSQL"); }
 
 absl::StatusOr<Server> IdentifySystem(Connection& replication) {
@@ -338,7 +345,28 @@ void PostgresSource::Reply(Lsn received) {
   if (stream_) stream_->Reply(received);
 }
 
+absl::Status PostgresSource::AwaitVisibility(uint32_t xid) {
+  if (!stream_ || xid == visible_xid_) return absl::OkStatus();
+  const absl::Time deadline = host_.Now() + kLongestInvisibleCommit;
+  for (absl::Duration pause = absl::Milliseconds(1); host_.Now() < deadline;
+       pause = std::min(2 * pause, absl::Milliseconds(200))) {
+    if (host_.stop_requested()) return absl::CancelledError("stop requested");
+    ASSIGN_OR_RETURN(
+        const Rows waiting,
+        Query(kInvisibleCommitQuery, {absl::StrCat(xid), absl::StrCat(stream_->server_pid())}));
+    if (waiting.empty()) {
+      visible_xid_ = xid;
+      return absl::OkStatus();
+    }
+    host_.Sleep(pause);
+  }
+  return absl::UnavailableError(absl::StrCat(
+      "the transaction ", xid,
+      " is committed but not yet visible; it may be waiting for a synchronous standby"));
+}
+
 absl::StatusOr<std::optional<Table>> PostgresSource::Describe(const pgoutput::Relation& relation) {
+  RETURN_IF_ERROR(AwaitVisibility(relation.xid));
   ASSIGN_OR_RETURN(Connection * sql, Sql());
   if (settings_.capture.Captures(relation.schema, relation.name)) return ReadTable(*sql, relation);
   ASSIGN_OR_RETURN(const CatalogTable* parent, FindCapturedParent(relation));

@@ -11,14 +11,22 @@ namespace walpost {
 namespace {
 
 // The key is the primary key, else a plain unique index, preferring the replica identity's.
+// Debezium takes the first unique index by name instead, even a partial one, with its included
+// columns.
 constexpr char kColumnsQuery[] = R"sql(
   WITH key AS (
     SELECT (indkey::int2[])[0:indnkeyatts - 1] AS columns FROM pg_index
     WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
-    ORDER BY indisprimary DESC, indisreplident DESC, indexrelid::regclass::text LIMIT 1)
+    ORDER BY indisprimary DESC, indisreplident DESC, indexrelid::regclass::text LIMIT 1),
+  record_key AS (
+    SELECT CASE WHEN NOT indisprimary THEN (indkey::int2[])[0:indnatts - 1] END AS columns
+    FROM pg_index JOIN pg_class ON oid = indexrelid
+    WHERE indrelid = $1 AND indisunique AND indexprs IS NULL
+    ORDER BY indisprimary DESC, indisclustered DESC, relname LIMIT 1)
   SELECT a.attname, a.atttypid, a.atttypmod, a.attnotnull, a.attgenerated <> '' AS generated,
          pg_get_expr(d.adbin, d.adrelid) AS default_expression, c.relreplident,
-         array_position((SELECT columns FROM key), a.attnum) AS key_position
+         array_position((SELECT columns FROM key), a.attnum) AS key_position,
+         array_position((SELECT columns FROM record_key), a.attnum) AS record_key_position
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
   LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
   WHERE a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)sql";
@@ -76,15 +84,18 @@ absl::StatusOr<Table> Assemble(Connection& connection, const pgoutput::Relation&
   ASSIGN_OR_RETURN(Types types, ReadTypes(connection, relation));
   std::map<std::string, int> live_rows;
   size_t key_size = 0;
+  size_t record_key_size = 0;
   for (int i = 0; i < live.size(); ++i) {
     live_rows[live.Text(i, "attname")] = i;
     if (!live.IsNull(i, "key_position")) ++key_size;
+    if (!live.IsNull(i, "record_key_position")) ++record_key_size;
   }
   Table table = {.oid = relation.oid,
                  .schema = relation.schema,
                  .name = relation.name,
                  .replica_identity = relation.replica_identity};
   std::map<int64_t, int> key;
+  std::map<int64_t, int> record_key;
   std::vector<int> identity;
   for (const pgoutput::RelationColumn& announced : relation.columns) {
     const int index = static_cast<int>(table.columns.size());
@@ -98,10 +109,13 @@ absl::StatusOr<Table> Assemble(Connection& connection, const pgoutput::Relation&
     const auto found = live_rows.find(announced.name);
     if (found == live_rows.end()) continue;
     const int row = found->second;
+    column.generated = live.Boolean(row, "generated");
     column.nullable = !live.Boolean(row, "attnotnull");
     if (!live.IsNull(row, "key_position")) key[live.Integer(row, "key_position")] = index;
+    if (!live.IsNull(row, "record_key_position"))
+      record_key[live.Integer(row, "record_key_position")] = index;
     // A default that was written for the column's later type says nothing about this one.
-    if (!live.IsNull(row, "default_expression") && !live.Boolean(row, "generated") &&
+    if (!live.IsNull(row, "default_expression") && !column.generated &&
         live.Oid(row, "atttypid") == announced.type_oid) {
       column.default_expression = live.Text(row, "default_expression");
     }
@@ -109,6 +123,8 @@ absl::StatusOr<Table> Assemble(Connection& connection, const pgoutput::Relation&
   for (const auto& [position, index] : key) table.key.push_back(index);
   // If the key has changed or the table has gone since, the stream knows better.
   if (key.empty() || key.size() != key_size) table.key = identity;
+  if (record_key.size() != record_key_size) return table;
+  for (const auto& [position, index] : record_key) table.record_key.push_back(index);
   return table;
 }
 
@@ -119,12 +135,13 @@ absl::StatusOr<Table> ReadTable(Connection& connection, const pgoutput::Relation
   return Assemble(connection, relation, live);
 }
 
-absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table) {
+absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table,
+                                bool with_generated) {
   ASSIGN_OR_RETURN(const Rows live, connection.Query(kColumnsQuery, {absl::StrCat(table.oid)}));
   pgoutput::Relation relation = {.oid = table.oid, .schema = table.schema, .name = table.name};
   for (int i = 0; i < live.size(); ++i) {
     relation.replica_identity = live.Text(i, "relreplident")[0];
-    if (live.Boolean(i, "generated")) continue;
+    if (live.Boolean(i, "generated") && !with_generated) continue;
     relation.columns.push_back(
         {.name = live.Text(i, "attname"),
          .type_oid = live.Oid(i, "atttypid"),

@@ -27,7 +27,9 @@ uint64_t HashRow(const Table& table, std::span<const Cell> row, Hash hash) {
     state = state * kOddMultiplier + hash(cell.text) + static_cast<uint64_t>(cell.state);
   };
   for (const int column : table.key) add(row[column]);
-  if (table.key.empty()) std::for_each(row.begin(), row.end(), add);
+  for (size_t i = 0; table.key.empty() && i < row.size(); ++i) {
+    if (!table.columns[i].generated) add(row[i]);
+  }
   return state;
 }
 

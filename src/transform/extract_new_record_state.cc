@@ -179,8 +179,8 @@ absl::StatusOr<DeleteHandling> ReadDeleteHandling(const Options& options,
                                            {"delete-to-tombstone", {OnDelete::kTombstone}}});
   }
   notes.push_back(absl::StrCat(
-      "`delete.handling.mode` and `drop.tombstones` work as they did up to Debezium 3.1; later "
-      "versions ignore them and read only `",
+      "Older delete options work as they did up to Debezium 3.1; later versions ignore "
+      "`delete.handling.mode` and `drop.tombstones`, and read only `",
       options.FullKey(kModeKey), "`"));
   ASSIGN_OR_RETURN(const OnDelete on_delete, options.Choice("delete.handling.mode", OnDelete::kDrop,
                                                             {{"drop", OnDelete::kDrop},

@@ -92,7 +92,10 @@ absl::StatusOr<Transform> MakeMaskField(const TransformConfig& config) {
   FieldMasker masker = {config.side, config.options.String("replacement", "")};
   ASSIGN_OR_RETURN(masker.names, ReadRequiredList(config.options, "fields"));
   ASSIGN_OR_RETURN(masker.replace_nulls, ReadReplaceNulls(config, config.side));
-  return Transform{.bind = std::move(masker), .opens = config.side};
+  const auto hides = [names = masker.names](const std::string& field) {
+    return absl::c_linear_search(names, field);
+  };
+  return Transform{.bind = std::move(masker), .opens = config.side, .hides = hides};
 }
 
 }  // namespace walpost

@@ -11,6 +11,11 @@ namespace walpost {
 namespace {
 
 struct FieldReplacer {
+  bool Drops(const std::string& name) const {
+    return absl::c_linear_search(exclude, name) ||
+           (!include.empty() && !absl::c_linear_search(include, name));
+  }
+
   BoundStep operator()(const Shape& input) const {
     if (SchemaOf(input, side) == nullptr) return nullptr;
     ASSIGN_OR_RETURN(const Schema* schema, RequireStruct(input, side));
@@ -18,8 +23,7 @@ struct FieldReplacer {
     std::vector<FieldReader> readers;
     for (size_t i = 0; i < schema->fields.size(); ++i) {
       Field field = schema->fields[i];
-      if (absl::c_linear_search(exclude, field.name)) continue;
-      if (!include.empty() && !absl::c_linear_search(include, field.name)) continue;
+      if (Drops(field.name)) continue;
       if (renames.contains(field.name)) field.name = renames.at(field.name);
       if (new_names.contains(field.name)) {
         RETURN_IF_ERROR(AddField(fields, std::move(field)));
@@ -64,7 +68,11 @@ absl::StatusOr<Transform> MakeReplaceField(const TransformConfig& config) {
     replacer.renames[names[0]] = names[1];
     replacer.new_names.insert(names[1]);
   }
-  return Transform{.bind = std::move(replacer), .opens = config.side};
+  Transform transform = {.bind = replacer, .opens = config.side};
+  // One that keeps `after` works on the change event, and not on its columns.
+  if (config.side == Side::kValue && !absl::c_linear_search(replacer.include, "after"))
+    transform.hides = [replacer](const std::string& field) { return replacer.Drops(field); };
+  return transform;
 }
 
 }  // namespace walpost

@@ -1,8 +1,12 @@
 """The table of differences in the manual and the tests that pin it stay in step."""
 
+import json
 from pathlib import Path
 
-from .cases import CASES
+from walpost_lab import run_walpost
+
+from .cases import CASES, FAMILIES
+from .connectors import connector_config
 
 ROOT = Path(__file__).parents[2]
 
@@ -25,6 +29,26 @@ def test_every_row_has_a_test_and_every_difference_a_row():
 
     suite = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/e2e/test_*.py"))
     assert [test for test in PINNED_END_TO_END.values() if f"def {test}(" not in suite] == []
+
+
+def test_check_announces_each_difference_that_a_case_shows(postgres, kafka):
+    def findings(case):
+        database = postgres.create_database(case.prefix)
+        try:
+            database.execute(case.fill(case.setup))
+            config = connector_config(case, database)
+            done = run_walpost("check", config, kafka.bootstrap, arguments=["--json"])
+            return json.loads(done.stdout)["findings"]
+        finally:
+            postgres.drop_database(case.prefix)
+
+    silent = [
+        case.name
+        for case in FAMILIES["differences"]
+        if case.difference
+        and not any(f["message"].startswith(case.difference) for f in findings(case))
+    ]
+    assert silent == []
 
 
 def test_every_recording_belongs_to_a_case():

@@ -50,6 +50,7 @@ struct Relation {
   std::string name;
   char replica_identity = 'd';
   std::vector<RelationColumn> columns;
+  uint32_t xid = 0;  // Of the transaction that announced it.
 };
 
 // Names a type that is not built in. The catalog says more, so nothing is kept.
@@ -86,6 +87,7 @@ class Decoder {
   std::vector<Cell> before_;
   std::vector<Cell> after_;
   std::vector<uint32_t> truncated_;
+  uint32_t xid_ = 0;
 };
 
 // A standby status update. Only `flushed` moves the slot, and zero leaves it alone.

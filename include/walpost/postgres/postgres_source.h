@@ -48,6 +48,7 @@ class PostgresSource : public Source {
                              const std::vector<std::string>& parameters = {});
   absl::StatusOr<const Inventory*> TakeInventory(bool may_be_cached);
   absl::StatusOr<const CatalogTable*> FindCapturedParent(const pgoutput::Relation& relation);
+  absl::Status AwaitVisibility(uint32_t xid);
   absl::Status ReportBlockers(int pid, std::string& reported);
 
   const Settings& settings_;
@@ -57,6 +58,7 @@ class PostgresSource : public Source {
   std::unique_ptr<ReplicationStream> stream_;
   CopyData frame_;
   Server server_;
+  uint32_t visible_xid_ = 0;
   std::optional<Inventory> inventory_;
   absl::Time inventory_expiry_;
   std::string fingerprint_;

@@ -13,7 +13,8 @@ namespace walpost {
 // nullability, defaults, the key and the types. The table may have changed or gone since.
 absl::StatusOr<Table> ReadTable(Connection& connection, const pgoutput::Relation& relation);
 
-// The columns that the stream would announce now.
-absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table);
+// The columns that the stream would announce now. A snapshot has the generated ones too.
+absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table,
+                                bool with_generated = false);
 
 }  // namespace walpost

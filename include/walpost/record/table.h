@@ -28,6 +28,7 @@ struct Column {
   bool nullable = true;
   bool in_replica_identity = false;               // Present in the old row of a key-only change.
   std::optional<std::string> default_expression;  // As pg_get_expr prints it.
+  bool generated = false;  // Snapshots have it, and usually the stream does not.
 };
 
 struct Table {
@@ -37,6 +38,8 @@ struct Table {
   char replica_identity = 'd';  // pg_class.relreplident.
   std::vector<Column> columns;  // In the order of a row's cells.
   std::vector<int> key;         // Columns of the primary key, else of a unique index, in key order.
+  // With no primary key, the index that Debezium keys records by. It may not identify a row.
+  std::vector<int> record_key;
 
   std::string QualifiedName() const { return schema + "." + name; }
 };

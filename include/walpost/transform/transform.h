@@ -68,6 +68,8 @@ struct Transform {
   // Set if it works on fields, so that an expanded payload must be made a struct first.
   std::optional<Side> opens;
   std::vector<std::string> notes;  // Remarks on its config.
+  // Whether it masks or drops a field of this name, which a dead letter must then leave out too.
+  std::function<bool(const std::string& field)> hides;
 };
 
 struct TransformConfig {

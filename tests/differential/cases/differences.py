@@ -127,6 +127,24 @@ COLUMNS = [
         },
     ),
     one_row(
+        "nested_array",
+        "a int[]",
+        "'{{1,2},{3,4}}'",
+        {"event.converting.failure.handling.mode": "warn"},
+        difference="Unconvertible value",
+        edits={'"a":[null,null]': '"a":null'},
+    ),
+    chain(
+        "snapshot_of_a_parent",
+        (UNWRAP, {}),
+        config=BARE_JSON | NO_CONTEXT,
+        setup="""CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
+            CREATE TABLE t_all PARTITION OF t DEFAULT; INSERT INTO t VALUES (1)""",
+        changes=["INSERT INTO t VALUES (2)"],
+        difference="Partitioned table",
+        edits={'NAME.public.t partition 0 at <ms>\n  key = {"id":1}\n  value = {"id":1}\n': ""},
+    ),
+    one_row(
         "unknown_type",
         "p pair",
         "(1, 'x')",

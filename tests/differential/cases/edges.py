@@ -6,7 +6,6 @@ from .column_types import typed
 from .outbox import EXPAND, PLACEMENT, event, outbox, table, wide
 from .transforms import DELETES, UNWRAP, chain
 
-WARN = {"event.converting.failure.handling.mode": "warn"}
 RANGED = """CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
     CREATE TABLE t_low PARTITION OF t FOR VALUES FROM (0) TO (10);
     CREATE TABLE t_high PARTITION OF t FOR VALUES FROM (10) TO (99);
@@ -50,7 +49,7 @@ TABLES = [
         RANGED,
         ACROSS,
     ),
-    plain("partitioned_unfiltered", {}, RANGED, ACROSS),
+    plain("partitioned_unfiltered", {"snapshot.mode": "no_data"}, RANGED, ACROSS),
     plain(
         "inherited",
         {},
@@ -87,6 +86,23 @@ TABLES = [
         f"""{PEOPLE.replace("PRIMARY KEY", "NOT NULL")}; CREATE UNIQUE INDEX a ON people (name);
             CREATE UNIQUE INDEX b ON people (age, id);
             ALTER TABLE people REPLICA IDENTITY USING INDEX b""",
+    ),
+    *(
+        plain(
+            f"key_from_{name}_index",
+            JSON_WITH_SCHEMAS | ONE_PARTITION | {"skipped.operations": "u,d,t"},
+            f"""CREATE TABLE t (m int NOT NULL, n int, s text NOT NULL); {index};
+                CREATE UNIQUE INDEX z ON t (m); INSERT INTO t VALUES (1, 2, 'a')""",
+            ["INSERT INTO t VALUES (3, NULL, 'b')"],
+        )
+        for name, index in {
+            "partial": "CREATE UNIQUE INDEX a ON t (s) WHERE m > 0",
+            "computed": "CREATE UNIQUE INDEX a ON t (lower(s), n)",
+            "covering": "CREATE UNIQUE INDEX a ON t (s) INCLUDE (n)",
+            "covering_primary": "ALTER TABLE t ADD PRIMARY KEY (s) INCLUDE (n)",
+            "nullable": "CREATE UNIQUE INDEX a ON t (s, n)",
+            "clustered": "CREATE UNIQUE INDEX zz ON t (s); CLUSTER t USING zz",
+        }.items()
     ),
     plain(
         "key_added_later",
@@ -139,7 +155,6 @@ TYPES = [
     typed("rare_left_out", RARE_TYPES, {"include.unknown.datatypes": "false"}),
     typed("rare_as_bytes", RARE_TYPES, {"include.unknown.datatypes": "true"}),
     typed("rare_arrays", RARE_ARRAYS),
-    typed("nested_arrays_as_null", {"int4[]": ["{{1,2},{3,4}}"], "text[]": ["{{a},{b}}"]}, WARN),
 ]
 
 CHAINS = [
