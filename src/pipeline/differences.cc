@@ -27,8 +27,8 @@ constexpr char kNullWithDefault[] =
 constexpr char kZonedEventTime[] =
     "`timestamptz` event time: it works, where Debezium's task fails";
 constexpr char kUnconvertible[] =
-    "Unconvertible value: a NaN or an array of arrays is a bad event, where Debezium sends null; "
-    "event.converting.failure.handling.mode=warn does that too";
+    "Unconvertible value: Debezium sends null for a NaN and loses the elements of an array of "
+    "arrays; here each is a bad event, or null with event.converting.failure.handling.mode=warn";
 constexpr char kUnknownType[] =
     "Unknown type: the column is carried as its text, where Debezium leaves it out; "
     "include.unknown.datatypes=false does that too";
@@ -146,9 +146,9 @@ class DifferenceFinder {
     }
     if (routed && name == "timestamptz" && event_times_.contains(column.name))
       differences.push_back(kZonedEventTime);
-    if (!settings_.options.Find("event.converting.failure.handling.mode") &&
-        (type.info->kind == TypeInfo::Kind::kArray ||
-         (name == "numeric" && known.decimal == TypeModes::Decimal::kPrecise))) {
+    if (type.info->kind == TypeInfo::Kind::kArray ||
+        (name == "numeric" && known.decimal == TypeModes::Decimal::kPrecise &&
+         !rows_.null_on_failure)) {
       differences.push_back(kUnconvertible);
     }
     if (name == "name" || (name == "time" && known.time == TypeModes::Time::kStructured) ||

@@ -1,6 +1,7 @@
 """Takes a case through Debezium or walpost."""
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
@@ -41,7 +42,8 @@ class Walpost:
 
     def stopped(self) -> bool:
         assert self._relay.running, self._relay.log
-        return "held at event" in self._relay.log
+        # A busy broker can take long enough over a new topic for the relay to say so.
+        return bool(re.search("held at event (?!.*does not exist)", self._relay.log))
 
     def has_sent(self, last_change: range) -> bool:
         return self._database.confirmed_lsn(self._slot) >= last_change.stop
@@ -70,8 +72,7 @@ def walpost(kafka: Kafka) -> Start:
                 yield Walpost(relay, database, config["slot.name"])
             except TimeoutError as error:
                 raise TimeoutError(f"{error}\n{relay.log}") from None
-            if "held at event" in relay.log:
-                print(relay.log)
+            print(*re.findall(".*held at event.*", relay.log), sep="\n", end="")
 
     return start
 
