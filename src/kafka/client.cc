@@ -78,10 +78,10 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Properties& propert
                                  static_cast<Client*>(self)->health_.ReportLoginFailure(reason);
                              });
   if (reports != nullptr) {
-    rd_kafka_conf_set_dr_msg_cb(
-        conf.get(), [](rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* self) {
-          static_cast<Client*>(self)->reports_->OnDelivery(*message);
-        });
+    rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t* /*handle*/,
+                                               const rd_kafka_message_t* message, void* self) {
+      static_cast<Client*>(self)->reports_->OnDelivery(*const_cast<rd_kafka_message_t*>(message));
+    });
   }
   client->handle_ = rd_kafka_new(reports != nullptr ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER,
                                  conf.get(), error.data(), error.size());

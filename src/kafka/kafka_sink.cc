@@ -15,7 +15,7 @@ namespace {
 constexpr absl::Duration kTransactionTimeout = absl::Minutes(1);
 // The most that brokers allow by default.
 constexpr absl::Duration kSnapshotTransactionTimeout = absl::Minutes(15);
-constexpr absl::Duration kSocketTimeout = absl::Seconds(15);
+constexpr absl::Duration kSocketTimeout = absl::Seconds(10);
 constexpr absl::Duration kConsumerLife = absl::Seconds(10);
 constexpr size_t kLargestBatchBytes = 1'000'000;
 // Dead letters are split to this size where the topic's own limit cannot be read.
@@ -71,10 +71,10 @@ Properties KafkaSink::ProducerProperties() const {
   Properties properties = kafka.producer;
   // Records wait for a fuller batch only during a backlog: a relay that is caught up flushes.
   properties.insert(
-      {{"linger.ms", "20"},
+      {{"linger.ms", "10"},
        {"batch.size", absl::StrCat(std::min<size_t>(kLargestBatchBytes, kafka.max_request_bytes))},
        {"retry.backoff.ms", "50"},
-       {"request.timeout.ms", "10000"}});
+       {"request.timeout.ms", "8000"}});
   properties.insert(common_.begin(), common_.end());
   properties["enable.idempotence"] = "true";
   properties["acks"] = "all";

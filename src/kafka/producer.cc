@@ -53,13 +53,6 @@ std::string PropertyOf(rd_kafka_t* handle, const char* name) {
              : "";
 }
 
-// librdkafka tells an empty value from a null one by the pointer.
-const char* PointerTo(NullableBytes bytes) {
-  return !bytes ? nullptr : bytes->empty() ? "" : bytes->data();
-}
-
-size_t SizeOf(NullableBytes bytes) { return bytes ? bytes->size() : 0; }
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(const KafkaSettings& settings,
@@ -244,23 +237,18 @@ absl::StatusOr<bool> Producer::Offer(const EncodedRecord& record, Ticket ticket)
 
 absl::Status Producer::Produce(Topic& topic, int32_t partition, const EncodedRecord& record,
                                Ticket ticket) {
-  rd_kafka_headers_t* headers =
-      record.headers.empty() ? nullptr : rd_kafka_headers_new(record.headers.size());
-  for (const EncodedHeader& header : record.headers) {
-    rd_kafka_header_add(headers, PointerTo(header.name), static_cast<ssize_t>(header.name.size()),
-                        PointerTo(header.value), static_cast<ssize_t>(SizeOf(header.value)));
-  }
+  HeaderLists::List headers = header_lists_.Make(record.headers);
   const rd_kafka_resp_err_t error = rd_kafka_producev(
       client_->get(), RD_KAFKA_VTYPE_RKT, topic.handle.get(), RD_KAFKA_VTYPE_PARTITION, partition,
       RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_KEY, PointerTo(record.key),
       SizeOf(record.key), RD_KAFKA_VTYPE_VALUE, PointerTo(record.value), SizeOf(record.value),
       RD_KAFKA_VTYPE_TIMESTAMP, record.timestamp_ms.value_or(0), RD_KAFKA_VTYPE_OPAQUE,
-      reinterpret_cast<void*>(static_cast<uintptr_t>(ticket)), RD_KAFKA_VTYPE_HEADERS, headers,
-      RD_KAFKA_VTYPE_END);
+      reinterpret_cast<void*>(static_cast<uintptr_t>(ticket)), RD_KAFKA_VTYPE_HEADERS,
+      headers.get(), RD_KAFKA_VTYPE_END);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
+    [[maybe_unused]] const rd_kafka_headers_t* owned_by_record = headers.release();
     return absl::OkStatus();
   }
-  if (headers != nullptr) rd_kafka_headers_destroy(headers);
   // A record that was never queued would not stop the transaction from committing without it.
   Poll(absl::ZeroDuration(), /*flush=*/false).IgnoreError();
   failure_.Update(absl::UnavailableError(
@@ -287,7 +275,7 @@ absl::Status Producer::Poll(absl::Duration timeout, bool flush) {
   return failure_;
 }
 
-void Producer::OnDelivery(const rd_kafka_message_t& message) {
+void Producer::OnDelivery(rd_kafka_message_t& message) {
   if (listener_ == nullptr) return;
   Topic& topic = *static_cast<Topic*>(rd_kafka_topic_opaque(message.rkt));
   const auto ticket = static_cast<Ticket>(reinterpret_cast<uintptr_t>(message._private));
@@ -295,6 +283,9 @@ void Producer::OnDelivery(const rd_kafka_message_t& message) {
     Partition& partition = topic.partitions[message.partition];
     if (--partition.unconfirmed_records == 0) partition.offered_bytes = 0;
     partition.known_until = remembered_until_;
+    rd_kafka_headers_t* headers = nullptr;
+    rd_kafka_message_detach_headers(&message, &headers);
+    header_lists_.Reuse(HeaderLists::List(headers));
     listener_->Confirmed(ticket);
     return;
   }

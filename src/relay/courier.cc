@@ -11,7 +11,7 @@ namespace walpost {
 namespace {
 
 // What unconfirmed records may take. One record is always admitted, whatever its size.
-constexpr size_t kBudgetBytes = 10 << 20;
+constexpr size_t kBudgetBytes = 6 << 20;
 // What librdkafka spends on a record and on each of its headers, beside their bytes.
 constexpr size_t kRecordOverheadBytes = 256;
 constexpr size_t kHeaderOverheadBytes = 48;
@@ -102,7 +102,8 @@ absl::Status Courier::WatchSink(bool waiting) {
   if (watching_ && now >= next_stream_check_) {
     // While Kafka stalls nothing reads the stream, and a server that shuts down would wait for us.
     next_stream_check_ = now + kStreamCheckInterval;
-    if (const absl::Status status = CheckStream(parts_, stored_); !status.ok()) LoseSource(status);
+    if (const absl::Status status = CheckStream(parts_, stored_); !status.ok())
+      LoseSource(status).IgnoreError();
   }
   if (parts_.host.stop_requested()) {
     stop_deadline_ = std::min(stop_deadline_, now + kStopTimeout);
@@ -143,7 +144,7 @@ absl::Status Courier::WatchPublication() {
       parts_.source.ReadPublication(/*may_be_cached=*/true);
   if (!publication.ok()) {
     // The position keeps the old list of tables, so the next session makes this check instead.
-    LoseSource(publication.status());
+    LoseSource(publication.status()).IgnoreError();
     return absl::OkStatus();
   }
   if (const std::optional<Gap> gap = FindPublicationGap(stored_, *publication))
@@ -245,10 +246,11 @@ absl::Status Courier::Interruption() const {
   return source_failure_.ok() ? restart_ : source_failure_;
 }
 
-void Courier::LoseSource(const absl::Status& cause) {
+absl::Status Courier::LoseSource(const absl::Status& cause) {
   source_failure_.Update(cause);
   watching_ = false;
   parts_.source.Disconnect();
+  return source_failure_;
 }
 
 absl::Status Courier::Fail(const absl::Status& status) {

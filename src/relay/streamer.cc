@@ -48,7 +48,7 @@ absl::Status Streamer::Run() {
     courier_.Drain().IgnoreError();
     return cause;
   }
-  if (absl::IsUnavailable(cause)) courier_.LoseSource(cause);
+  if (absl::IsUnavailable(cause)) cause = courier_.LoseSource(cause);
   RETURN_IF_ERROR(courier_.Checkpoint(progress_));
   return cause;
 }

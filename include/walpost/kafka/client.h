@@ -56,7 +56,8 @@ class Client {
   class Reports {
    public:
     virtual ~Reports() = default;
-    virtual void OnDelivery(const rd_kafka_message_t& message) = 0;
+    // The message is freed right afterwards, so its parts may be taken.
+    virtual void OnDelivery(rd_kafka_message_t& message) = 0;
   };
 
   // A producer passes `reports`; a consumer passes null.

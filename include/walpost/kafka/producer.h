@@ -8,6 +8,7 @@
 #include "absl/container/node_hash_map.h"
 #include "walpost/kafka/admin.h"
 #include "walpost/kafka/client.h"
+#include "walpost/kafka/header_lists.h"
 #include "walpost/relay/sink.h"
 
 namespace walpost {
@@ -55,7 +56,7 @@ class Producer : private Client::Reports {
   Producer(const KafkaSettings& settings, const Host& host, DeliveryListener* listener)
       : settings_(settings), host_(host), listener_(listener), now_(host.Now()) {}
 
-  void OnDelivery(const rd_kafka_message_t& message) override;
+  void OnDelivery(rd_kafka_message_t& message) override;
   Topic* Find(absl::string_view name);
   absl::Status Refresh(Topic& topic);
   absl::StatusOr<TopicFacts> Describe(Topic& topic);
@@ -74,6 +75,7 @@ class Producer : private Client::Reports {
   absl::Time now_;  // As of the last poll.
   absl::Time remembered_until_;
   absl::Status failure_;
+  HeaderLists header_lists_;
   std::unique_ptr<Client> client_;
   // librdkafka keeps a pointer to each, so none is ever removed.
   absl::node_hash_map<std::string, Topic> topics_;

@@ -54,7 +54,8 @@ class Courier : public DeliveryListener {
   // Why the session should end at the next boundary between changes, if it should.
   absl::Status Interruption() const;
   // The source has failed. What was sent can still be confirmed and its position stored.
-  void LoseSource(const absl::Status& cause);
+  // Returns the first cause, since later ones only follow from it.
+  absl::Status LoseSource(const absl::Status& cause);
 
   // Whether the sink has failed or data is at stake, so that no position may be stored.
   bool broken() const { return !failure_.ok(); }
