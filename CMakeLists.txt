@@ -76,12 +76,21 @@ walpost_layer(kafka walpost_relay PkgConfig::rdkafka OpenSSL::Crypto)
 walpost_layer(http walpost_base PkgConfig::httplib PkgConfig::prometheus OpenSSL::Crypto
               Threads::Threads)
 walpost_layer(app walpost_postgres walpost_kafka walpost_http CLI11::CLI11)
+walpost_layer(worker walpost_app)
+
+# The status page's files, each as a string literal.
+foreach(name page.html page.css page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/worker/page/${name})
+  file(READ src/worker/page/${name} text)
+  file(CONFIGURE OUTPUT page/${name}.inc CONTENT [[R"page(@text@)page"]] @ONLY)
+endforeach()
+target_include_directories(walpost_worker PRIVATE ${PROJECT_BINARY_DIR}/page)
 
 # The tests link a faulty copy in this file's place, so it must be an object of its own.
 set_source_files_properties(src/relay/courier.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(walpost_main OBJECT src/app/main.cc)
-target_link_libraries(walpost_main PUBLIC walpost_app)
+target_link_libraries(walpost_main PUBLIC walpost_worker)
 add_executable(walpost)
 target_link_libraries(walpost PRIVATE walpost_main)
 

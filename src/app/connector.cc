@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_format.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/heartbeat_query.h"
+#include "walpost/relay/relay.h"
 
 namespace walpost {
 namespace {
@@ -32,6 +34,11 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
   connector->source = std::make_unique<PostgresSource>(settings, host);
   ASSIGN_OR_RETURN(connector->sink, KafkaSink::Create(settings, host));
   return connector;
+}
+
+absl::Status Connector::Run() {
+  const HeartbeatQuery heartbeat_query(settings, host);
+  return RunRelay(parts());
 }
 
 }  // namespace walpost

@@ -8,11 +8,16 @@ int ExitForConfig(const absl::Status& status) {
   return kExitBadUsage;
 }
 
-int ExitFor(const absl::Status& status) {
+int ExitCodeOf(const absl::Status& status) {
   if (status.ok()) return kExitSuccess;
-  if (absl::IsInvalidArgument(status)) return ExitForConfig(status);
-  LogError(absl::IsDataLoss(status) ? "stopped to protect data: " : "", status.message());
+  if (absl::IsInvalidArgument(status)) return kExitBadUsage;
   return absl::IsDataLoss(status) ? kExitProtectingData : kExitFailure;
+}
+
+int ExitFor(const absl::Status& status) {
+  if (!status.ok())
+    LogError(absl::IsDataLoss(status) ? "stopped to protect data: " : "", status.message());
+  return ExitCodeOf(status);
 }
 
 }  // namespace walpost

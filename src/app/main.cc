@@ -17,6 +17,7 @@
 #include "walpost/app/slot_commands.h"
 #include "walpost/base/log.h"
 #include "walpost/base/units.h"
+#include "walpost/worker/run_command.h"
 
 namespace walpost {
 namespace {
@@ -54,13 +55,33 @@ std::shared_ptr<ConfigSources> AddConnector(CLI::App& command) {
 
 Action DefineRun(CLI::App& command) {
   auto sources = AddConfigOptions(command);
-  auto paths = std::make_shared<std::vector<std::string>>();
-  command.add_option("CONNECTOR", *paths, kConnectorHelp)->required();
-  return [=](const Host& host) {
-    std::vector<ConfigSources> connectors(paths->size(), *sources);
-    for (size_t i = 0; i < connectors.size(); ++i) connectors[i].connector_path = (*paths)[i];
-    return RunCommand(connectors, host);
+  auto options = std::make_shared<RunOptions>();
+  command.add_option("CONNECTOR", options->connector_paths,
+                     absl::StrCat(kConnectorHelp, ". With none, the REST API registers them"));
+  const auto add = [&](const char* flag, auto& value, const char* type, const std::string& help) {
+    return command.add_option(flag, value, help)->type_name(type)->allow_extra_args(false);
   };
+  add("--listen", options->listen, "HOST:PORT",
+      absl::StrCat("For metrics, health, the page and the REST API; by default ", kDefaultListen))
+      ->envname("WALPOST_LISTEN");
+  add("--state-dir", options->state_directory, "DIR",
+      "Where registered connectors are kept; with no CONNECTOR, ~/.local/state/walpost")
+      ->envname("WALPOST_STATE_DIR");
+  add("--token-file", options->token_path, "FILE",
+      "The token that changes over the REST API need; or set WALPOST_TOKEN")
+      ->envname("WALPOST_TOKEN_FILE");
+  add("--allow-path", options->allowed_paths, "DIR",
+      "Let providers in registered configs read below this; repeatable");
+  add("--allow-env", options->allowed_variables, "REGEX",
+      "Let registered configs read the variables that match; repeatable");
+  add("--allow-host", options->host_names, "NAME",
+      "Answer on loopback to this host name too; repeatable");
+  add("--log-format", options->log_format, "FORMAT", "How log lines are written")
+      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
+      ->envname("WALPOST_LOG_FORMAT");
+  command.add_flag("--debezium-metrics", options->debezium_metrics,
+                   "Export Debezium's debezium_metrics_* names too");
+  return [=](const Host& host) { return RunCommand(*options, *sources, host); };
 }
 
 Action DefineCheck(CLI::App& command) {

@@ -19,23 +19,6 @@ absl::Status NotAConnector() {
       "render Helm values or other templates first");
 }
 
-absl::StatusOr<Properties> FlattenConfig(const DocumentNode& map) {
-  Properties properties;
-  for (const DocumentNode& member : map.children) {
-    if (member.kind == DocumentNode::Kind::kNull) continue;
-    std::vector<absl::string_view> items;
-    for (const DocumentNode& item : member.children) {
-      if (member.kind == DocumentNode::Kind::kMap || item.kind != DocumentNode::Kind::kText) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            "`", member.name, "`: a value must be text; write nested keys with dots, as `a.b`"));
-      }
-      items.push_back(item.text);
-    }
-    properties[member.name] = items.empty() ? member.text : absl::StrJoin(items, ",");
-  }
-  return properties;
-}
-
 absl::StatusOr<RawConfig> ReadStrimziResource(const DocumentNode& resource) {
   const DocumentNode* spec = resource.Find("spec");
   const DocumentNode* config = spec == nullptr ? nullptr : spec->Find("config");
@@ -62,7 +45,7 @@ absl::StatusOr<RawConfig> ReadRestBody(const DocumentNode& body, const DocumentN
   if (const std::string name = body.Text("name"); !name.empty()) raw.connector["name"] = name;
   for (const DocumentNode& member : body.children) {
     const std::string& key = member.name;
-    if (key != "name" && key != "config" && key != "tasks" && key != "type") {
+    if (key != "name" && key != "config" && key != "tasks" && key != "type" && key != "walpost") {
       raw.warnings.push_back(absl::StrCat("`", key, "` is outside `config`, and is ignored"));
     }
   }
@@ -140,6 +123,23 @@ absl::StatusOr<RawConfig> ParseAnyShape(absl::string_view text, absl::string_vie
 }
 
 }  // namespace
+
+absl::StatusOr<Properties> FlattenConfig(const DocumentNode& map) {
+  Properties properties;
+  for (const DocumentNode& member : map.children) {
+    if (member.kind == DocumentNode::Kind::kNull) continue;
+    std::vector<absl::string_view> items;
+    for (const DocumentNode& item : member.children) {
+      if (member.kind == DocumentNode::Kind::kMap || item.kind != DocumentNode::Kind::kText) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            "`", member.name, "`: a value must be text; write nested keys with dots, as `a.b`"));
+      }
+      items.push_back(item.text);
+    }
+    properties[member.name] = items.empty() ? member.text : absl::StrJoin(items, ",");
+  }
+  return properties;
+}
 
 absl::StatusOr<RawConfig> ParseConnectorFile(absl::string_view text, absl::string_view file_name) {
   absl::StatusOr<RawConfig> raw = ParseAnyShape(text, file_name);

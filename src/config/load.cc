@@ -12,6 +12,7 @@
 #include "walpost/config/keys.h"
 #include "walpost/config/old_names.h"
 #include "walpost/config/outbox_settings.h"
+#include "walpost/config/posted.h"
 #include "walpost/config/providers.h"
 #include "walpost/config/text_file.h"
 
@@ -20,7 +21,6 @@ namespace {
 
 constexpr size_t kMaxKeys = 10'000;
 constexpr char kBrokersKey[] = "producer.override.bootstrap.servers";
-constexpr char kMask[] = "********";
 
 absl::StatusOr<Properties> ParseOverrides(const std::vector<std::string>& overrides) {
   Properties properties;
@@ -37,6 +37,11 @@ absl::StatusOr<Properties> ParseOverrides(const std::vector<std::string>& overri
 
 absl::StatusOr<RawConfig> ReadConnector(const ConfigSources& sources) {
   ASSIGN_OR_RETURN(const Properties overrides, ParseOverrides(sources.overrides));
+  if (sources.posted) {
+    RawConfig raw = {.connector = overrides};
+    raw.connector.insert(sources.posted->begin(), sources.posted->end());
+    return raw;
+  }
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(sources.connector_path));
   absl::StatusOr<RawConfig> raw = ParseConnectorFile(text, sources.connector_path);
   if (!raw.ok()) return Annotate(raw.status(), sources.connector_path);
@@ -76,16 +81,11 @@ absl::Status CheckKeysAndValues(const Properties& properties) {
   return absl::OkStatus();
 }
 
-// Unknown keys are masked too: a misspelt password is still a password.
 void AddMasked(const Properties& properties, bool known, Properties& masked) {
   for (const auto& [key, value] : properties) {
     if (!absl::StrContains(key, '.') && FindKeyRule(key) == nullptr) continue;
-    const bool hidden = IsSecretKey(key) || (!known && FindKeyRule(key) == nullptr) ||
-                        (absl::StrContains(value, "://") && absl::StrContains(value, '@'));
-    const std::string salt_mark = ".with.salt.";
-    const size_t salt = key.find(salt_mark);
-    masked.emplace(salt == std::string::npos ? key : key.substr(0, salt + salt_mark.size()) + kMask,
-                   hidden ? kMask : absl::StripAsciiWhitespace(value));
+    const bool hidden = HoldsSecret(key, value, known || FindKeyRule(key) != nullptr);
+    masked.emplace(WithoutSalt(key), hidden ? kMask : absl::StripAsciiWhitespace(value));
   }
 }
 

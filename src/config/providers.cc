@@ -42,18 +42,6 @@ bool IsUnderAny(const std::vector<std::string>& roots, const std::string& path) 
   });
 }
 
-absl::StatusOr<std::string> ReadEnvironment(const std::string& name,
-                                            const std::optional<Regex>& allowed) {
-  if (allowed && !allowed->Matches(name)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the provider's `allowlist.pattern` does not allow ", name));
-  }
-  const char* value = std::getenv(name.c_str());
-  if (value != nullptr) return value;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the variable ", name, " is not set; export it, render the template, or use --set"));
-}
-
 absl::Status FileKeyMissing(const std::string& path) {
   const std::filesystem::path file(path);
   return absl::InvalidArgumentError(
@@ -112,6 +100,25 @@ absl::StatusOr<ConfigProviders> ConfigProviders::Create(const Options& worker, b
   return all;
 }
 
+absl::StatusOr<std::string> ConfigProviders::ReadEnvironment(
+    const std::string& name, const std::optional<Regex>& allowed) const {
+  if (allowed && !allowed->Matches(name)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the provider's `allowlist.pattern` does not allow ", name));
+  }
+  const auto matches = [&](const Regex& regex) { return regex.Matches(name); };
+  if (allowance_ && !allowed &&
+      std::none_of(allowance_->variables.begin(), allowance_->variables.end(), matches)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a registered config may not read this variable; start walpost with --allow-env ",
+        ShellWord(name)));
+  }
+  const char* value = std::getenv(name.c_str());
+  if (value != nullptr) return value;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the variable ", name, " is not set; export it, render the template, or use --set"));
+}
+
 absl::StatusOr<std::string> ConfigProviders::ReadVariable(const std::string& name) const {
   const auto provider = std::find_if(providers_.begin(), providers_.end(), [](const auto& entry) {
     return entry.second.kind == Provider::Kind::kEnvironment;
@@ -153,10 +160,15 @@ absl::StatusOr<std::string> ConfigProviders::ReadReference(absl::string_view bod
   if (directory && absl::StrContains(key, '/')) {
     return absl::InvalidArgumentError("the key must be a file's name, with no slash");
   }
-  if (!provider.allowed_paths.empty() && !IsUnderAny(provider.allowed_paths, path)) {
+  const std::string file = directory ? absl::StrCat(path, "/", key) : path;
+  if (!provider.allowed_paths.empty() && !IsUnderAny(provider.allowed_paths, file)) {
     return absl::InvalidArgumentError("the path is outside the provider's `allowed.paths`");
   }
-  return directory ? ReadTextFile(absl::StrCat(path, "/", key)) : ReadFileKey(path, key);
+  if (allowance_ && provider.allowed_paths.empty() && !IsUnderAny(allowance_->paths, file)) {
+    return absl::InvalidArgumentError(
+        "a registered config may not read this path; start walpost with --allow-path DIR");
+  }
+  return directory ? ReadTextFile(file) : ReadFileKey(path, key);
 }
 
 absl::StatusOr<std::string> ConfigProviders::ResolveValue(const std::string& key,

@@ -69,6 +69,13 @@ constexpr ConverterClass kConverterClasses[] = {
 
 }  // namespace
 
+std::vector<std::string> ConverterClassNames() {
+  std::vector<std::string> names;
+  for (const ConverterClass& known : kConverterClasses)
+    names.push_back(absl::StrCat(known.package, known.name));
+  return names;
+}
+
 absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, ConverterRole role) {
   for (const ConverterClass& known : kConverterClasses) {
     if (absl::EqualsIgnoreCase(settings.class_name, known.name) ||

@@ -1,7 +1,9 @@
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "walpost/http/server.h"
 
 namespace walpost {
@@ -24,6 +26,27 @@ absl::StatusOr<ListenAddress> ListenAddress::Parse(absl::string_view text) {
 std::string ListenAddress::ToString() const {
   return absl::StrContains(host, ':') ? absl::StrCat("[", host, "]:", port)
                                       : absl::StrCat(host, ":", port);
+}
+
+std::string EncodeSegment(absl::string_view text) {
+  std::string segment;
+  for (const unsigned char c : text) {
+    const bool plain = absl::ascii_isalnum(c) || absl::StrContains("-._~", static_cast<char>(c));
+    segment += plain ? std::string(1, static_cast<char>(c)) : absl::StrFormat("%%%02X", c);
+  }
+  return segment;
+}
+
+std::string DecodeSegment(absl::string_view segment) {
+  std::string decoded;
+  for (size_t i = 0; i < segment.size(); ++i) {
+    const bool escape = segment[i] == '%' && i + 2 < segment.size() &&
+                        absl::ascii_isxdigit(segment[i + 1]) &&
+                        absl::ascii_isxdigit(segment[i + 2]);
+    decoded += escape ? absl::HexStringToBytes(segment.substr(i + 1, 2))[0] : segment[i];
+    if (escape) i += 2;
+  }
+  return decoded;
 }
 
 HttpReply HttpReply::OfJson(const Json& json, int status) {

@@ -10,7 +10,6 @@
 #include <mutex>
 #include <thread>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -97,17 +96,6 @@ class BoundedStream final : public httplib::Stream {
 };
 
 thread_local BoundedStream* current_stream = nullptr;
-
-std::string DecodeSegment(absl::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const bool escape = text[i] == '%' && i + 2 < text.size() &&
-                        absl::ascii_isxdigit(text[i + 1]) && absl::ascii_isxdigit(text[i + 2]);
-    decoded += escape ? absl::HexStringToBytes(text.substr(i + 1, 2))[0] : text[i];
-    if (escape) i += 2;
-  }
-  return decoded;
-}
 
 HttpReply LimitReply(int status) {
   switch (status) {

@@ -144,6 +144,15 @@ absl::StatusOr<BrokerFacts> KafkaSink::DescribeBroker() {
   return walpost::DescribeBroker(*consumer);
 }
 
+std::string KafkaSink::ClusterId(absl::Duration timeout) {
+  const absl::StatusOr<const Client*> consumer = Consumer();
+  char* bytes =
+      consumer.ok() ? rd_kafka_clusterid((*consumer)->get(), Milliseconds(timeout)) : nullptr;
+  std::string id(absl::NullSafeStringView(bytes));
+  rd_kafka_mem_free(nullptr, bytes);
+  return id;
+}
+
 absl::StatusOr<size_t> KafkaSink::Ensure(OwnTopic topic) {
   const std::string& name =
       topic == OwnTopic::kPosition ? settings_.kafka.position_topic : settings_.dead_letters.topic;

@@ -71,6 +71,11 @@ void Activity::Report(const SnapshotProgress& progress) {
   view_.snapshot = progress;
 }
 
+void Activity::ReportSnapshotRows(const std::string& table, int64_t rows) {
+  const std::lock_guard lock(mutex_);
+  view_.snapshot_rows[table] = rows;
+}
+
 void Activity::Report(const Backlog& backlog) {
   const std::lock_guard lock(mutex_);
   view_.backlog = backlog;

@@ -10,8 +10,6 @@
 namespace walpost {
 namespace {
 
-// What unconfirmed records may take. One record is always admitted, whatever its size.
-constexpr size_t kBudgetBytes = 6 << 20;
 // What librdkafka spends on a record and on each of its headers, beside their bytes.
 constexpr size_t kRecordOverheadBytes = 256;
 constexpr size_t kHeaderOverheadBytes = 48;
@@ -26,6 +24,8 @@ constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 constexpr absl::Duration kHurryFor = absl::Milliseconds(10);
 constexpr absl::Duration kStreamCheckInterval = absl::Seconds(2);
 constexpr absl::Duration kStopTimeout = absl::Seconds(10);
+// With nothing to send, the position is stored again, or brokers that are gone would go unnoticed.
+constexpr absl::Duration kProbeInterval = absl::Seconds(15);
 constexpr absl::Duration kFirstStallReport = absl::Seconds(5);
 // A new producer starts from the bootstrap list again, which finds brokers that have all moved.
 constexpr absl::Duration kLongestStall = absl::Minutes(5);
@@ -177,6 +177,8 @@ absl::Status Courier::Tick(const Progress& progress, bool caught_up) {
   const std::optional<Cursor>& safe = ledger_.safe_cursor();
   if (safe && *safe != stored_.cursor && !storing_) {
     RETURN_IF_ERROR(BeginStore(WithCursor(*safe)));
+  } else if (idle() && now >= next_probe_) {
+    RETURN_IF_ERROR(Store(Position(stored_)));
   } else if (now >= next_publication_check_) {
     RETURN_IF_ERROR(WatchPublication());
   }
@@ -212,6 +214,7 @@ absl::Status Courier::Store(const Position& position) {
 absl::Status Courier::BeginStore(const Position& position) {
   // A table outside the publication leaves no trace in the stream, so look before moving past it.
   RETURN_IF_ERROR(WatchPublication());
+  next_probe_ = parts_.host.Now() + kProbeInterval;
   const JournalEntry entry = PositionEntry(position);
   const EncodedRecord record = {.topic = parts_.settings.kafka.position_topic,
                                 .partition = 0,
@@ -224,7 +227,10 @@ absl::Status Courier::BeginStore(const Position& position) {
   return absl::OkStatus();
 }
 
-void Courier::Resume(const Position& position) { stored_ = position; }
+void Courier::Resume(const Position& position) {
+  stored_ = position;
+  next_probe_ = parts_.host.Now() + kProbeInterval;
+}
 
 Position Courier::WithCursor(const Cursor& cursor) const {
   Position position = stored_;

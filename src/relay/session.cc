@@ -204,7 +204,8 @@ absl::Status Session::RunSnapshotOnly() {
 absl::Status Session::Stop() {
   Position position = courier_.stored();
   LogInfo("all events before ", position.cursor.lsn.ToString(), " are delivered");
-  if (!parts_.settings.database.drop_slot_on_stop) return absl::OkStatus();
+  if (!parts_.settings.database.drop_slot_on_stop || !parts_.host.stop_is_for_good())
+    return absl::OkStatus();
   courier_.Unwatch();
   position.retired = true;
   RETURN_IF_ERROR(courier_.Store(position));

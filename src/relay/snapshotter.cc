@@ -168,6 +168,8 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
         next_report = parts.host.Now() + kProgressInterval;
       }
     }
+    if (rows_of_table % kRowsBetweenPolls == 0 || !next || next->table != row->table)
+      parts.activity.ReportSnapshotRows(table.table.QualifiedName(), rows_of_table);
     previous_table = row->table;
     row = next;
   }

@@ -72,6 +72,15 @@ bool ConverterReplacesNulls(const ConverterSettings& converter) {
 
 }  // namespace
 
+std::vector<std::string> TransformClassNames() {
+  std::vector<std::string> names;
+  for (const TransformClass& known : kTransformClasses) {
+    if (known.has_sides) names.push_back(absl::StrCat(known.package, known.name, "$Key"));
+    names.push_back(absl::StrCat(known.package, known.name, known.has_sides ? "$Value" : ""));
+  }
+  return names;
+}
+
 absl::StatusOr<std::vector<Stage>> ReadChain(const Settings& settings) {
   const bool replace_nulls = ConverterReplacesNulls(settings.value_converter);
   const std::vector<std::string> aliases = settings.options.List("transforms");

@@ -1,7 +1,9 @@
 """Runs the walpost binary."""
 
+import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -9,9 +11,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from walpost_lab.ports import HOST
 from walpost_lab.process import LabError, Process, scratch_directory
+from walpost_lab.web import Metrics, Reply, request
 
 Config = Mapping[str, object] | Path
+
+# Any free port, so that no run takes the default one.
+_LISTEN = {"WALPOST_LISTEN": f"{HOST}:0"}
 
 
 def walpost_binary() -> Path:
@@ -23,12 +30,17 @@ def walpost_binary() -> Path:
     return binary
 
 
-def _connector_arguments(config: Config, bootstrap: str | None, directory: Path) -> list[str]:
+def _connector_arguments(
+    config: Config | None, bootstrap: str | None, directory: Path
+) -> list[str]:
+    brokers = ["--bootstrap-servers", bootstrap] if bootstrap else []
+    if config is None:
+        return brokers
     if not isinstance(config, Path):
         flat_json = json.dumps(dict(config), indent=2)
         config = directory / "connector.json"
         config.write_text(flat_json)
-    return [str(config), *(["--bootstrap-servers", bootstrap] if bootstrap else [])]
+    return [str(config), *brokers]
 
 
 class Relay(Process):
@@ -36,19 +48,34 @@ class Relay(Process):
 
     def __init__(
         self,
-        config: Config,
+        config: Config | None,
         bootstrap: str | None = None,
         *,
         arguments: Sequence[str | Path] = (),
         env: Mapping[str, str] | None = None,
         binary: Path | None = None,
     ) -> None:
-        """`config` is a connector file, or the keys to write to one."""
+        """`config` is a connector file, the keys to write to one, or None for a worker."""
         self._directory = scratch_directory("relay")
         self._final_log: str | None = None
         connector = _connector_arguments(config, bootstrap, self._directory)
         command: list[str | Path] = [binary or walpost_binary(), "run", *connector, *arguments]
-        super().__init__(command, self._directory / "walpost.log", env=env)
+        own = {**_LISTEN, "XDG_STATE_HOME": str(self._directory)}
+        super().__init__(command, self._directory / "walpost.log", env={**own, **(env or {})})
+
+    @functools.cached_property
+    def url(self) -> str:
+        """Where it listens, as http://127.0.0.1:PORT."""
+        (port,) = re.findall(r"http://\S+:(\d+)", self.wait_for_log("listening on"))
+        return f"http://{HOST}:{port}"
+
+    def http(self, method: str, path: str, body: object = None, **headers: str) -> Reply:
+        """Header names are written with underscores, as Sec_Fetch_Site."""
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        return request(self.url + path, method, body, named)
+
+    def metrics(self) -> Metrics:
+        return Metrics(self.http("GET", "/metrics").text)
 
     @property
     def log(self) -> str:
@@ -81,7 +108,7 @@ def run_walpost(
         connector = _connector_arguments(config, bootstrap, Path(directory))
         return subprocess.run(
             [walpost_binary(), command, *connector, *arguments],
-            env={**os.environ, **(env or {})},
+            env={**os.environ, **_LISTEN, **(env or {})},
             capture_output=True,
             text=True,
             timeout=timeout,

@@ -17,11 +17,11 @@ inline constexpr int kExitFailure = 1;
 inline constexpr int kExitBadUsage = 2;
 inline constexpr int kExitProtectingData = 3;
 
-int RunCommand(const std::vector<ConfigSources>& connectors, const Host& host);
 int CheckCommand(const ConfigSources& sources, bool json, bool show_payload, const Host& host);
 int SkipCommand(const ConfigSources& sources, const std::string& id, const Host& host);
 int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Host& host);
 
+int ExitCodeOf(const absl::Status& status);
 // Log the error and return its exit code.
 int ExitForConfig(const absl::Status& status);
 int ExitFor(const absl::Status& status);

@@ -18,6 +18,10 @@ struct Connector {
   static absl::StatusOr<std::unique_ptr<Connector>> Load(const ConfigSources& sources,
                                                          const Host& host);
 
+  // Relays until a stop is requested. DataLoss means that it stopped to protect data.
+  absl::Status Run();
+
+  bool uses_slot() const { return !settings.outbox.polling; }
   Parts parts() { return {settings, host, *source, *pipeline, *sink, *activity}; }
 
   const Host& host;

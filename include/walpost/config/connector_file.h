@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "walpost/config/document.h"
 #include "walpost/config/options.h"
 
 namespace walpost {
@@ -18,6 +19,9 @@ struct RawConfig {
   std::optional<std::string> offset_name;
   std::vector<std::string> warnings;
 };
+
+// A map's members as keys and values. A null is left out, and a list is joined with commas.
+absl::StatusOr<Properties> FlattenConfig(const DocumentNode& map);
 
 // Reads Connect's REST JSON, flat JSON, Java properties or a Strimzi KafkaConnector. `file_name`
 // only helps to tell YAML from properties.

@@ -1,6 +1,7 @@
 // From users' files and flags to validated settings.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,12 @@
 
 namespace walpost {
 
+// What the providers in a posted config may read, beside what the worker file lists for them.
+struct Allowance {
+  std::vector<std::string> paths;
+  std::vector<Regex> variables;
+};
+
 struct ConfigSources {
   std::string connector_path;
   std::string worker_path;             // Optional.
@@ -16,6 +23,9 @@ struct ConfigSources {
   std::vector<std::string> overrides;  // "KEY=VALUE", applied before providers are resolved.
   // Judge the file alone: no broker address is needed, and providers are left unresolved.
   bool offline = false;
+  // Stands in for the file's text. Pass it through CheckReferences() first: see posted.h.
+  std::optional<Properties> posted;
+  Allowance allowance;
 };
 
 // Every failure is a config fault that names the key or the file, and the cure.

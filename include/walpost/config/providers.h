@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "walpost/base/regex.h"
+#include "walpost/config/load.h"
 #include "walpost/config/options.h"
 
 namespace walpost {
@@ -22,6 +23,9 @@ class ConfigProviders {
   // Takes the aliases in the worker's `config.providers`. A kind of provider that the worker does
   // not declare is available as `file`, `dir` or `env`. If `offline`, no provider is read.
   static absl::StatusOr<ConfigProviders> Create(const Options& worker, bool offline);
+
+  // From here on a provider reads only what `allowance` or its own settings list.
+  void Restrict(const Allowance& allowance) { allowance_ = allowance; }
 
   // Replaces ${alias:path:key} and ${VARIABLE} in the values, in one pass. Returns the keys whose
   // values had a reference. The error lists each reference or template mark that is left.
@@ -38,11 +42,14 @@ class ConfigProviders {
   absl::StatusOr<std::string> ResolveValue(const std::string& key, absl::string_view value,
                                            bool& had_reference);
   absl::StatusOr<std::string> ReadVariable(const std::string& name) const;
+  absl::StatusOr<std::string> ReadEnvironment(const std::string& name,
+                                              const std::optional<Regex>& allowed) const;
   absl::StatusOr<std::string> ReadReference(absl::string_view body);
   absl::StatusOr<std::string> ReadFileKey(const std::string& path, const std::string& key);
 
   std::map<std::string, Provider> providers_;
   std::map<std::string, Properties> files_;
+  std::optional<Allowance> allowance_;
   size_t resolved_bytes_ = 0;
   bool offline_ = false;
 };

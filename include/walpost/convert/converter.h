@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "walpost/base/arena.h"
@@ -29,5 +31,7 @@ enum class ConverterRole { kKey, kValue, kHeader };
 
 // A failure is a config fault, such as a class that walpost lacks.
 absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, ConverterRole role);
+
+std::vector<std::string> ConverterClassNames();
 
 }  // namespace walpost

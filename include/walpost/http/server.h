@@ -23,6 +23,10 @@ struct ListenAddress {
   int port = 0;
 };
 
+// Text as one segment of a path, and back.
+std::string EncodeSegment(absl::string_view text);
+std::string DecodeSegment(absl::string_view segment);
+
 struct HttpRequest {
   std::string method;             // HEAD comes as GET.
   std::vector<std::string> path;  // The decoded segments, without empty ones.

@@ -33,6 +33,8 @@ class KafkaSink : public Sink {
   // Never creates the topic. NotFound if it does not exist.
   absl::StatusOr<TopicFacts> Describe(const std::string& topic);
   absl::StatusOr<BrokerFacts> DescribeBroker();
+  // Empty if no broker answers in time.
+  std::string ClusterId(absl::Duration timeout);
 
  private:
   KafkaSink(const Settings& settings, const Host& host, Properties common)

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -58,6 +59,7 @@ class Activity {
     int64_t reconnects = 0;
     int64_t dead_letters = 0;
     SnapshotProgress snapshot;
+    std::map<std::string, int64_t> snapshot_rows;  // By table.
     std::optional<Backlog> backlog;
   };
 
@@ -81,6 +83,7 @@ class Activity {
   void CountDeadLetter();
 
   void Report(const SnapshotProgress& progress);
+  void ReportSnapshotRows(const std::string& table, int64_t rows);
   void Report(const Backlog& backlog);
 
   View view() const;

@@ -16,6 +16,9 @@ namespace walpost {
 // always in that order. It lives as long as one producer. One thread.
 class Courier : public DeliveryListener {
  public:
+  // What unconfirmed records may take. One record is always admitted, whatever its size.
+  static constexpr size_t kBudgetBytes = 6 << 20;
+
   struct Refusal {
     EventRef event;
     absl::Status verdict;
@@ -98,6 +101,7 @@ class Courier : public DeliveryListener {
   absl::Time hurry_until_ = absl::InfinitePast();
   absl::Time next_stream_check_ = absl::InfinitePast();
   absl::Time next_publication_check_ = absl::InfinitePast();
+  absl::Time next_probe_ = absl::InfiniteFuture();
   absl::Time stalled_since_ = absl::InfiniteFuture();
   absl::Duration stall_reported_;
   absl::Time stop_deadline_ = absl::InfiniteFuture();

@@ -18,6 +18,8 @@ class Host {
   // May return early.
   virtual void Sleep(absl::Duration duration) const = 0;
   virtual bool stop_requested() const = 0;
+  // False if the stop is for a pause or a restart, which must keep the slot.
+  virtual bool stop_is_for_good() const { return true; }
 };
 
 }  // namespace walpost

@@ -42,6 +42,12 @@ struct Distribution {
     sum.Add(value);
   }
 
+  int64_t count() const {
+    int64_t all = 0;
+    for (const Tally& each : counts) all += each.get();
+    return all;
+  }
+
   std::array<Tally, kBounds.size() + 1> counts;
   Tally sum;
 };

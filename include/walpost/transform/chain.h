@@ -20,6 +20,8 @@ struct Stage {
 // lacks.
 absl::StatusOr<std::vector<Stage>> ReadChain(const Settings& settings);
 
+std::vector<std::string> TransformClassNames();
+
 // What the chain as a whole does with the change events of a topic, or with none given, of any.
 // The kind is kUnknown or kReplaces.
 Usage ChainUsage(const std::vector<Stage>& chain, std::optional<absl::string_view> topic);

@@ -1,0 +1,30 @@
+// A config that came over the REST API. Its author is trusted less than the operator.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "walpost/config/load.h"
+
+namespace walpost {
+
+inline constexpr char kMask[] = "********";
+
+// Whether a setting must not be shown. An unknown key counts: a misspelt password is still one.
+bool HoldsSecret(absl::string_view key, absl::string_view value, bool key_is_known);
+
+// The key without the salt that `column.mask.hash` has in it.
+std::string WithoutSalt(const std::string& key);
+
+// Fit for a reply. A secret that is only a reference to a provider stays as it is.
+Properties MaskSecrets(const Properties& config);
+
+// `posted`, with what MaskSecrets hid of `stored` put back where the mask still stands.
+absl::StatusOr<Properties> RestoreSecrets(const Properties& posted, const Properties& stored);
+
+// Refuses a reference in `sources.posted` that the operator has not allowed. Returns the values
+// that a message might quote, each with the reference to show in its place.
+absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources);
+
+}  // namespace walpost

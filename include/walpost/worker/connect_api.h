@@ -1,0 +1,39 @@
+// Kafka Connect's REST API, part by part. routes.h says which path leads where.
+#pragma once
+
+#include <string>
+
+#include "walpost/config/document.h"
+#include "walpost/http/server.h"
+#include "walpost/worker/supervisor.h"
+
+namespace walpost {
+
+inline constexpr char kConnectorClass[] = "io.debezium.connector.postgresql.PostgresConnector";
+
+struct Call {
+  // The connector or the plugin that the path names.
+  const std::string& subject() const { return request.path[1]; }
+
+  Supervisor& supervisor;
+  const HttpRequest& request;
+  const std::string& worker_id;
+};
+
+// An error's code decides the status: see Supervisor.
+using Answer = absl::StatusOr<HttpReply>;
+using Endpoint = Answer(const Call& call);
+
+// A body that is one JSON object, and a config in one.
+absl::StatusOr<DocumentNode> ReadBody(const Call& call);
+absl::StatusOr<Properties> ReadConfig(const DocumentNode& map);
+
+Endpoint ListConnectors, CreateConnector, GetConnector, DeleteConnector;
+Endpoint GetConfig, PutConfig, PatchConfig;
+Endpoint GetStatus, GetTasks, GetTaskStatus;
+Endpoint PauseConnector, ResumeConnector, StopConnector, RestartConnector, RestartTask;
+Endpoint GetTopics, ResetTopics;
+Endpoint GetOffsets, PatchOffsets, DeleteOffsets;
+Endpoint ListPlugins, GetPluginConfig, ValidateConfig;
+
+}  // namespace walpost

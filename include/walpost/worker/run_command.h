@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "walpost/config/load.h"
+#include "walpost/relay/host.h"
+
+namespace walpost {
+
+inline constexpr char kDefaultListen[] = "127.0.0.1:8083";
+
+struct RunOptions {
+  std::vector<std::string> connector_paths;
+  std::string listen;
+  std::string state_directory;
+  std::string token_path;
+  std::vector<std::string> host_names;
+  std::vector<std::string> allowed_paths;
+  std::vector<std::string> allowed_variables;
+  std::string log_format;
+  bool debezium_metrics = false;
+};
+
+// Returns the process's exit code.
+int RunCommand(const RunOptions& options, ConfigSources common, const Host& host);
+
+}  // namespace walpost

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "walpost/worker/connector_store.h"
+#include "walpost/worker/runner.h"
+
+namespace walpost {
+
+// The connectors of one process. Any thread may call. Changes happen one at a time, and never keep
+// a reader or a relay waiting.
+//
+// NotFound means an unknown connector, InvalidArgument a bad config, and AlreadyExists a conflict.
+class Supervisor {
+ public:
+  // Makes a connector's next config from its present one, which is null if there is none.
+  using Edit = absl::FunctionRef<absl::StatusOr<Properties>(const Properties* stored)>;
+
+  // `common` is what the command line gives to every connector. With no `store`, connectors come
+  // from files only.
+  Supervisor(ConfigSources common, std::unique_ptr<ConnectorStore> store, const Host& host)
+      : common_(std::move(common)), store_(std::move(store)), host_(host) {}
+
+  // Takes in the files, whose faults are errors, and the saved connectors, whose faults show as
+  // their state. Nothing runs yet.
+  absl::Status Load(const std::vector<std::string>& paths);
+  // Runs them until a stop is requested or, with no store, all have ended. Returns the exit code.
+  int Run();
+
+  // Creates or replaces a connector, and says whether it is new. Only a new one takes `target`.
+  absl::StatusOr<bool> Put(const std::string& name, Edit edit, Target target);
+  absl::Status Delete(const std::string& name);
+  absl::Status Aim(const std::string& name, Target target);
+  // Runs `job` while nothing can start the connector, which must be stopped.
+  absl::Status WhileStopped(const std::string& name,
+                            absl::FunctionRef<absl::Status(Connector&)> job);
+  // What Put() would find wrong with a config.
+  absl::Status Validate(const std::string& name, const Properties& config) const;
+
+  absl::StatusOr<std::shared_ptr<Runner>> Find(const std::string& name) const;
+  std::vector<std::shared_ptr<Runner>> All() const;
+  const ConfigSources& common() const { return common_; }
+  const Host& host() const { return host_; }
+
+ private:
+  absl::StatusOr<std::shared_ptr<Runner>> Try(const std::string& name, Properties config,
+                                              std::string path) const;
+  absl::Status FindConflict(const Runner& candidate) const;
+  absl::Status RequireSaved(const Runner* runner) const;
+  void Launch(Runner& runner, Target target);
+  std::shared_ptr<Runner> Replace(const std::string& name, std::shared_ptr<Runner> runner);
+
+  const ConfigSources common_;
+  const std::unique_ptr<ConnectorStore> store_;
+  const Host& host_;
+  std::map<std::string, Target> first_targets_;
+  std::mutex changing_;
+  // Held from the start until Run(), so that no change comes before the first connectors.
+  std::unique_lock<std::mutex> loading_{changing_};
+  mutable std::mutex mutex_;
+  std::condition_variable ended_;
+  std::map<std::string, std::shared_ptr<Runner>> runners_;
+};
+
+}  // namespace walpost

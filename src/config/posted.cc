@@ -1,0 +1,97 @@
+#include "walpost/config/posted.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/config/java_properties.h"
+#include "walpost/config/keys.h"
+#include "walpost/config/providers.h"
+
+namespace walpost {
+namespace {
+
+// Anything shorter would be found inside ordinary words and numbers.
+constexpr size_t kShortestHiddenValue = 4;
+
+// From the key that is shown to the real one. Keys that differ only in their salts are numbered.
+Properties RealKeys(const Properties& config) {
+  Properties real_keys;
+  std::map<std::string, int> uses;
+  for (const auto& [key, value] : config) {
+    const std::string shown = WithoutSalt(key);
+    const int use = ++uses[shown];
+    real_keys[use == 1 ? shown : absl::StrCat(shown, use)] = key;
+  }
+  return real_keys;
+}
+
+}  // namespace
+
+bool HoldsSecret(absl::string_view key, absl::string_view value, bool key_is_known) {
+  return IsSecretKey(key) || !key_is_known ||
+         (absl::StrContains(value, "://") && absl::StrContains(value, '@'));
+}
+
+std::string WithoutSalt(const std::string& key) {
+  const std::string mark = ".with.salt.";
+  const size_t salt = key.find(mark);
+  return salt == std::string::npos ? key : key.substr(0, salt + mark.size()) + kMask;
+}
+
+Properties MaskSecrets(const Properties& config) {
+  static const Regex kReference = *Regex::Compile(R"(\s*+\$\{[A-Za-z_][\w.-]*+(:[^{}]*+)?\}\s*+)");
+  Properties masked;
+  for (const auto& [shown, key] : RealKeys(config)) {
+    const std::string& value = config.at(key);
+    const bool hidden = HoldsSecret(key, value, FindKeyRule(key) != nullptr);
+    masked[shown] = hidden && !kReference.Matches(value) ? kMask : value;
+  }
+  return masked;
+}
+
+absl::StatusOr<Properties> RestoreSecrets(const Properties& posted, const Properties& stored) {
+  const Properties real_keys = RealKeys(stored);
+  Properties restored;
+  for (const auto& [key, value] : posted) {
+    const auto real = real_keys.find(key);
+    if (real != real_keys.end()) {
+      restored[real->second] = value == kMask ? stored.at(real->second) : value;
+    } else if (absl::StrContains(key, kMask) ||
+               (value == kMask && HoldsSecret(key, value, FindKeyRule(key) != nullptr))) {
+      return Options().Invalid(
+          key, "is masked, and this connector has no stored secret for it; write the real one");
+    } else {
+      restored[key] = value;
+    }
+  }
+  return restored;
+}
+
+absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources) {
+  Properties worker;
+  if (!sources.worker_path.empty()) {
+    ASSIGN_OR_RETURN(worker, ReadJavaProperties(sources.worker_path));
+  }
+  for (const auto& [key, value] : sources.posted.value_or(Properties())) {
+    // A path would end there for the system, but not for the check against the allowed ones.
+    if (absl::StrContains(value, '\0')) return Options().Invalid(key, "holds a NUL character");
+  }
+  ASSIGN_OR_RETURN(ConfigProviders providers,
+                   ConfigProviders::Create(Options(worker), /*offline=*/false));
+  providers.Restrict(sources.allowance);
+  Properties resolved = sources.posted.value_or(Properties());
+  // --set replaces these before any provider is asked.
+  for (const std::string& entry : sources.overrides)
+    resolved.erase(entry.substr(0, entry.find('=')));
+  const Properties written = resolved;
+  ASSIGN_OR_RETURN(const std::set<std::string> referring, providers.Resolve(resolved));
+  Properties references;
+  for (const std::string& key : referring) {
+    const std::string value(absl::StripAsciiWhitespace(resolved[key]));
+    if (!IsSecretKey(key) && value.size() >= kShortestHiddenValue)
+      references[value] = written.at(key);
+  }
+  return references;
+}
+
+}  // namespace walpost

@@ -1,0 +1,136 @@
+// The stored position, in the shape of Debezium's offset.
+#include "absl/strings/numbers.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/config/debezium_offset.h"
+#include "walpost/relay/consent.h"
+#include "walpost/worker/connect_api.h"
+
+namespace walpost {
+namespace {
+
+absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Host& host) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, runner.LoadCopy(host));
+  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(connector->settings, *connector->sink));
+  const std::optional<Position>& position = journal.position;
+  if (!position || position->retired || position->snapshot_pending || !position->cursor.lsn)
+    return Json::Array({});
+  const Cursor& cursor = position->cursor;
+  Json::Members offset = {{"lsn", cursor.lsn.value},
+                          {"lsn_proc", cursor.lsn.value},
+                          {"lsn_commit", cursor.lsn.value},
+                          {"messageType", "COMMIT"}};
+  if (cursor.last.xid != 0)
+    offset.insert(offset.end(),
+                  {{"txId", cursor.last.xid}, {"ts_usec", cursor.last.commit_time_us}});
+  const Json partition =
+      Json::Object({{"server", runner.Redact(connector->settings.topic_prefix)}});
+  return Json::Array({Json::Object({{"partition", partition}, {"offset", Json::Object(offset)}})});
+}
+
+absl::StatusOr<Survey> SurveyIdleSlot(Connector& connector) {
+  if (!connector.uses_slot())
+    return absl::InvalidArgumentError(
+        "A connector that polls has no offsets: its table says what is pending");
+  RETURN_IF_ERROR(connector.source->Connect());
+  ASSIGN_OR_RETURN(Survey survey, TakeSurvey(connector.parts()));
+  if (!survey.slot || survey.slot->holder_pid == 0) return survey;
+  return absl::AlreadyExistsError(absl::StrCat("The slot is in use by server process ",
+                                               survey.slot->holder_pid,
+                                               "; stop that client first"));
+}
+
+absl::Status StoreAnew(Connector& connector, const Survey& survey, Position position) {
+  ++position.generation;
+  Adopt(connector.parts(), survey.server, survey.publication, position);
+  RETURN_IF_ERROR(connector.sink->Ensure(OwnTopic::kPosition).status());
+  return connector.sink->Write(PositionEntry(position));
+}
+
+// Like Debezium, the next run then follows snapshot.mode and streams from wherever the slot is.
+absl::Status ForgetOffsets(Connector& connector) {
+  ASSIGN_OR_RETURN(const Survey survey, SurveyIdleSlot(connector));
+  if (survey.start == Survey::Start::kFresh && !survey.gap) return absl::OkStatus();
+  LogWarning("resetting the offsets of the connector ", connector.settings.name);
+  if (survey.slot && connector.settings.snapshot.mode == SnapshotMode::kInitial)
+    return Recover(connector.parts(), survey, Remedy::kSnapshot).status();
+  Position position = survey.position;
+  position.retired = true;
+  return StoreAnew(connector, survey, std::move(position));
+}
+
+absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
+  ASSIGN_OR_RETURN(const Survey survey, SurveyIdleSlot(connector));
+  if (const std::optional<Gap> gap = OpenGap(survey); gap && gap->kind != Gap::Kind::kTakeover)
+    return absl::AlreadyExistsError(gap->ToStatus().message());
+  if (!survey.slot) return absl::InvalidArgumentError("There is no slot to read from that offset");
+  // The offset that Debezium left behind may trail its slot, with no event in between.
+  const Lsn lsn = survey.start == Survey::Start::kTakeover
+                      ? std::max(offset.commit_lsn, survey.slot->confirmed)
+                      : offset.commit_lsn;
+  if (lsn < survey.slot->confirmed || lsn > survey.server.wal_end) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "`lsn_commit` must be from ", survey.slot->confirmed.value, ", where the slot is, to ",
+        survey.server.wal_end.value, ", where the WAL ends"));
+  }
+  LogWarning("moving the offset of the connector ", connector.settings.name, " to ",
+             lsn.ToString());
+  Position position = survey.position;
+  position.cursor = Cursor::At(lsn);
+  position.snapshot_pending =
+      !offset.snapshot_finished && connector.settings.snapshot.mode != SnapshotMode::kNoData;
+  position.snapshot_tables.clear();
+  return StoreAnew(connector, survey, std::move(position));
+}
+
+Json Retyped(const DocumentNode& node) {
+  if (node.kind != DocumentNode::Kind::kText) return {};
+  if (node.text == "true" || node.text == "false") return node.text == "true";
+  uint64_t number = 0;
+  return absl::SimpleAtoi(node.text, &number) ? Json(number) : Json(node.text);
+}
+
+absl::Status AlterOffsets(Connector& connector, const DocumentNode& entry) {
+  const DocumentNode* partition = entry.Find("partition");
+  const DocumentNode* offset = entry.Find("offset");
+  if (!partition || !offset || partition->Text("server") != connector.settings.topic_prefix) {
+    return absl::InvalidArgumentError(
+        "Give an `offset`, and a `partition` whose `server` is the connector's topic.prefix");
+  }
+  if (offset->kind == DocumentNode::Kind::kNull) return ForgetOffsets(connector);
+  Json::Members members;
+  for (const DocumentNode& member : offset->children)
+    members.emplace_back(member.name, Retyped(member));
+  const absl::StatusOr<DebeziumOffset> parsed = ParseDebeziumOffset(Json::Object(members).text());
+  if (parsed.ok()) return MoveOffsets(connector, *parsed);
+  return absl::InvalidArgumentError("The offset must have `lsn_commit`, as a number");
+}
+
+}  // namespace
+
+Answer GetOffsets(const Call& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, call.supervisor.Find(call.subject()));
+  const absl::StatusOr<Json> offsets = ReadOffsets(*runner, call.supervisor.host());
+  if (!offsets.ok()) return absl::InternalError(runner->Redact(offsets.status().message()));
+  return HttpReply::OfJson(Json::Object({{"offsets", *offsets}}));
+}
+
+Answer PatchOffsets(const Call& call) {
+  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
+  const DocumentNode* offsets = body.Find("offsets");
+  if (offsets == nullptr || offsets->children.size() != 1)
+    return absl::InvalidArgumentError("`offsets` must be a list of one partition with its offset");
+  RETURN_IF_ERROR(call.supervisor.WhileStopped(call.subject(), [&](Connector& connector) {
+    return AlterOffsets(connector, offsets->children.front());
+  }));
+  return HttpReply::OfJson(
+      Json::Object({{"message", "The offsets for this connector have been altered successfully"}}));
+}
+
+Answer DeleteOffsets(const Call& call) {
+  RETURN_IF_ERROR(call.supervisor.WhileStopped(call.subject(), ForgetOffsets));
+  return HttpReply::OfJson(
+      Json::Object({{"message", "The offsets for this connector have been reset successfully"}}));
+}
+
+}  // namespace walpost

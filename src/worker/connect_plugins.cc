@@ -1,0 +1,124 @@
+// The endpoints under /connector-plugins.
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "walpost/base/status.h"
+#include "walpost/config/keys.h"
+#include "walpost/config/posted.h"
+#include "walpost/convert/converter.h"
+#include "walpost/transform/chain.h"
+#include "walpost/worker/connect_api.h"
+
+namespace walpost {
+namespace {
+
+bool IsConnectorClass(absl::string_view name) {
+  return name == kConnectorClass || name == "PostgresConnector" || name == "Postgres";
+}
+
+std::set<std::string> DefinedKeys() {
+  std::set<std::string> keys;
+  for (const KeyRule& rule : KeyRules()) {
+    if (rule.support == KeySupport::kHonoured && !absl::EndsWith(rule.key, "*"))
+      keys.emplace(rule.key);
+  }
+  return keys;
+}
+
+Json DefinitionOf(const std::string& key) {
+  const bool required = key == "name" || key == "connector.class" || key == "topic.prefix" ||
+                        key == "database.hostname" || key == "database.user" ||
+                        key == "database.dbname";
+  return Json::Object({{"name", key},
+                       {"type", IsSecretKey(key) ? "PASSWORD" : "STRING"},
+                       {"required", required},
+                       {"default_value", Json()},
+                       {"importance", required ? "HIGH" : "LOW"},
+                       {"documentation", "See docs/configuration.md."},
+                       {"group", "Common"},
+                       {"order_in_group", -1},
+                       {"width", "NONE"},
+                       {"display_name", key},
+                       {"dependents", Json::Array({})}});
+}
+
+absl::Status FindFault(const Call& call, const Properties& posted) {
+  ASSIGN_OR_RETURN(const std::string name, Options(posted).Required("name"));
+  const auto runner = call.supervisor.Find(name);
+  ASSIGN_OR_RETURN(
+      const Properties config,
+      RestoreSecrets(
+          posted, runner.ok() ? (*runner)->sources().posted.value_or(Properties()) : Properties()));
+  return call.supervisor.Validate(name, config);
+}
+
+// A config's fault starts with its key in backquotes, if one key is to blame.
+std::string KeyOfFault(absl::string_view message) {
+  const std::vector<std::string> parts = absl::StrSplit(message, '`');
+  return parts.size() > 2 && parts[0].empty() ? WithoutSalt(parts[1]) : "name";
+}
+
+}  // namespace
+
+Answer ListPlugins(const Call& call) {
+  std::vector<Json> plugins;
+  const auto add = [&](const std::string& name, const char* type) {
+    plugins.push_back(
+        Json::Object({{"class", name}, {"type", type}, {"version", WALPOST_VERSION}}));
+  };
+  add(kConnectorClass, "source");
+  const auto only = call.request.query.find("connectorsOnly");
+  if (only != call.request.query.end() && absl::EqualsIgnoreCase(only->second, "false")) {
+    for (const std::string& name : TransformClassNames()) add(name, "transformation");
+    for (const char* name : {"HasHeaderKey", "RecordIsTombstone", "TopicNameMatches"})
+      add(absl::StrCat("org.apache.kafka.connect.transforms.predicates.", name), "predicate");
+    for (const std::string& name : ConverterClassNames()) {
+      if (!absl::EndsWith(name, "HeaderConverter")) add(name, "converter");
+      add(name, "header_converter");
+    }
+  }
+  return HttpReply::OfJson(Json::Array(plugins));
+}
+
+Answer GetPluginConfig(const Call& call) {
+  if (!IsConnectorClass(call.subject()))
+    return absl::NotFoundError(
+        absl::StrCat("walpost lists the keys of ", kConnectorClass, " only"));
+  std::vector<Json> definitions;
+  for (const std::string& key : DefinedKeys()) definitions.push_back(DefinitionOf(key));
+  return HttpReply::OfJson(Json::Array(definitions));
+}
+
+Answer ValidateConfig(const Call& call) {
+  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
+  ASSIGN_OR_RETURN(const Properties posted, ReadConfig(body));
+  if (!IsConnectorClass(call.subject()) ||
+      !IsConnectorClass(Options(posted).String("connector.class", ""))) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("The path and `connector.class` must both name ", kConnectorClass));
+  }
+  const absl::Status fault = FindFault(call, posted);
+  const std::string faulty_key = KeyOfFault(fault.message());
+  const Properties shown = MaskSecrets(posted);
+  std::set<std::string> keys = DefinedKeys();
+  keys.insert(faulty_key);
+  for (const auto& [key, value] : shown) keys.insert(key);
+  std::vector<Json> configs;
+  for (const std::string& key : keys) {
+    const bool faulty = !fault.ok() && key == faulty_key;
+    const Json value =
+        Json::Object({{"name", key},
+                      {"value", shown.contains(key) ? Json(shown.at(key)) : Json()},
+                      {"recommended_values", Json::Array({})},
+                      {"errors", faulty ? Json::Array({fault.message()}) : Json::Array({})},
+                      {"visible", true}});
+    configs.push_back(Json::Object({{"definition", DefinitionOf(key)}, {"value", value}}));
+  }
+  return HttpReply::OfJson(Json::Object({{"name", kConnectorClass},
+                                         {"error_count", fault.ok() ? 0 : 1},
+                                         {"groups", Json::Array({"Common"})},
+                                         {"configs", Json::Array(configs)}}));
+}
+
+}  // namespace walpost

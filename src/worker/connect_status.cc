@@ -1,0 +1,191 @@
+// The endpoints that show and steer a connector. Each connector has one task, unless it is stopped.
+#include "absl/strings/match.h"
+#include "walpost/base/status.h"
+#include "walpost/config/posted.h"
+#include "walpost/worker/connect_api.h"
+
+namespace walpost {
+namespace {
+
+using RunnerPtr = std::shared_ptr<Runner>;
+
+struct Standing {
+  std::string connector = "RUNNING";
+  std::string task;  // Empty if there is none.
+  std::string trace;
+};
+
+Standing StandingOf(const Runner& runner) {
+  const Health health = runner.health();
+  std::string trace = health.ready ? "" : absl::StrCat(health.problem, "\n", health.cure);
+  switch (health.state) {
+    case State::kStarting:
+    case State::kStandby:
+      return {.task = "UNASSIGNED"};
+    case State::kPaused:
+      return {"PAUSED", "PAUSED"};
+    case State::kStopped:
+      // Otherwise it has taken its one snapshot, after which Debezium's task runs on too.
+      if (runner.target() == Target::kStopped) return {"STOPPED"};
+      break;
+    case State::kHeld:
+    case State::kFailed:
+    case State::kStuck:
+      return {.task = "FAILED", .trace = std::move(trace)};
+    default:
+      break;
+  }
+  return {.task = "RUNNING", .trace = std::move(trace)};
+}
+
+Json::Members StateMembers(const Call& call, const std::string& state) {
+  return {{"state", state}, {"worker_id", call.worker_id}, {"version", WALPOST_VERSION}};
+}
+
+Json TaskStatus(const Call& call, const Standing& standing) {
+  Json::Members members = StateMembers(call, standing.task);
+  members.emplace(members.begin(), "id", 0);
+  if (!standing.trace.empty()) members.emplace_back("trace", standing.trace);
+  return Json::Object(members);
+}
+
+Json ConnectorStatus(const Call& call, const Runner& runner, const Standing& standing) {
+  return Json::Object({{"name", runner.name()},
+                       {"connector", Json::Object(StateMembers(call, standing.connector))},
+                       {"tasks", standing.task.empty() ? Json::Array({})
+                                                       : Json::Array({TaskStatus(call, standing)})},
+                       {"type", "source"}});
+}
+
+Json::Members ShownConfig(const Runner& runner) {
+  const std::optional<Properties>& posted = runner.sources().posted;
+  Properties config = posted ? MaskSecrets(*posted) : runner.profile()->masked;
+  config["name"] = runner.name();
+  return {config.begin(), config.end()};
+}
+
+Json TaskId(const Runner& runner) {
+  return Json::Object({{"connector", runner.name()}, {"task", 0}});
+}
+
+Json IfItHasATask(const Runner& runner, const Json& task) {
+  return runner.target() == Target::kStopped ? Json::Array({}) : Json::Array({task});
+}
+
+Json ConnectorInfo(const Runner& runner) {
+  return Json::Object({{"name", runner.name()},
+                       {"config", Json::Object(ShownConfig(runner))},
+                       {"tasks", IfItHasATask(runner, TaskId(runner))},
+                       {"type", "source"}});
+}
+
+bool Asks(const Call& call, const std::string& parameter, absl::string_view value) {
+  const auto [first, last] = call.request.query.equal_range(parameter);
+  return std::any_of(
+      first, last, [&](const auto& entry) { return absl::EqualsIgnoreCase(entry.second, value); });
+}
+
+absl::StatusOr<RunnerPtr> FindTask(const Call& call) {
+  ASSIGN_OR_RETURN(RunnerPtr runner, call.supervisor.Find(call.subject()));
+  const std::string& task = call.request.path[3];
+  if (task == "0" && !StandingOf(*runner).task.empty()) return runner;
+  return absl::NotFoundError(absl::StrCat("Unknown task: ", call.subject(), "-", task));
+}
+
+Answer Steer(const Call& call, Target target, int status) {
+  RETURN_IF_ERROR(call.supervisor.Aim(call.subject(), target));
+  return HttpReply{status};
+}
+
+}  // namespace
+
+Answer ListConnectors(const Call& call) {
+  std::vector<Json> names;
+  Json::Members expanded;
+  for (const RunnerPtr& runner : call.supervisor.All()) {
+    names.emplace_back(runner->name());
+    Json::Members parts;
+    if (Asks(call, "expand", "status"))
+      parts.emplace_back("status", ConnectorStatus(call, *runner, StandingOf(*runner)));
+    if (Asks(call, "expand", "info")) parts.emplace_back("info", ConnectorInfo(*runner));
+    expanded.emplace_back(runner->name(), Json::Object(parts));
+  }
+  return HttpReply::OfJson(call.request.query.contains("expand") ? Json::Object(expanded)
+                                                                 : Json::Array(names));
+}
+
+Answer GetConnector(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
+  return HttpReply::OfJson(ConnectorInfo(*runner));
+}
+
+Answer DeleteConnector(const Call& call) {
+  RETURN_IF_ERROR(call.supervisor.Delete(call.subject()));
+  return HttpReply{204};
+}
+
+Answer GetConfig(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
+  return HttpReply::OfJson(Json::Object(ShownConfig(*runner)));
+}
+
+Answer GetStatus(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
+  return HttpReply::OfJson(ConnectorStatus(call, *runner, StandingOf(*runner)));
+}
+
+Answer GetTasks(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
+  Json::Members config = ShownConfig(*runner);
+  config.emplace_back("task.class", absl::StrCat(kConnectorClass, "Task"));
+  return HttpReply::OfJson(IfItHasATask(
+      *runner, Json::Object({{"id", TaskId(*runner)}, {"config", Json::Object(config)}})));
+}
+
+Answer GetTaskStatus(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, FindTask(call));
+  return HttpReply::OfJson(TaskStatus(call, StandingOf(*runner)));
+}
+
+Answer PauseConnector(const Call& call) { return Steer(call, Target::kPaused, 202); }
+
+Answer ResumeConnector(const Call& call) { return Steer(call, Target::kRunning, 202); }
+
+Answer StopConnector(const Call& call) { return Steer(call, Target::kStopped, 204); }
+
+Answer RestartConnector(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
+  const bool only_failed = Asks(call, "onlyFailed", "true");
+  const bool with_tasks = Asks(call, "includeTasks", "true");
+  Standing standing = StandingOf(*runner);
+  if (!only_failed || (with_tasks && standing.task == "FAILED")) {
+    runner->Restart();
+    if (!only_failed) standing.connector = "RESTARTING";
+    if (!standing.task.empty()) standing.task = "RESTARTING";
+  }
+  if (!only_failed && !with_tasks) return HttpReply{204};
+  return HttpReply::OfJson(ConnectorStatus(call, *runner, standing), 202);
+}
+
+Answer RestartTask(const Call& call) {
+  ASSIGN_OR_RETURN(const RunnerPtr runner, FindTask(call));
+  runner->Restart();
+  return HttpReply{204};
+}
+
+// As in Connect, an unknown connector simply has no topics.
+Answer GetTopics(const Call& call) {
+  const absl::StatusOr<RunnerPtr> runner = call.supervisor.Find(call.subject());
+  const std::vector<std::string> topics =
+      runner.ok() ? (*runner)->Topics() : std::vector<std::string>();
+  const Json list = Json::Array({topics.begin(), topics.end()});
+  return HttpReply::OfJson(Json::Object({{call.subject(), Json::Object({{"topics", list}})}}));
+}
+
+Answer ResetTopics(const Call& call) {
+  if (const auto runner = call.supervisor.Find(call.subject()); runner.ok())
+    (*runner)->ResetTopics();
+  return HttpReply{202};
+}
+
+}  // namespace walpost

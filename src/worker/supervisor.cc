@@ -1,0 +1,220 @@
+#include "walpost/worker/supervisor.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "walpost/app/commands.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kMaxConnectors = 200;
+constexpr auto kStopPoll = std::chrono::milliseconds(100);
+// The first look comes late enough not to compete with the connectors' own first connections.
+constexpr absl::Duration kFirstObservation = absl::Milliseconds(200);
+
+bool ShareSlot(const Profile& a, const Profile& b) {
+  return a.slot && b.slot && a.slot->slot_name == b.slot->slot_name &&
+         a.slot->connection.at("host") == b.slot->connection.at("host") &&
+         a.slot->connection.at("port") == b.slot->connection.at("port");
+}
+
+}  // namespace
+
+absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
+  for (SavedConnector& saved : store_ ? store_->Load() : std::vector<SavedConnector>()) {
+    ConfigSources sources = common_;
+    sources.connector_path = store_->PathOf(saved.name);
+    sources.posted = std::move(saved.config);
+    auto runner = std::make_shared<Runner>(saved.name, std::move(sources), host_, saved.fault);
+    // A fault is found again, and reported, when it starts.
+    runner->Prepare().IgnoreError();
+    first_targets_[saved.name] = saved.target;
+    runners_[saved.name] = std::move(runner);
+  }
+  for (const std::string& path : paths) {
+    ConfigSources sources = common_;
+    sources.connector_path = path;
+    auto runner = std::make_shared<Runner>("", std::move(sources), host_);
+    RETURN_IF_ERROR(runner->Prepare());
+    absl::Status conflict = FindConflict(*runner);
+    if (const auto twin = runners_.find(runner->name()); twin != runners_.end()) {
+      conflict = absl::AlreadyExistsError(
+          absl::StrCat(ShareSlot(*runner->profile(), *twin->second->profile())
+                           ? "another connector has the same name and slot.name: "
+                           : "another connector has the same name: ",
+                       twin->second->sources().connector_path, "; change one of them"));
+    }
+    RETURN_IF_ERROR(Annotate(conflict, path));
+    runners_[runner->name()] = runner;
+  }
+  return absl::OkStatus();
+}
+
+void Supervisor::Launch(Runner& runner, Target target) {
+  runner.Start(target, [this] { ended_.notify_one(); });
+}
+
+int Supervisor::Run() {
+  if (store_ || runners_.size() > 1) ShowLogConnectors();
+  for (const auto& [name, runner] : runners_) Launch(*runner, first_targets_[name]);
+  loading_.unlock();
+  for (absl::Time next_look = host_.Now() + kFirstObservation;;) {
+    const std::vector<std::shared_ptr<Runner>> runners = All();
+    const bool stopping = host_.stop_requested();
+    int code = kExitSuccess;
+    const auto is_over = [&](const std::shared_ptr<Runner>& runner) {
+      const std::optional<absl::Status> outcome = runner->outcome();
+      if (outcome && !store_) code = std::max(code, ExitCodeOf(*outcome));
+      return outcome && (stopping || runner->target() == Target::kRunning);
+    };
+    if ((stopping || !store_) && absl::c_all_of(runners, is_over)) return code;
+    if (const absl::Time now = host_.Now(); now >= next_look) {
+      next_look = std::max(next_look + absl::Seconds(1), now);
+      for (const std::shared_ptr<Runner>& runner : runners) runner->Observe();
+    }
+    std::unique_lock lock(mutex_);
+    ended_.wait_for(lock, kStopPoll);
+  }
+}
+
+absl::Status Supervisor::FindConflict(const Runner& candidate) const {
+  const std::shared_ptr<const Profile> own = candidate.profile();
+  for (const std::shared_ptr<Runner>& runner : All()) {
+    if (runner->name() == candidate.name()) continue;
+    const std::shared_ptr<const Profile> other = runner->profile();
+    const char* shared = own->position_topic == other->position_topic ? "topic.prefix and slot.name"
+                         : ShareSlot(*own, *other)                    ? "server and slot.name"
+                                                                      : nullptr;
+    if (shared == nullptr) continue;
+    return absl::AlreadyExistsError(absl::StrCat("another connector has the same ", shared, ": ",
+                                                 runner->name(), "; change one of them"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Supervisor::RequireSaved(const Runner* runner) const {
+  if (runner != nullptr && !runner->sources().posted) {
+    return absl::AlreadyExistsError(
+        absl::StrCat("Connector ", runner->name(), " already exists, from the file ",
+                     runner->sources().connector_path, "; edit that, then restart the connector"));
+  }
+  if (store_) return absl::OkStatus();
+  return absl::AlreadyExistsError(
+      "This walpost runs connector files only. Start it with --state-dir DIR to register others");
+}
+
+absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Try(const std::string& name, Properties config,
+                                                        std::string path) const {
+  ConfigSources sources = common_;
+  sources.connector_path = std::move(path);
+  sources.posted = std::move(config);
+  auto runner = std::make_shared<Runner>(name, std::move(sources), host_);
+  absl::Status status = runner->Prepare();
+  if (status.ok()) {
+    RETURN_IF_ERROR(FindConflict(*runner));
+    status = Annotate(runner->Probe(), "`database.hostname`");
+  }
+  if (status.ok()) return runner;
+  return absl::InvalidArgumentError(runner->Redact(status.message()));
+}
+
+absl::Status Supervisor::Validate(const std::string& name, const Properties& config) const {
+  return Try(name, config, "").status();
+}
+
+std::shared_ptr<Runner> Supervisor::Replace(const std::string& name,
+                                            std::shared_ptr<Runner> runner) {
+  const std::lock_guard lock(mutex_);
+  runners_[name].swap(runner);
+  if (runners_[name] == nullptr) runners_.erase(name);
+  return runner;
+}
+
+absl::StatusOr<bool> Supervisor::Put(const std::string& name, Edit edit, Target target) {
+  const std::lock_guard changing(changing_);
+  const std::shared_ptr<Runner> old = Find(name).value_or(nullptr);
+  RETURN_IF_ERROR(RequireSaved(old.get()));
+  if (old == nullptr && All().size() >= kMaxConnectors) {
+    return absl::AlreadyExistsError(absl::StrCat("This walpost has its limit of ", kMaxConnectors,
+                                                 " connectors; start another for more"));
+  }
+  const Properties* stored = old ? &*old->sources().posted : nullptr;
+  ASSIGN_OR_RETURN(const Properties config, edit(stored));
+  // Tools that put the same config again and again must not interrupt a sound stream.
+  if (old && config == *stored && old->health().ready) return false;
+  ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Try(name, config, store_->PathOf(name)));
+  if (old) target = old->target();
+  RETURN_IF_ERROR(store_->Save({name, target, config}));
+  LogInfo(old ? "updated" : "registered", " the connector ", name);
+  Replace(name, runner);
+  if (old) old->Finish(/*for_good=*/false);
+  Launch(*runner, target);
+  return old == nullptr;
+}
+
+absl::Status Supervisor::Delete(const std::string& name) {
+  const std::lock_guard changing(changing_);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
+  RETURN_IF_ERROR(RequireSaved(runner.get()));
+  RETURN_IF_ERROR(store_->Remove(name));
+  Replace(name, nullptr);
+  runner->Finish(/*for_good=*/true);
+  const std::optional<DatabaseSettings> slot = runner->profile()->slot;
+  if (!slot || slot->drop_slot_on_stop) {
+    LogInfo("deleted the connector ", name);
+  } else {
+    LogWarning(
+        "deleted the connector ", name, ". Its slot ", slot->slot_name,
+        " keeps WAL until the connector is registered again, or retired with `walpost drop`");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Supervisor::Aim(const std::string& name, Target target) {
+  const std::lock_guard changing(changing_);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
+  if (const std::optional<Properties>& config = runner->sources().posted) {
+    // A file that could not be read is not written over.
+    if (config->empty()) return absl::AlreadyExistsError(runner->health().problem);
+    RETURN_IF_ERROR(store_->Save({name, target, *config}));
+  }
+  runner->Aim(target);
+  return absl::OkStatus();
+}
+
+absl::Status Supervisor::WhileStopped(const std::string& name,
+                                      absl::FunctionRef<absl::Status(Connector&)> job) {
+  const std::lock_guard changing(changing_);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
+  if (runner->target() != Target::kStopped) {
+    return absl::InvalidArgumentError(
+        "A connector must be STOPPED before its offsets can be changed; PUT to its /stop first");
+  }
+  for (const absl::Time deadline = host_.Now() + absl::Seconds(30); !runner->outcome();) {
+    if (host_.Now() > deadline) return absl::AlreadyExistsError("The connector is still stopping");
+    host_.Sleep(absl::Milliseconds(20));
+  }
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = runner->LoadCopy(host_);
+  const absl::Status status = connector.ok() ? job(**connector) : connector.status();
+  return {status.code(), runner->Redact(status.message())};
+}
+
+absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Find(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = runners_.find(name);
+  if (found != runners_.end()) return found->second;
+  return absl::NotFoundError(absl::StrCat("Connector ", name, " not found"));
+}
+
+std::vector<std::shared_ptr<Runner>> Supervisor::All() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Runner>> runners;
+  runners.reserve(runners_.size());
+  for (const auto& [name, runner] : runners_) runners.push_back(runner);
+  return runners;
+}
+
+}  // namespace walpost
