@@ -15,7 +15,11 @@ RECORDED = Path(__file__).with_name("connect.txt")
 
 def test_walpost_answers_as_connect_did(start_worker, outbox_database, kafka, name):
     lines = Conversation(start_worker().url, outbox_database, kafka, name).run()
-    assert lines == RECORDED.read_text().splitlines()
+    # Connect blames itself for requests that it cannot parse, and walpost blames the request.
+    malformed = '-> 500 {"error_code": 500'
+    recorded = RECORDED.read_text()
+    assert recorded.count(malformed) == 4
+    assert lines == recorded.replace(malformed, malformed.replace("500", "400")).splitlines()
 
 
 @pytest.mark.full

@@ -96,7 +96,7 @@ class Relay(Process):
 
 def run_walpost(
     command: str,
-    config: Config,
+    config: Config | None,
     bootstrap: str | None = None,
     *,
     arguments: Sequence[str | Path] = (),
