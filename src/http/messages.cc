@@ -1,5 +1,6 @@
+#include <charconv>
+
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -40,10 +41,12 @@ std::string EncodeSegment(absl::string_view text) {
 std::string DecodeSegment(absl::string_view segment) {
   std::string decoded;
   for (size_t i = 0; i < segment.size(); ++i) {
-    const bool escape = segment[i] == '%' && i + 2 < segment.size() &&
-                        absl::ascii_isxdigit(segment[i + 1]) &&
-                        absl::ascii_isxdigit(segment[i + 2]);
-    decoded += escape ? absl::HexStringToBytes(segment.substr(i + 1, 2))[0] : segment[i];
+    const absl::string_view digits = segment.substr(i + 1, 2);
+    uint8_t byte = 0;
+    const bool escape =
+        segment[i] == '%' &&
+        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() == 2;
+    decoded += escape ? static_cast<char>(byte) : segment[i];
     if (escape) i += 2;
   }
   return decoded;

@@ -42,8 +42,9 @@ class Bean {
   Exposition& out_;
 };
 
-void AddStreamingBean(Bean bean, const Traffic& traffic, const Activity::View& view, State state,
+void AddStreamingBean(Bean bean, const Runner& runner, const Activity::View& view, State state,
                       int64_t now_us) {
+  const Traffic& traffic = runner.activity().traffic;
   int64_t seen = 0;
   for (const auto kind : {Traffic::kInsert, Traffic::kUpdate, Traffic::kDelete, Traffic::kTruncate,
                           Traffic::kMessage})
@@ -60,7 +61,7 @@ void AddStreamingBean(Bean bean, const Traffic& traffic, const Activity::View& v
   bean.Add("NumberOfCommittedTransactions", traffic.seen(Traffic::kCommit));
   // Debezium's stands still during a stall. This one goes on rising.
   const double behind_ms = std::max(traffic.last_latency_us() / 1e3,
-                                    AgeSeconds(traffic.pending().oldest_commit_us, now_us) * 1000);
+                                    AgeSeconds(runner.pending().oldest_commit_us, now_us) * 1000);
   bean.Add("MilliSecondsBehindSource", seen == 0 && behind_ms == 0 ? -1 : behind_ms);
 }
 
@@ -89,7 +90,7 @@ void AddDebeziumMetrics(const Runner& runner, const Health& health, int64_t now_
                         Exposition& out) {
   const Activity::View view = runner.activity().view();
   const Traffic& traffic = runner.activity().traffic;
-  AddStreamingBean(Bean(runner, "streaming", out), traffic, view, health.state, now_us);
+  AddStreamingBean(Bean(runner, "streaming", out), runner, view, health.state, now_us);
   AddSnapshotBean(Bean(runner, "snapshot", out), traffic, view, now_us);
 }
 

@@ -22,7 +22,8 @@ void AddDistribution(const char* name, const char* help, const Labels& labels,
   out.Histogram(name, help, labels, bounds, counts, distribution.sum.get() / per_unit);
 }
 
-void AddTraffic(const Traffic& traffic, const Labels& labels, int64_t now_us, Exposition& out) {
+void AddTraffic(const Runner& runner, const Labels& labels, int64_t now_us, Exposition& out) {
+  const Traffic& traffic = runner.activity().traffic;
   for (const Traffic::Published& series : traffic.published()) {
     const Labels own = With(With(labels, "topic", series.topic), "type", series.type);
     out.Counter("walpost_events_published_total", "Records that Kafka has confirmed.", own,
@@ -30,7 +31,7 @@ void AddTraffic(const Traffic& traffic, const Labels& labels, int64_t now_us, Ex
     out.Counter("walpost_published_bytes_total", "Their keys and values, uncompressed.", own,
                 series.bytes);
   }
-  const Traffic::Pending pending = traffic.pending();
+  const Traffic::Pending pending = runner.pending();
   out.Gauge("walpost_events_pending", "Events that are read and not yet confirmed.", labels,
             pending.events);
   out.Gauge("walpost_oldest_unconfirmed_age_seconds",
@@ -90,7 +91,7 @@ HttpReply Metrics(const Supervisor& supervisor, bool with_debezium_names) {
     }
     out.Gauge("walpost_connector_ready", "1 if the connector passes /readyz.", labels,
               health.ready);
-    AddTraffic(runner->activity().traffic, labels, now_us, out);
+    AddTraffic(*runner, labels, now_us, out);
     AddActivity(runner->activity().view(), labels, now_us, out);
     if (with_debezium_names) AddDebeziumMetrics(*runner, health, now_us, out);
     if (auto server = runner->ReadSlot())

@@ -27,7 +27,7 @@ Json DescribeSlot(const Runner& runner) {
 
 Json DescribeConnector(const Runner& runner, int64_t after_us, int64_t now_us) {
   const Traffic& traffic = runner.activity().traffic;
-  const Traffic::Pending pending = traffic.pending();
+  const Traffic::Pending pending = runner.pending();
   const Activity::View view = runner.activity().view();
   std::vector<Json> samples;
   for (const Runner::Sample& sample : runner.History(after_us))

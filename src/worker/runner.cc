@@ -170,7 +170,9 @@ void Runner::Observe() {
   Sample sample = {WallTimeUs(), activity_->traffic.size_bytes().count()};
   if (const auto server = ReadSlot(); server && server->ok() && !(*server)->slots.empty())
     sample.lag_bytes = (*server)->slots.front().lag_bytes;
+  const bool blocked = !health().ready && sample.lag_bytes != 0;
   const std::lock_guard lock(mutex_);
+  if (!blocked || blocked_since_us_ == 0) blocked_since_us_ = blocked ? sample.time_us : 0;
   silent_seconds_ = moved_.exchange(false) || outcome_ ? 0 : silent_seconds_ + 1;
   if (history_.size() == kHistorySamples) history_.pop_front();
   history_.push_back(sample);
@@ -206,6 +208,14 @@ Health Runner::health() const {
   health.problem = Redact(health.problem);
   absl::StrReplaceAll({{"/NAME/", "/" + EncodeSegment(name_) + "/"}}, &health.cure);
   return health;
+}
+
+Traffic::Pending Runner::pending() const {
+  Traffic::Pending pending = activity_->traffic.pending();
+  if (pending.oldest_commit_us != 0 || health().ready) return pending;
+  const std::lock_guard lock(mutex_);
+  pending.oldest_commit_us = blocked_since_us_;
+  return pending;
 }
 
 std::shared_ptr<const Profile> Runner::profile() const {

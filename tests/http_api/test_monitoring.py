@@ -98,8 +98,9 @@ def test_a_frozen_broker_shows_and_the_slots_figures_stay_true(rig):
         relay, "walpost_slot_lag_bytes", lambda shown: shown == rig.database.value(lag, [rig.name])
     )
     assert metrics.value("walpost_slot_lag_bytes") > 2_000_000
-    assert 1 <= metrics.value("walpost_events_pending") <= 10
-    assert metrics.value("walpost_oldest_unconfirmed_age_seconds") > 2
+    # It may have stalled at a heartbeat, before it read the events.
+    assert metrics.value("walpost_events_pending") <= 10
+    wait_for_metric(relay, "walpost_oldest_unconfirmed_age_seconds", lambda age: age > 1)
     assert metrics.value("walpost_failures_total", cause="kafka_stall") == 1
 
     rig.kafka.thaw()

@@ -68,6 +68,9 @@ class Runner : private Host {
   // How the relay ended, unless it runs or is about to.
   std::optional<absl::Status> outcome() const;
   Health health() const;
+  // A relay that cannot deliver reads nothing, and so cannot know how old its oldest event is.
+  // Then, if the slot is behind, this takes the time when the trouble began.
+  Traffic::Pending pending() const;
   std::shared_ptr<const Profile> profile() const;
   // Nothing if the connector has no slot, or its first reading is yet to be asked for.
   std::optional<absl::StatusOr<ServerSlots>> ReadSlot() const;
@@ -108,6 +111,7 @@ class Runner : private Host {
   bool finishing_ = false;
   std::optional<absl::Status> outcome_;
   int silent_seconds_ = 0;
+  int64_t blocked_since_us_ = 0;
   std::shared_ptr<const Profile> profile_ = std::make_shared<Profile>();
   std::shared_ptr<const Profile> watched_;
   std::unique_ptr<SlotWatcher> watcher_;
