@@ -94,6 +94,8 @@ target_link_libraries(walpost_main PUBLIC walpost_worker)
 add_executable(walpost)
 target_link_libraries(walpost PRIVATE walpost_main)
 
+include(tools/package/package.cmake)
+
 if(WALPOST_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -109,6 +109,7 @@ absl::Status PlanPublicationDrop(Connection& sql, const DatabaseSettings& databa
 }
 
 absl::StatusOr<Retirement> PlanRetirement(Connector& connector) {
+  if (connector.settings.outbox.polling) return Retirement{};
   RETURN_IF_ERROR(connector.source->Connect());
   ASSIGN_OR_RETURN(Connection * sql, connector.source->Sql());
   Retirement plan;

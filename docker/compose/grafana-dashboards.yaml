@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: walpost
+    options:
+      path: /dashboards

@@ -1,0 +1,92 @@
+"""A Debian system in a folder, and a Dockerfile's steps run in one. Both need root."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from walpost_lab.cache import cache_directory, cached, fetch
+from walpost_lab.process import LabError
+
+_SUITES = {"debian:13-slim": "trixie"}
+# The mounts exist only in the command's own namespace, so the folder is always safe to delete.
+_ENTER = """
+root=$1 user=$2 shared=$3; shift 3
+mount -t proc proc "$root/proc" && mount --rbind /dev "$root/dev" || exit
+[ -z "$shared" ] || mount --bind "$shared" "$root$shared" || exit
+exec chroot --userspec="$user" "$root" env -i "$@"
+"""
+
+
+class DebianRoot:
+    """`env`, `user` and `entrypoint` are what a container of it would start with."""
+
+    def __init__(self, suite: str, path: Path) -> None:
+        """Copies a minimal system to `path`, unless one is there already."""
+        self.path = path
+        self.env = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+        self.user = "0:0"
+        self.entrypoint: list[str] = []
+        if not path.exists():
+            base = cache_directory() / f"debian-{suite}"
+            command = ["debootstrap", "--variant=minbase", suite, str(base)]
+            cached(base, lambda: fetch(f"Debian {suite} with debootstrap, into {base}", command))
+            subprocess.run(["cp", "-aT", base, path], check=True)
+        for file in ("etc/hosts", "etc/resolv.conf"):
+            shutil.copyfile(f"/{file}", path / file)
+
+    def command(self, *words: str, user: str | None = None, share: str = "") -> list[str]:
+        """What runs `words` inside. The folder `share`, such as /tmp, is the same as outside."""
+        proxies = {
+            name: text for name, text in os.environ.items() if name.lower().endswith("_proxy")
+        }
+        env = [f"{name}={text}" for name, text in (proxies | self.env).items()]
+        enter = ["unshare", "--mount", "sh", "-c", _ENTER, "sh", str(self.path)]
+        return [*enter, user or self.user, share, *env, *words]
+
+    def run(self, script: str) -> str:
+        """Runs a shell script inside, and returns its output."""
+        command = self.command("sh", "-c", script)
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        if done.returncode:
+            raise LabError(f"{script}\nexited with {done.returncode}:\n{done.stdout[-20000:]}")
+        return done.stdout
+
+    def copy_in(self, source: Path, target: str) -> None:
+        """Replaces `target`. Files keep their times, so that a build can resume."""
+        inside = self.path / target.lstrip("/")
+        shutil.rmtree(inside, ignore_errors=True)
+        subprocess.run(["cp", "-aT", source, inside], check=True)
+
+
+def build_image(dockerfile: Path, context: Path, directory: Path) -> Sequence[DebianRoot]:
+    """Runs the Dockerfile's steps, and returns its stages. Named ones resume an earlier run."""
+    stages: dict[str, DebianRoot] = {}
+    for line in dockerfile.read_text().replace("\\\n", "").splitlines():
+        instruction, _, rest = line.partition(" ")
+        if instruction in ("", "#", "EXPOSE", "CMD"):
+            continue
+        print(f"==> {line}", flush=True)
+        words = shlex.split(rest)
+        if instruction == "FROM":
+            name = words[2] if len(words) > 1 else "image"
+            shutil.rmtree(directory / "image", ignore_errors=True)
+            root = stages[name] = DebianRoot(_SUITES[words[0]], directory / name)
+        elif instruction == "RUN":
+            root.run(rest)
+        elif instruction == "COPY":
+            stage = words[0].removeprefix("--from=")
+            origin = stages[stage].path if len(words) == 3 else context
+            root.copy_in(origin / words[-2].lstrip("/"), words[-1])
+        elif instruction == "ENV":
+            root.env |= dict(word.split("=", 1) for word in words)
+        elif instruction == "USER":
+            root.user = rest
+        elif instruction == "ENTRYPOINT":
+            root.entrypoint = json.loads(rest)
+        else:
+            raise LabError(f"{dockerfile}: {instruction} is not supported here")
+    return list(stages.values())
