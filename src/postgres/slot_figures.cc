@@ -43,10 +43,11 @@ int64_t BytesBehind(Lsn lsn, Lsn wal_end) {
   return lsn && lsn < wal_end ? static_cast<int64_t>(wal_end.value - lsn.value) : 0;
 }
 
-// PostgreSQL 17 names the reason. Before it there are only these two.
+// PostgreSQL 17 names the reason. 16 calls every invalid slot conflicting, but forgets the
+// restart_lsn only of one whose WAL was removed.
 std::string InvalidationOf(const Rows& rows, int row) {
   if (!rows.IsNull(row, "invalidation_reason")) return rows.Text(row, "invalidation_reason");
-  if (rows.Boolean(row, "conflicting")) return "rows_removed";
+  if (rows.Boolean(row, "conflicting") && !rows.IsNull(row, "restart_lsn")) return "conflicting";
   return rows.Text(row, "wal_status") == "lost" ? "wal_removed" : "";
 }
 
@@ -67,7 +68,8 @@ SlotFigures FiguresOf(const Rows& rows, int row, const ServerSlots& server) {
   }
   slot.state = slot.holder_pid != 0 ? SlotState::kActive : SlotState::kInactive;
   slot.retained_bytes = BytesBehind(rows.Position(row, "restart_lsn"), server.wal_end);
-  if (!rows.IsNull(row, "safe_wal_size"))
+  // The server gives a figure even for a slot that holds no WAL yet, counted from LSN zero.
+  if (!rows.IsNull(row, "safe_wal_size") && !rows.IsNull(row, "restart_lsn"))
     slot.headroom_bytes = std::max<int64_t>(0, rows.Integer(row, "safe_wal_size"));
   slot.xid_age = rows.Integer(row, "xid_age");
   if (!rows.IsNull(row, "inactive_ms"))

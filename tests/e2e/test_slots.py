@@ -125,6 +125,7 @@ def test_the_life_of_a_stalled_slot(stack, version, follow):
     assert (slot["state"], slot["invalidation"]) == ("invalid", "wal_removed")
     assert (slot["retained_bytes"], slot["headroom_bytes"]) == (0, None)
     assert slots(admin.dsn).returncode == 1
+    assert slots(admin.dsn, "--slot=unused", "--min-headroom=1MB").returncode == 0
 
     # A slot whose unconfirmed WAL was written two days ago, and a role that may not see so.
     create_slot(admin, "forgotten")
