@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "walpost/base/status.h"
 #include "walpost/config/document.h"
 #include "walpost/config/java_properties.h"
@@ -103,7 +104,9 @@ absl::StatusOr<RawConfig> ReadPropertiesFile(absl::string_view text) {
     }
     if (key == "connector.class" || key == "database.dbname" ||
         absl::StartsWith(key, "debezium.")) {
-      return raw;
+      if (!absl::StartsWith(value, "\"")) return raw;
+      return absl::InvalidArgumentError(absl::StrCat(
+          "`", key, "`: in a properties file, quotes are part of the value; remove them all"));
     }
   }
   return NotAConnector();
@@ -112,12 +115,21 @@ absl::StatusOr<RawConfig> ReadPropertiesFile(absl::string_view text) {
 absl::StatusOr<RawConfig> ParseAnyShape(absl::string_view text, absl::string_view file_name) {
   const absl::string_view start = absl::StripLeadingAsciiWhitespace(text);
   if (start.empty()) return absl::InvalidArgumentError("it is empty");
+  if (absl::StartsWith(start, "```")) {
+    return absl::InvalidArgumentError("it is wrapped in Markdown's ``` lines; remove them");
+  }
   if (absl::string_view("{[/").find(start.front()) != absl::string_view::npos) {
     return ReadDocument(ParseJsonDocument(text));
   }
   if (absl::EndsWithIgnoreCase(file_name, ".yaml") || absl::EndsWithIgnoreCase(file_name, ".yml") ||
       absl::StartsWith(start, "apiVersion:") || absl::StrContains(text, "\napiVersion:")) {
-    return ReadDocument(ParseYamlDocuments(text));
+    const auto documents =
+        ParseYamlDocuments(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}));
+    if (!documents.ok() && absl::StrContains(text, "\n\t")) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(documents.status().message(), "; indent with spaces, not tabs"));
+    }
+    return ReadDocument(documents);
   }
   return ReadPropertiesFile(text);
 }

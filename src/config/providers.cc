@@ -194,6 +194,7 @@ absl::StatusOr<std::string> ConfigProviders::ResolveValue(const std::string& key
     // that they are a reference, and so safe to quote.
     const bool alone = (out.empty() || out.back() == '"') && (value.empty() || value[0] == '"');
     if (!IsVariableName(name) || (variable && TakesGroupReferences(key)) ||
+        (secret && variable && offline_) ||
         (secret && !alone && (variable || !providers_.contains(name)))) {
       absl::StrAppend(&out, reference);
       continue;

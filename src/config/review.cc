@@ -60,6 +60,10 @@ std::optional<std::string> UnusedOwner(const std::string& key, const Options& op
     if (std::find(aliases.begin(), aliases.end(), parts[1]) == aliases.end()) {
       return absl::StrCat("`", parts[0], "` does not list ", parts[1]);
     }
+    if (parts[0] == "predicates" &&
+        !options.AskedKeys().contains(absl::StrCat("predicates.", parts[1], ".type"))) {
+      return absl::StrCat("no transform names ", parts[1], " as its `predicate`");
+    }
   } else if (const std::string converter = parts[0] + ".converter";
              parts[1] == "converter" && FindKeyRule(converter) != nullptr &&
              options.String(converter, "").empty()) {
@@ -108,7 +112,9 @@ absl::StatusOr<std::vector<std::string>> ReviewUnreadKeys(const Settings& settin
   for (const std::string& key : options.UnaskedKeys()) {
     const std::string& value = values.at(key);
     const KeyRule* rule = FindKeyRule(key);
-    if (IsCommentKey(key) || (rule != nullptr && IsNeutral(*rule, value))) continue;
+    // The keys of a predicate that no transform names get the warning.
+    if (IsCommentKey(key) || key == "predicates" || (rule != nullptr && IsNeutral(*rule, value)))
+      continue;
     if (rule == nullptr || HasOpenEndedKeys(*rule)) {
       if (++unknown > kMaxUnknownKeyWarnings) continue;
       warnings.push_back(UnknownKeyWarning(key, value, options));

@@ -91,7 +91,8 @@ TEST_F(ProvidersTest, OfflineNeedsNoSecretAndNoBroker) {
   sources_ = {.offline = true};
   const Settings settings = Load(
       "database.password=${file:/absent:p}\ndatabase.port=${env:ABSENT}\n"
-      "topic.prefix=${env:ABSENT}\nslot.name=${dir:/absent:slot}");
+      "topic.prefix=${env:ABSENT}\nslot.name=${dir:/absent:slot}\n"
+      "database.sslpassword=${ABSENT}");
   EXPECT_EQ(settings.masked.at("database.port"), "${env:ABSENT}");
   EXPECT_TRUE(ReviewUnreadKeys(settings).ok());
 }

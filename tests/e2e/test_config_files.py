@@ -23,6 +23,7 @@ def in_values(pattern, replacement, text):
 
 FORMS = {
     "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "old Mac": lambda text: text.replace("\n", "\r"),
     "no last line end": str.rstrip,
     "trailing spaces": lambda text: text.replace("\n", " \t\n"),
     "padded values": lambda text: in_values(r'"(.*)"', r'"  \1 "', text.replace("=", " =  ")),
@@ -55,12 +56,21 @@ def test_every_way_of_saving_a_file_gives_the_same_record(rig, sample, tmp_path)
     assert [name for name, variant in variants.items() if report(variant) != clean] == []
 
 
-def test_a_file_saved_as_utf16_is_told_to_be_saved_as_utf8(tmp_path):
-    (tmp_path / "outbox.json").write_text((SAMPLES / "outbox.json").read_text(), encoding="utf-16")
-    done = run_walpost("check", tmp_path / "outbox.json", arguments=["--offline"])
+@pytest.mark.parametrize(
+    ("sample", "spoil", "cure"),
+    [
+        ("outbox.json", lambda text: text.encode("utf-16"), "save it as UTF-8"),
+        ("outbox.json", lambda text: f"```json\n{text}```".encode(), "Markdown"),
+        ("strimzi.yaml", lambda text: text.replace("  ", "\t").encode(), "not tabs"),
+        ("outbox.properties", lambda text: in_values("(.+)", r'"\1"', text).encode(), "quotes"),
+    ],
+)
+def test_a_file_that_cannot_be_read_gets_its_cure(sample, spoil, cure, tmp_path):
+    (tmp_path / sample).write_bytes(spoil((SAMPLES / sample).read_text()))
+    done = run_walpost("check", tmp_path / sample, arguments=["--offline"])
 
     assert done.returncode == 2
-    assert "save it as UTF-8" in done.stderr
+    assert cure in done.stderr
 
 
 def test_offline_shows_the_effective_config_and_no_secret(tmp_path):
@@ -89,6 +99,14 @@ def test_offline_shows_the_effective_config_and_no_secret(tmp_path):
         ("database.password", "********"),
         ("producer.override.compression.type", "lz4"),
     }
+
+
+def test_a_predicate_that_no_transform_names_is_only_a_warning():
+    arguments = ["--offline", "--set=predicates=p", "--set=predicates.p.type=RecordIsTombstone"]
+    done = run_walpost("check", SAMPLES / "outbox.json", arguments=arguments)
+
+    assert done.returncode == 0
+    assert "no transform names p" in done.stdout
 
 
 def test_a_bad_config_is_reported_as_json_too():
