@@ -54,3 +54,4 @@ def test_check_announces_each_difference_that_a_case_shows(postgres, kafka):
 def test_every_recording_belongs_to_a_case():
     recordings = set((Path(__file__).parent / "recorded").iterdir())
     assert recordings == {case.recording for case in CASES.values()}
+    assert [case.name for case in CASES.values() if not case.recorded()] == []

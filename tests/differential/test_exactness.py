@@ -6,6 +6,7 @@ from random import Random
 
 from .case import Case, literal
 from .cases import CASES
+from .cases.changes import MESSAGES
 from .cases.outbox import EXPAND, event, router, table
 from .connectors import (
     commit,
@@ -52,10 +53,11 @@ def test_positions_and_commit_times_are_those_of_debezium(database, kafka, conne
     def sent(prefix: str, topic: str) -> list[str]:
         values = [record.json() for record in kafka.read(f"{prefix}.{topic}") if record.value]
         events = [value["payload"] for value in values]
-        for change in (event for event in events if "op" in event):
+        for change in (payload for payload in events if "op" in payload):
             for clock in ("ts_ms", "ts_us", "ts_ns"):
                 change.pop(clock, None)
-        return [re.sub(f"{name}_.", "", json.dumps(event)) for event in events]
+        own_names = rf"{name}_.|LOGICAL_DECODING_MESSAGE|io\.debezium[\w.$]*@\w+"
+        return [re.sub(own_names, "", json.dumps(event)) for event in events]
 
     theirs, ours = f"{name}_d", f"{name}_w"
     with debezium(connect)(database, config(theirs)) as one:
@@ -63,7 +65,9 @@ def test_positions_and_commit_times_are_those_of_debezium(database, kafka, conne
         with walpost(kafka)(database, config(ours)) as other:
             wait_for_stream(other, database, ours)
             # A message outside any transaction has no commit time.
-            changes = [commit(database, sql) for sql in case.changes if "false" not in sql]
+            changes = [
+                commit(database, sql) for sql in [MESSAGES[2], *case.changes] if "false" not in sql
+            ]
             wait_until_sent(one, changes[-1])
             wait_until_sent(other, changes[-1])
 

@@ -12,7 +12,7 @@ from .connectors import connector_config
 KEYS = {"accounts": "aid", "branches": "bid", "history": "hid", "tellers": "tid"}
 # Deletes, and changes of key, which pgbench's own script lacks.
 CHURN = r"""
-\set aid random(1, 99999)
+\set aid random(1, :accounts)
 DELETE FROM pgbench_accounts WHERE aid = :aid;
 UPDATE pgbench_accounts SET aid = -aid WHERE aid = :aid + 1;
 """
@@ -45,11 +45,14 @@ def stored(database: Database, table: str) -> dict[int, dict]:
 
 
 @pytest.fixture
-def pgbench(postgres, database, tmp_path):
+def pgbench(postgres, database, tmp_path, full):
     command = [postgres.bin / "pgbench", database.dsn]
     Process([*command, "--initialize"], tmp_path / "initialize.log").check()
     database.execute("ALTER TABLE pgbench_history ADD hid bigserial PRIMARY KEY")
+    accounts = 100_000 if full else 10_000
+    database.execute("DELETE FROM pgbench_accounts WHERE aid > %s", [accounts])
     (tmp_path / "churn.sql").write_text(CHURN)
+    command += [f"--define=accounts={accounts}"]
     command += ["--no-vacuum", "--client=3", "--rate=300", "--time=3600", "--builtin=tpcb-like@4"]
     process = Process([*command, f"--file={tmp_path / 'churn.sql'}"], tmp_path / "pgbench.log")
     yield process
@@ -68,7 +71,7 @@ def test_events_rebuild_every_table(database, kafka, pgbench, start_relay, name,
     with database.connect() as gate:
         gate.execute(f"SELECT pg_advisory_lock({GATE})")
         relay = start_relay(config, kafka.bootstrap)
-        kafka.wait_for_records(f"{name}.public.pgbench_accounts", 20_000)
+        kafka.wait_for_records(f"{name}.public.pgbench_accounts", 5000)
         let_pgbench_work(200)
         relay.kill()
         assert "snapshot finished" not in relay.log

@@ -169,6 +169,7 @@ def test_a_topic_that_nobody_would_create_fails(make_rig, stack):
     assert check(rig)["ok"]
 
 
+@pytest.mark.full
 def test_the_database_is_checked_though_no_broker_answers(rig):
     rig.commit()
     rig.kafka.freeze()

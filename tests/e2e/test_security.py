@@ -19,6 +19,10 @@ WRONG = "wrong-password"
 MANUAL = Path(__file__).parents[2] / "docs" / "security.md"
 
 
+def in_full(*values):
+    return [pytest.param(value, marks=pytest.mark.full) for value in values]
+
+
 @pytest.fixture(scope="module")
 def authority(tmp_path_factory):
     return Identity.authority(tmp_path_factory.mktemp("keys"), "authority")
@@ -92,7 +96,7 @@ def test_postgres_with_tls_and_scram(rig, authority):
     assert rig.database.value(f"{sql} WHERE slot_name = %s", [rig.name])
 
 
-@pytest.mark.parametrize("form", ["pem", "encrypted pem", "der"])
+@pytest.mark.parametrize("form", ["der", *in_full("pem", "encrypted pem")])
 def test_postgres_with_a_client_certificate(rig, authority, form):
     client = authority.issue("certified")
     key = client.pkcs8(der=form == "der", encrypted="encrypted" in form)
@@ -101,7 +105,7 @@ def test_postgres_with_a_client_certificate(rig, authority, form):
     assert_relays(rig)
 
 
-@pytest.mark.parametrize("form", ["pkcs12", "encrypted der"])
+@pytest.mark.parametrize("form", ["pkcs12", *in_full("encrypted der")])
 def test_a_key_that_libpq_cannot_read_gets_a_command_that_works(rig, authority, form):
     client = authority.issue("certified")
     key = client.pkcs12() if form == "pkcs12" else client.pkcs8(der=True, encrypted=True)
@@ -163,7 +167,9 @@ def on_one_line(path):
     return path.read_text().replace("\n", " ")
 
 
-@pytest.mark.parametrize("form", ["pem", "inline pem", "pkcs12", "java 8 pkcs12", "chain"])
+@pytest.mark.parametrize(
+    "form", ["pem", "pkcs12", *in_full("inline pem", "java 8 pkcs12", "chain")]
+)
 def test_kafka_with_mutual_tls(rig, authority, form):
     issuer = authority.issue("intermediate", authority=True) if form == "chain" else authority
     client = issuer.issue(USER)
@@ -301,7 +307,7 @@ def grant_documented_acls(rig, needs):
             rig.kafka.allow("limited", kind.strip(), name, operation.strip())
 
 
-@pytest.mark.parametrize("exactly_once", [False, True])
+@pytest.mark.parametrize("exactly_once", [True, *in_full(False)])
 def test_the_documented_acls_are_enough(rig, authority, exactly_once):
     needs = {"Always", "Dead letters", "Takeover", "To create them", "Heartbeats"}
     grant_documented_acls(rig, needs | ({"Exactly-once"} if exactly_once else set()))
@@ -318,6 +324,7 @@ def test_the_documented_acls_are_enough(rig, authority, exactly_once):
     assert rig.kafka.wait_for_records(f"__debezium-heartbeat.{rig.name}", 1)
 
 
+@pytest.mark.full
 def test_a_topic_without_an_acl_holds_the_stream_until_it_has_one(rig, authority):
     grant_documented_acls(rig, {"Always", "Heartbeats", "To create them"})
     use_listener(rig, "SASL", authority, password_login("PLAIN", user="limited"))

@@ -88,7 +88,10 @@ def test_a_cut_over_under_load_and_back_loses_nothing_and_moves_no_key(rig, work
     assert [len(partitions) for partitions in partitions_by_key(rig).values()] == [1] * 10
 
 
-@pytest.mark.parametrize("key_converter", ["storage.StringConverter", "json.JsonConverter"])
+@pytest.mark.parametrize(
+    "key_converter",
+    ["storage.StringConverter", pytest.param("json.JsonConverter", marks=pytest.mark.full)],
+)
 def test_a_thousand_keys_keep_their_bytes_and_partitions(rig, connect, stack, key_converter):
     rig.config["key.converter"] = f"org.apache.kafka.connect.{key_converter}"
     rig.kafka.create_topic(rig.topic, partitions=50)

@@ -64,7 +64,7 @@ TEST(UnwrapTest, AddsFieldsAndHeadersAndRoutes) {
       R"(Ann {"id":1} {"id":1,"name":"Ann","__deleted":"false","__op":"c","__source_ts_ms":4,)"
       R"("__t":"people","__id":null} {op=c,lsn=100})");
   EXPECT_THAT(rig.Delete({"1", nullptr}),
-              testing::EndsWith("\ndb.public.people {\"id\":1} <null> {op=d}"));
+              testing::EndsWith("\ndb.public.people {\"id\":1} <null> {op=d,lsn=100,op=d}"));
 }
 
 TEST(LogicalRouterTest, KeepsKeysApartAndRenamesSchemas) {

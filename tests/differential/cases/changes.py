@@ -144,7 +144,8 @@ OPERATIONS = [
         [
             "INSERT INTO t VALUES (1, 'ok')",
             CATCH_UP,
-            "ALTER TYPE mood ADD VALUE 'glad'",
+            # The server describes a table again only when the table itself changes.
+            "ALTER TYPE mood ADD VALUE 'glad'; ALTER TABLE t SET (fillfactor = 90)",
             "INSERT INTO t VALUES (2, 'glad')",
         ],
     ),

@@ -143,7 +143,8 @@ TABLES = [
     plain(
         "origin",
         changes=[
-            "SELECT pg_replication_origin_create('NAME')",
+            """SELECT pg_replication_origin_create('NAME')
+               WHERE pg_replication_origin_oid('NAME') IS NULL""",
             """SELECT pg_replication_origin_session_setup('NAME');
                SELECT pg_replication_origin_xact_setup('0/10', now());"""
             + LAST,

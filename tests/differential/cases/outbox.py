@@ -31,7 +31,20 @@ EXTRAS = (
     ("tags", "text[]", """'{a,"b \\"c\\"",NULL}'"""),
     ("meta", "jsonb", """'{"k": "é"}'"""),
 )
-TYPED = ["at_ms", "at_us", "at_zone", "day", "clock", "amount", "ratio", "flag", "big", "tags", "meta", "trace"]
+TYPED = [
+    "at_ms",
+    "at_us",
+    "at_zone",
+    "day",
+    "clock",
+    "amount",
+    "ratio",
+    "flag",
+    "big",
+    "tags",
+    "meta",
+    "trace",
+]
 
 
 def event(n: int, payload: str | None, key: str | None = None, route: str = "NAME") -> str:
@@ -161,7 +174,7 @@ ROUTING = [
         },
         then=[event(7, "{}", route="pay_NAME-v2"), event(8, "{}", route="pay_NAME")],
     ),
-    outbox("regex_lazy", {"route.topic.regex": "(.+?)", "route.topic.replacement": "x$1."}),
+    outbox("regex_lazy", {"route.topic.regex": "(.+?)", "route.topic.replacement": "NAME.$1."}),
     outbox("fixed_topic", {"route.topic.replacement": "all.NAME"}),
     outbox("null_route_stops", then=[event(7, "{}").replace("'NAME'", "NULL")]),
     outbox("update_and_delete", then=[UPDATE, "DELETE FROM outbox", "TRUNCATE outbox", LAST]),
