@@ -60,6 +60,14 @@ def test_the_man_page_is_sound_and_has_every_option(prefix, command_line):
     assert found == command_line
 
 
+def test_the_image_and_the_manual_name_the_libraries_that_the_build_needs():
+    def libraries(file):
+        return set(re.findall(r"[\w+-]+-dev\b", (ROOT / file).read_text())) - {"dpkg-dev"}
+
+    needed = libraries("tools/bootstrap.sh") - {"libgtest-dev", "libgmock-dev", "libbenchmark-dev"}
+    assert libraries("docker/Dockerfile") == libraries("docs/install.md") == needed
+
+
 def complete_in_bash(prefix, line):
     script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _walpost
                 echo "${COMPREPLY[@]}" """
