@@ -75,7 +75,8 @@ walpost_layer(postgres walpost_relay PkgConfig::libpq PkgConfig::prometheus Thre
 walpost_layer(kafka walpost_relay PkgConfig::rdkafka OpenSSL::Crypto)
 walpost_layer(http walpost_base PkgConfig::httplib PkgConfig::prometheus OpenSSL::Crypto
               Threads::Threads)
-walpost_layer(app walpost_postgres walpost_kafka walpost_http CLI11::CLI11)
+walpost_layer(outbox walpost_postgres walpost_kafka)
+walpost_layer(app walpost_outbox walpost_http CLI11::CLI11)
 walpost_layer(worker walpost_app)
 
 # The status page's files, each as a string literal.

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/app/checks.h"
 #include "walpost/app/commands.h"
+#include "walpost/app/polling_reports.h"
 #include "walpost/base/status.h"
 #include "walpost/pipeline/differences.h"
 
@@ -57,6 +58,8 @@ void CheckServers(Connector& connector, Report& report, DatabaseSample& sample) 
   const bool brokers_answer = report.Passes("kafka", CheckBrokers(connector, report));
   absl::StatusOr<bool> snapshot_due = false;
   if (sample.can_stream && brokers_answer) snapshot_due = CheckPosition(connector, report);
+  if (connector.settings.outbox.polling && brokers_answer)
+    report.Passes("polling", CheckPollingIsNotHeld(connector));
   report.Passes("position", snapshot_due.status());
   // Without a snapshot, a row in the table may be long past.
   const bool would_hold =

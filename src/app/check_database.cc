@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "walpost/app/checks.h"
+#include "walpost/app/polling_reports.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/failover_check.h"
 #include "walpost/postgres/publication_plan.h"
@@ -37,6 +38,7 @@ class DatabaseCheck {
   bool Server() {
     report_.Add(kPass, "database",
                 absl::StrCat("PostgreSQL ", facts_.Text(0, "version"), " at ", sql_.address()));
+    if (settings_.outbox.polling) return false;
     if (absl::StrContains(facts_.Text(0, "synchronous"), '*')) {
       report_.Add(kWarn, "database",
                   "synchronous_standby_names has '*', so walpost can count as a synchronous "
@@ -194,6 +196,10 @@ absl::Status CheckDatabase(Connector& connector, Report& report, DatabaseSample&
   DatabaseCheck check(connector, sql, facts, report);
   const bool can_stream = check.Server();
   ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(sql, connector.settings));
+  if (connector.settings.outbox.polling) {
+    RETURN_IF_ERROR(check.Tables(inventory, sample));
+    return CheckPolledTables(connector, report);
+  }
   report.Passes("publication", check.Publication(inventory));
   RETURN_IF_ERROR(check.Tables(inventory, sample));
   sample.can_stream =

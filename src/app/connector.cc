@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "walpost/base/status.h"
+#include "walpost/outbox/poller.h"
 #include "walpost/postgres/heartbeat_query.h"
 #include "walpost/relay/relay.h"
 
@@ -38,7 +39,7 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
 
 absl::Status Connector::Run() {
   const HeartbeatQuery heartbeat_query(settings, host);
-  return RunRelay(parts());
+  return uses_slot() ? RunRelay(parts()) : RunPoller(parts());
 }
 
 }  // namespace walpost

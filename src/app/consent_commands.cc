@@ -15,6 +15,11 @@ const char* FlagFor(Remedy remedy) {
 }
 
 absl::StatusOr<Survey> SurveyFromOutside(Connector& connector) {
+  if (connector.settings.outbox.polling) {
+    return absl::InvalidArgumentError(
+        "polling has no position, and so no gap; `walpost verify --repair` resends what is "
+        "missing");
+  }
   RETURN_IF_ERROR(connector.source->Connect());
   return TakeSurvey(connector.parts());
 }

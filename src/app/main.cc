@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "walpost/app/commands.h"
 #include "walpost/app/manual.h"
+#include "walpost/app/outbox_commands.h"
 #include "walpost/app/process_host.h"
 #include "walpost/app/slot_commands.h"
 #include "walpost/base/log.h"
@@ -241,6 +242,68 @@ int RefuseExtras(const std::vector<std::string>& extras) {
   return kExitBadUsage;
 }
 
+void AddTimeRange(CLI::App& command, std::string& since, std::string& until) {
+  command
+      .add_option("--since", since,
+                  "Only rows from this time on: an age such as 2h, or 2025-06-30T14:00:00Z")
+      ->type_name("TIME");
+  command.add_option("--until", until, "Only rows from before this time")->type_name("TIME");
+}
+
+Action DefineVerify(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto arguments = std::make_shared<VerifyArguments>();
+  AddTimeRange(command, arguments->since, arguments->until);
+  command.add_flag("--repair", arguments->repair, "Resend the missing events");
+  command.add_option("--list", arguments->most_listed, "The most ids to list of each kind")
+      ->type_name("COUNT")
+      ->capture_default_str()
+      ->check(CLI::Range(0, 1'000'000).description(""));
+  command.add_flag("--json", arguments->json, "Report as JSON");
+  return [=](const Host& host) { return VerifyCommand(*sources, *arguments, host); };
+}
+
+Action DefineReplay(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto arguments = std::make_shared<ReplayArguments>();
+  const auto add = [&](const char* flag, std::vector<std::string>& values, const char* type,
+                       const char* description) {
+    command.add_option(flag, values, description)->type_name(type)->allow_extra_args(false);
+  };
+  add("--id", arguments->ids, "ID", "An event's id; repeatable");
+  add("--key", arguments->keys, "KEY", "A value of the key column; repeatable");
+  add("--type", arguments->types, "TYPE", "An event type; repeatable");
+  add("--aggregate-type", arguments->aggregate_types, "TYPE",
+      "A value of the routing column; repeatable");
+  AddTimeRange(command, arguments->since, arguments->until);
+  command.add_flag("--dead-letters", arguments->dead_letters,
+                   "Choose among the dead letters instead of the rows");
+  command.add_option("--topic", arguments->topic, "Send to this topic instead of each event's own")
+      ->type_name("TOPIC");
+  command.add_option("--rate", arguments->rate, "The most events a second; 0 for no limit")
+      ->type_name("COUNT")
+      ->capture_default_str()
+      ->check(CLI::Range(0, 100'000'000).description(""));
+  command.add_flag("--yes", arguments->yes, "Send; without this, only show what would be sent");
+  command.add_flag("--json", arguments->json, "Report as JSON");
+  return [=](const Host& host) { return ReplayCommand(*sources, *arguments, host); };
+}
+
+Action DefinePrune(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto arguments = std::make_shared<PruneArguments>();
+  command.add_option("--older-than", arguments->older_than, "An age, such as 12h or 7d")
+      ->type_name("AGE")
+      ->required();
+  command.add_option("--batch-size", arguments->batch_rows, "Rows to delete in one transaction")
+      ->type_name("COUNT")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 100'000).description(""));
+  command.add_flag("--yes", arguments->yes, "Act; without this, only show what would be removed");
+  command.add_flag("--json", arguments->json, "Report as JSON");
+  return [=](const Host& host) { return PruneCommand(*sources, *arguments, host); };
+}
+
 struct Command {
   const char* name;
   const char* description;
@@ -254,6 +317,9 @@ constexpr Command kCommands[] = {
     {"slots", "Show or export the lag of every slot of a server, whoever owns it", DefineSlots},
     {"skip", "Let the one event that a relay is held at pass as a dead letter", DefineSkip},
     {"recover", "Show a gap and the ways across it, or take one", DefineRecover},
+    {"verify", "Compare an outbox table with its topics", DefineVerify},
+    {"replay", "Send chosen rows or dead letters again", DefineReplay},
+    {"prune", "Remove old outbox rows that Kafka has confirmed", DefinePrune},
     {"drop", "Retire a connector: its slot, its position, and a publication that walpost made",
      DefineDrop},
     {"completion", "Print a shell's completion script", DefineCompletion},

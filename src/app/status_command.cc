@@ -2,6 +2,7 @@
 #include "absl/strings/str_join.h"
 #include "walpost/app/commands.h"
 #include "walpost/app/connector.h"
+#include "walpost/app/polling_reports.h"
 #include "walpost/app/slot_commands.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
@@ -45,6 +46,7 @@ Standing JudgeStanding(const absl::StatusOr<Survey>& survey, const Settings& set
       return {"foreign", "the slot exists, but walpost has not taken it over. See `walpost check`",
               in_use};
     }
+    if (stored && stored->polled) return {"new", "so far it has only polled", true};
     if (stored) return {"dropped", "the next `walpost run` starts afresh", true};
     return {"new", "it has never run", true};
   }
@@ -157,6 +159,7 @@ int StatusCommand(const ConfigSources& sources, const WatchOptions& options, con
   Connector& connector = **loaded;
   SlotHistory history;
   return Watch(options, host, [&]() -> absl::StatusOr<Sighting> {
+    if (connector.settings.outbox.polling) return SightPolling(connector);
     const absl::StatusOr<StatusFacts> facts = GatherStatus(connector, history);
     if (facts.ok()) return SightStatus(connector, *facts);
     connector.source->Disconnect();

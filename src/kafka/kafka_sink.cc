@@ -116,6 +116,11 @@ absl::StatusOr<const Client*> KafkaSink::Consumer() {
     rd_kafka_poll(consumer_->get(), 0);
     return consumer_.get();
   }
+  ASSIGN_OR_RETURN(consumer_, Client::Create(ConsumerProperties(), /*reports=*/nullptr, health_));
+  return consumer_.get();
+}
+
+Properties KafkaSink::ConsumerProperties() const {
   Properties properties = common_;
   properties.insert({{"isolation.level", "read_committed"},
                      {"enable.partition.eof", "true"},
@@ -126,8 +131,18 @@ absl::StatusOr<const Client*> KafkaSink::Consumer() {
                      {"fetch.wait.max.ms", "5"},
                      {"fetch.error.backoff.ms", "10"},
                      {"queued.max.messages.kbytes", "4096"}});
-  ASSIGN_OR_RETURN(consumer_, Client::Create(properties, /*reports=*/nullptr, health_));
-  return consumer_.get();
+  return properties;
+}
+
+absl::StatusOr<std::unique_ptr<Client>> KafkaSink::OpenScanner() {
+  constexpr int kQueueBackoffSince = 0x020200ff;
+  Properties properties = ConsumerProperties();
+  // librdkafka rests for a second once its queue is full, so that holds several fetches.
+  properties["fetch.max.bytes"] = "2097152";
+  properties["queued.max.messages.kbytes"] = "16384";
+  properties["queued.min.messages"] = "50000";
+  if (rd_kafka_version() >= kQueueBackoffSince) properties["fetch.queue.backoff.ms"] = "10";
+  return Client::Create(properties, /*reports=*/nullptr, health_);
 }
 
 absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {

@@ -19,12 +19,12 @@ using MessageHandle = std::unique_ptr<rd_kafka_message_t, decltype(&rd_kafka_mes
 
 // A committed reader's end of partition is the start of the oldest open transaction, and newer
 // records may lie behind that. So read on until what was then the true end.
-bool ReachesEnd(const Client& consumer, const std::string& name, const rd_kafka_message_t& eof,
-                int64_t& end) {
+bool ReachesEnd(const Client& consumer, const std::string& name, int32_t partition,
+                int64_t next_offset, int64_t& end) {
   int64_t low = 0;
   if (end == kEndUnknown)
-    rd_kafka_get_watermark_offsets(consumer.get(), name.c_str(), eof.partition, &low, &end);
-  if (end == kEndReached || eof.offset < end) return false;
+    rd_kafka_get_watermark_offsets(consumer.get(), name.c_str(), partition, &low, &end);
+  if (end == kEndReached || next_offset < end) return false;
   end = kEndReached;
   return true;
 }
@@ -43,23 +43,29 @@ absl::Status ReadTopic(const Client& consumer, const Host& host, const std::stri
   absl::StatusOr<int> partitions;
   RETURN_IF_ERROR(Persist(
       host, [&] { return (partitions = CountPartitions(consumer, topic.get())).status(); }));
+  const OffsetRange range = {tail > 0 ? RD_KAFKA_OFFSET_TAIL(tail) : RD_KAFKA_OFFSET_BEGINNING};
+  return ConsumeTopic(consumer, host, topic.get(), std::vector(*partitions, range),
+                      [&](const rd_kafka_message_t& message) { return Visit(message, visitor); });
+}
+
+absl::Status ConsumeTopic(const Client& consumer, const Host& host, rd_kafka_topic_t* topic,
+                          const std::vector<OffsetRange>& ranges,
+                          absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit) {
+  const std::string name = rd_kafka_topic_name(topic);
   const QueueHandle queue(rd_kafka_queue_new(consumer.get()));
   std::vector<int64_t> ends;
   const absl::Cleanup stop = [&] {
-    for (size_t i = 0; i < ends.size(); ++i)
-      rd_kafka_consume_stop(topic.get(), static_cast<int32_t>(i));
+    for (size_t i = 0; i < ends.size(); ++i) rd_kafka_consume_stop(topic, static_cast<int32_t>(i));
   };
-  for (int i = 0; i < *partitions; ++i) {
-    if (rd_kafka_consume_start_queue(
-            topic.get(), i, tail > 0 ? RD_KAFKA_OFFSET_TAIL(tail) : RD_KAFKA_OFFSET_BEGINNING,
-            queue.get()) != 0) {
+  for (int i = 0; i < std::ssize(ranges); ++i) {
+    if (rd_kafka_consume_start_queue(topic, i, ranges[i].start, queue.get()) != 0) {
       return absl::UnavailableError(absl::StrCat("cannot read the topic ", name, ": ",
                                                  rd_kafka_err2str(rd_kafka_last_error())));
     }
-    ends.push_back(kEndUnknown);
+    ends.push_back(ranges[i].stop.value_or(kEndUnknown));
   }
   absl::Time deadline = host.Now() + kLongestQuiet;
-  for (int left = *partitions; left > 0;) {
+  for (size_t left = ranges.size(); left > 0;) {
     if (host.stop_requested() || host.Now() >= deadline) {
       return consumer.Unanswered(
           absl::StrCat("with the end of the topic ", name, ", or a transaction is open in it"));
@@ -67,11 +73,14 @@ absl::Status ReadTopic(const Client& consumer, const Host& host, const std::stri
     const MessageHandle message(rd_kafka_consume_queue(queue.get(), kConsumeSliceMs),
                                 rd_kafka_message_destroy);
     if (!message) continue;
+    const int32_t partition = message->partition;
     if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      RETURN_IF_ERROR(Visit(*message, visitor));
+      RETURN_IF_ERROR(visit(*message));
+      // A busy partition may never be caught up with.
+      if (ReachesEnd(consumer, name, partition, message->offset + 1, ends[partition])) --left;
       deadline = host.Now() + kLongestQuiet;
     } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-      if (ReachesEnd(consumer, name, *message, ends[message->partition])) --left;
+      if (ReachesEnd(consumer, name, partition, message->offset, ends[partition])) --left;
     } else if (message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
       return absl::PermissionDeniedError(
           absl::StrCat("the principal needs the Read right on the topic ", name));

@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/envelope.h"
+#include "walpost/pipeline/metadata_headers.h"
 #include "walpost/pipeline/route.h"
 #include "walpost/record/json_text.h"
 #include "walpost/record/json_tree.h"
@@ -51,21 +52,31 @@ std::optional<int> FindTypeColumn(const Table& table, const TableEvents& events)
 class TablePlan final : public Plan {
  public:
   TablePlan(RouteContext& context, Envelope& envelope, std::unique_ptr<TableEvents> events,
-            const Table& table)
+            const Table& table, MetadataHeaders& metadata)
       : chain_(context.chain),
         arena_(context.arena),
         envelope_(envelope),
         events_(std::move(events)),
-        route_(context) {
+        route_(context),
+        metadata_(metadata) {
     const Usage usage = ChainUsage(context.chain, events_->topic());
     id_column_ = usage.id_column;
     if (!id_column_.empty()) type_column = FindTypeColumn(table, *events_);
+    metadata_cells_ = metadata.Find(table, /*is_outbox=*/!id_column_.empty());
     events_->Restrict(DemandOf(usage, *events_->shapes()[0]->value));
   }
 
   Output Process(const Change& change, const Provenance& provenance) override {
     arena_.Reset();
-    return RunCounted(events_->Emit(change, provenance, arena_), route_, envelope_);
+    // An update is dropped by the router, and must not be held for its metadata.
+    const bool adds =
+        change.operation <= Operation::kInsert && (!metadata_cells_.ok() || metadata_cells_->any());
+    if (adds) {
+      RETURN_IF_ERROR(metadata_cells_.status());
+      RETURN_IF_ERROR(metadata_.Read(*metadata_cells_, change.after, arena_));
+    }
+    Output output = RunCounted(events_->Emit(change, provenance, arena_), route_, envelope_);
+    return adds ? metadata_.AddTo(std::move(output), arena_) : std::move(output);
   }
 
   std::string EventId(const Change& change) const override {
@@ -90,6 +101,8 @@ class TablePlan final : public Plan {
   std::unique_ptr<TableEvents> events_;
   Route route_;
   std::string id_column_;
+  MetadataHeaders& metadata_;
+  absl::StatusOr<MetadataHeaders::Cells> metadata_cells_;
 };
 
 // The plan of a table that the envelope refused. Nothing says which of its cells may leave the
@@ -113,6 +126,7 @@ class ConnectorPipeline final : public Pipeline {
       : context_(std::move(context)),
         envelope_(std::move(envelope)),
         route_(context_),
+        metadata_(settings),
         skipped_(settings.skipped),
         notes_(envelope_->Notes()) {
     for (const Stage& stage : context_.chain) {
@@ -130,17 +144,22 @@ class ConnectorPipeline final : public Pipeline {
   std::unique_ptr<Plan> Compile(const Table& table) override {
     absl::StatusOr<std::unique_ptr<TableEvents>> events = envelope_->Bind(table);
     if (!events.ok()) return std::make_unique<RefusingPlan>(events.status());
-    return std::make_unique<TablePlan>(context_, *envelope_, *std::move(events), table);
+    return std::make_unique<TablePlan>(context_, *envelope_, *std::move(events), table, metadata_);
   }
 
   absl::Status CheckTable(const Table& table) override {
     ASSIGN_OR_RETURN(const std::unique_ptr<TableEvents> events, envelope_->Bind(table));
+    const bool is_outbox = !ChainUsage(context_.chain, events->topic()).id_column.empty();
+    RETURN_IF_ERROR(metadata_.Find(table, is_outbox).status());
     return Route(context_).Check(*events->shapes()[0], events->topic());
   }
 
   Output ProcessMessage(const LogicalMessage& message, const Provenance& provenance) override {
     context_.arena.Reset();
-    return RunCounted(envelope_->Message(message, provenance, context_.arena), route_, *envelope_);
+    RETURN_IF_ERROR(metadata_.Read(message, context_.arena));
+    return metadata_.AddTo(
+        RunCounted(envelope_->Message(message, provenance, context_.arena), route_, *envelope_),
+        context_.arena);
   }
 
   std::string EventId(const LogicalMessage& message) override {
@@ -195,6 +214,7 @@ class ConnectorPipeline final : public Pipeline {
   RouteContext context_;
   std::unique_ptr<Envelope> envelope_;
   Route route_;  // For all that comes from no table.
+  MetadataHeaders metadata_;
   SkippedOperations skipped_;
   std::vector<std::string> notes_;
 };

@@ -102,8 +102,8 @@ absl::Status Courier::WatchSink(bool waiting) {
   if (watching_ && now >= next_stream_check_) {
     // While Kafka stalls nothing reads the stream, and a server that shuts down would wait for us.
     next_stream_check_ = now + kStreamCheckInterval;
-    if (const absl::Status status = CheckStream(parts_, stored_); !status.ok())
-      LoseSource(status).IgnoreError();
+    const absl::Status status = check_source_ ? check_source_() : CheckStream(parts_, stored_);
+    if (!status.ok()) LoseSource(status).IgnoreError();
   }
   if (parts_.host.stop_requested()) {
     stop_deadline_ = std::min(stop_deadline_, now + kStopTimeout);
@@ -130,7 +130,7 @@ absl::Status Courier::WatchSink(bool waiting) {
   const std::string trouble = parts_.sink.Trouble();
   const std::string report =
       absl::StrCat("Kafka has confirmed nothing for ", absl::FormatDuration(stall),
-                   "; the slot keeps the events", trouble.empty() ? "" : ": ", trouble);
+                   "; the database keeps the events", trouble.empty() ? "" : ": ", trouble);
   if (stall >= kLongestStall) return Fail(absl::UnavailableError(report));
   LogWarning(report);
   parts_.activity.Stall(report);

@@ -40,6 +40,13 @@ Traffic::Kind KindOf(const Event& event) {
 
 }  // namespace
 
+void Refusals::Suspect(const std::vector<Courier::Refusal>& refused) {
+  for (const Courier::Refusal& refusal : refused) {
+    if (refusal.event != EventRef{} && refusal.event != EventRef::DeadLetter())
+      suspects.insert(refusal.event);
+  }
+}
+
 Output Dispatcher::Process(const Event& event) {
   switch (event.kind) {
     case Event::Kind::kChange:
@@ -142,6 +149,7 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
 
 absl::Status Dispatcher::Announce(const Event& event, const HeldEvent& held) {
   RETURN_IF_ERROR(progress_ != nullptr ? courier_.Checkpoint(*progress_) : courier_.Drain());
+  if (on_bad_event) RETURN_IF_ERROR(on_bad_event(held, /*dead_lettered=*/false));
   const absl::Status written = parts_.sink.Write(HeldEntry(held));
   Log(LogLevel::kError,
       absl::StrCat(
@@ -194,6 +202,7 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   RETURN_IF_ERROR(split(
       [&](const EncodedRecord& part) { return courier_.Send(part, EventRef::DeadLetter()); }));
   parts_.activity.CountDeadLetter();
+  if (on_bad_event) RETURN_IF_ERROR(on_bad_event(held, /*dead_lettered=*/true));
   Log(LogLevel::kWarning,
       absl::StrCat("dead-lettered event ", Caption(event, held), " to ",
                    parts_.settings.dead_letters.topic, ": ", held.cause),

@@ -26,6 +26,10 @@ bool IsPassing(const absl::Status& status) {
 }  // namespace
 
 absl::Status RunRelay(const Parts& parts) {
+  return RunSessions(parts, [&](Carryover& carryover) { return Session(parts, carryover).Run(); });
+}
+
+absl::Status RunSessions(const Parts& parts, absl::FunctionRef<absl::Status(Carryover&)> session) {
   const Host& host = parts.host;
   Carryover carryover;
   absl::Duration pause = kFirstPause;
@@ -34,7 +38,7 @@ absl::Status RunRelay(const Parts& parts) {
   absl::Status warned;
   while (!host.stop_requested()) {
     const absl::Time start = host.Now();
-    const absl::Status status = Session(parts, carryover).Run();
+    const absl::Status status = session(carryover);
     if (!IsPassing(status)) return absl::IsCancelled(status) ? absl::OkStatus() : status;
     if (std::exchange(carryover.streamed, false) || host.Now() - start > kHealthySession) {
       pause = kFirstPause;

@@ -34,10 +34,7 @@ std::vector<std::string> FindLateTables(const PublicationRecord& before,
 }  // namespace
 
 Session::~Session() {
-  for (const Courier::Refusal& refusal : courier_.refusals()) {
-    if (refusal.event != EventRef{} && refusal.event != EventRef::DeadLetter())
-      carryover_.refusals.suspects.insert(refusal.event);
-  }
+  carryover_.refusals.Suspect(courier_.refusals());
   snapshot_.reset();
   parts_.source.Disconnect();
   parts_.sink.Close();

@@ -55,6 +55,10 @@ void LogProgress(const SnapshotTable& table, int64_t rows) {
 
 }  // namespace
 
+EventRef RefOfRow(const Table& table, std::span<const Cell> row) {
+  return EventRef::InSnapshot(HashRow(table, row, StableHash));
+}
+
 StreamedRows::Digest StreamedRows::DigestOf(const Table& table, std::span<const Cell> row) {
   return {HashRow(table, row, StableHash), HashRow(table, row, absl::Hash<absl::string_view>())};
 }
@@ -154,7 +158,7 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
     if (!streamed.Take(table.table, row->cells)) {
       provenance.snapshot = MarkOf(*row, next, previous_table);
       const Change change = {.operation = Operation::kRead, .after = row->cells};
-      const EventRef ref = EventRef::InSnapshot(HashRow(table.table, row->cells, StableHash));
+      const EventRef ref = RefOfRow(table.table, row->cells);
       RETURN_IF_ERROR(dispatcher.Deliver(
           {Event::Kind::kChange, ref, &provenance, &table.table, plan.get(), &change}));
       ++rows;

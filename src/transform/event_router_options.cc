@@ -76,8 +76,7 @@ void ReadTracing(const Options& options, EventRouterOptions& router) {
   if (!is_set) return;
   router.notes.push_back(absl::StrCat(
       "`", options.FullKey("tracing.*"),
-      "` has no effect, as on a worker without OpenTelemetry; to pass a trace on, place its column "
-      "in a header"));
+      "`: the row's own trace context is passed on in the headers, where Debezium adds a span"));
 }
 
 }  // namespace

@@ -36,11 +36,15 @@ class KafkaSink : public Sink {
   // Empty if no broker answers in time.
   std::string ClusterId(absl::Duration timeout);
 
+  // A consumer for reading much. It must not outlive the sink.
+  absl::StatusOr<std::unique_ptr<Client>> OpenScanner();
+
  private:
   KafkaSink(const Settings& settings, const Host& host, Properties common)
       : settings_(settings), host_(host), common_(std::move(common)) {}
 
   Properties ProducerProperties() const;
+  Properties ConsumerProperties() const;
   absl::StatusOr<const Client*> Consumer();
 
   const Settings& settings_;

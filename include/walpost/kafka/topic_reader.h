@@ -1,12 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "walpost/kafka/client.h"
 #include "walpost/relay/sink.h"
 
 namespace walpost {
+
+struct OffsetRange {
+  int64_t start = RD_KAFKA_OFFSET_BEGINNING;
+  std::optional<int64_t> stop;  // Unset: what is the partition's end when the reading starts.
+};
+
+// Visits the committed records of each partition's range, and perhaps some after its end.
+absl::Status ConsumeTopic(const Client& consumer, const Host& host, rd_kafka_topic_t* topic,
+                          const std::vector<OffsetRange>& ranges,
+                          absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit);
 
 // Sink::Read on a consumer, which joins no group and so needs no right to one.
 absl::Status ReadTopic(const Client& consumer, const Host& host, const std::string& name,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -43,6 +44,11 @@ class Courier : public DeliveryListener {
 
   // From here on the stream is open, and its failure or a change to the publication is noticed.
   void Watch() { watching_ = true; }
+  // Without a stream: `check` runs every few seconds instead, and its error loses the source.
+  void Watch(std::function<absl::Status()> check) {
+    check_source_ = std::move(check);
+    watching_ = true;
+  }
   void Unwatch() { watching_ = false; }
 
   // Call often, between changes. Stores and acknowledges `progress` when that is due.
@@ -83,6 +89,7 @@ class Courier : public DeliveryListener {
   void Acknowledge(const Progress& progress);
 
   Parts parts_;
+  std::function<absl::Status()> check_source_;
   Ledger ledger_;
   Position stored_;
   std::optional<PendingStore> storing_;

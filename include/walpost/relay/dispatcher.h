@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -13,6 +14,9 @@ namespace walpost {
 // What the brokers refused. A refusal ends the producer, so this outlives it. Each event of a
 // refused batch is a suspect and is sent alone the next time; only one refused alone is convicted.
 struct Refusals {
+  // Takes in what a session's courier was refused.
+  void Suspect(const std::vector<Courier::Refusal>& refused);
+
   std::set<EventRef> suspects;
   std::map<EventRef, absl::Status> convicted;
 };
@@ -46,6 +50,9 @@ class Dispatcher {
 
   // Whether a heartbeat went out. One that cannot is dropped: it must not stop the events.
   absl::StatusOr<bool> SendHeartbeat(const Provenance& provenance);
+
+  // Optional. Told when an event is held, with all before it confirmed, or is dead-lettered.
+  std::function<absl::Status(const HeldEvent& event, bool dead_lettered)> on_bad_event;
 
  private:
   Output Process(const Event& event);

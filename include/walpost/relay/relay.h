@@ -9,4 +9,9 @@ namespace walpost {
 // DataLoss means that it stopped to protect data.
 absl::Status RunRelay(const Parts& parts);
 
+struct Carryover;
+
+// The same, with any kind of session. See Session::Run() for what it returns.
+absl::Status RunSessions(const Parts& parts, absl::FunctionRef<absl::Status(Carryover&)> session);
+
 }  // namespace walpost

@@ -34,6 +34,9 @@ class StreamedRows {
   std::vector<bool> taken_;
 };
 
+// Names a row that is read from its table.
+EventRef RefOfRow(const Table& table, std::span<const Cell> row);
+
 // Returns once every row is confirmed and the stored position says so. Under exactly-once the whole
 // snapshot is one transaction.
 absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusals,

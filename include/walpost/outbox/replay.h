@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/outbox/resender.h"
+
+namespace walpost {
+
+// An event must fit each list that is not empty, and the range.
+struct EventChoice {
+  std::vector<std::string> ids;
+  std::vector<std::string> keys;
+  std::vector<std::string> types;
+  std::vector<std::string> aggregate_types;
+  TimeRange range;
+  bool dead_letters = false;  // Choose among those instead of the rows.
+};
+
+struct ReplayReport {
+  struct Sample {
+    std::string id;
+    std::string topic;
+    std::string fault;  // Why it cannot be sent.
+  };
+
+  int64_t chosen = 0;  // Events that yield a record, and bad ones.
+  int64_t bad = 0;
+  int64_t in_flight = 0;  // Left out, because the relay has yet to send them.
+  int64_t sent = 0;
+  std::map<std::string, int64_t> topics;
+  std::vector<Sample> samples;
+  std::vector<std::string> unknown_ids;
+};
+
+// Without `send`, only reports.
+absl::StatusOr<ReplayReport> Replay(Outbox& outbox, const EventChoice& choice,
+                                    ResendOptions options, bool send);
+
+}  // namespace walpost

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "walpost/base/arena.h"
+#include "walpost/pipeline/pipeline.h"
+
+namespace walpost {
+
+// Adds headers that come straight from an event's own columns: the members of a JSON object, and
+// W3C trace context. They are plain UTF-8 whatever the header converter, as tracers expect. One
+// thread.
+class MetadataHeaders {
+ public:
+  // Where a table has the columns.
+  struct Cells {
+    bool any() const { return headers || trace; }
+
+    std::optional<size_t> headers;
+    std::optional<size_t> trace;
+    std::optional<size_t> trace_state;
+  };
+
+  explicit MetadataHeaders(const Settings& settings);
+
+  // An outbox table must have the columns that the config names. Other tables may.
+  absl::StatusOr<Cells> Find(const Table& table, bool is_outbox) const;
+
+  // Gathers the headers of a row, or of a message whose members stand for columns.
+  absl::Status Read(const Cells& cells, std::span<const Cell> row, Arena& arena);
+  absl::Status Read(const LogicalMessage& message, Arena& arena);
+
+  // The records with what was last read after their own headers, which it never repeats.
+  Output AddTo(Output records, Arena& arena) const;
+
+ private:
+  absl::Status Gather(NullableBytes headers, NullableBytes trace, NullableBytes state,
+                      Arena& arena);
+  void GatherTrace(absl::string_view trace, NullableBytes state, Arena& arena);
+
+  std::string headers_column_;
+  std::string trace_column_;
+  bool trace_is_required_;
+  std::vector<EncodedHeader> gathered_;
+};
+
+}  // namespace walpost

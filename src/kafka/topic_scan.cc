@@ -1,0 +1,100 @@
+#include "walpost/kafka/topic_scan.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/kafka/admin.h"
+#include "walpost/kafka/topic_reader.h"
+
+namespace walpost {
+namespace {
+
+// For each partition, the offset of the first record at `time_ms` or later, or RD_KAFKA_OFFSET_END.
+// RD_KAFKA_OFFSET_BEGINNING for a time asks where the partition starts.
+absl::StatusOr<std::vector<int64_t>> FindOffsets(const Client& consumer, const Host& host,
+                                                 const std::string& name, int partitions,
+                                                 int64_t time_ms) {
+  std::vector<int64_t> offsets(partitions);
+  RETURN_IF_ERROR(Persist(host, [&] {
+    const std::unique_ptr<rd_kafka_topic_partition_list_t,
+                          decltype(&rd_kafka_topic_partition_list_destroy)>
+        list(rd_kafka_topic_partition_list_new(partitions), rd_kafka_topic_partition_list_destroy);
+    for (int i = 0; i < partitions; ++i)
+      rd_kafka_topic_partition_list_add(list.get(), name.c_str(), i)->offset = time_ms;
+    rd_kafka_resp_err_t error =
+        rd_kafka_offsets_for_times(consumer.get(), list.get(), Milliseconds(kBrokerCall));
+    for (const rd_kafka_topic_partition_t& found : std::span(list->elems, list->cnt)) {
+      offsets[found.partition] = found.offset;
+      if (found.err != RD_KAFKA_RESP_ERR_NO_ERROR) error = found.err;
+    }
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
+    return consumer.Unanswered(
+        absl::StrCat("about the offsets of the topic ", name, " (", rd_kafka_err2str(error), ")"));
+  }));
+  return offsets;
+}
+
+NullableBytes BytesAt(const void* data, size_t size) {
+  if (data == nullptr) return std::nullopt;
+  return absl::string_view(static_cast<const char*>(data), size);
+}
+
+void ReadHeaders(const rd_kafka_message_t& message, std::vector<EncodedHeader>& headers) {
+  headers.clear();
+  rd_kafka_headers_t* all = nullptr;
+  if (rd_kafka_message_headers(&message, &all) != RD_KAFKA_RESP_ERR_NO_ERROR) return;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  size_t size = 0;
+  while (rd_kafka_header_get_all(all, headers.size(), &name, &value, &size) ==
+         RD_KAFKA_RESP_ERR_NO_ERROR) {
+    headers.push_back({name, BytesAt(value, size)});
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<int64_t>> ScanTopic(
+    const Client& consumer, const Host& host, const std::string& name, const ScanWindow& window,
+    absl::FunctionRef<absl::Status(const EncodedRecord&)> visit) {
+  constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
+  ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
+  absl::StatusOr<int> count;
+  RETURN_IF_ERROR(
+      Persist(host, [&] { return (count = CountPartitions(consumer, topic.get())).status(); }));
+  const auto find = [&](int64_t time_ms) {
+    return FindOffsets(consumer, host, name, *count, time_ms);
+  };
+  ASSIGN_OR_RETURN(const std::vector<int64_t> lows, find(RD_KAFKA_OFFSET_BEGINNING));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> firsts, find(0));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> starts, find(std::max<int64_t>(window.since_ms, 0)));
+  std::vector<int64_t> stops(*count, RD_KAFKA_OFFSET_END);
+  if (window.until_ms) {
+    ASSIGN_OR_RETURN(stops, find(*window.until_ms));
+  }
+  std::vector<OffsetRange> ranges(*count);
+  std::vector<int64_t> removed_until_ms(*count, std::numeric_limits<int64_t>::min());
+  for (int i = 0; i < *count; ++i) {
+    ranges[i].start = starts[i] >= 0 ? starts[i] : RD_KAFKA_OFFSET_END;
+    if (stops[i] >= 0) ranges[i].stop = stops[i];
+    if (lows[i] > 0 && starts[i] == firsts[i]) removed_until_ms[i] = kAll;
+  }
+  std::vector<EncodedHeader> headers;
+  RETURN_IF_ERROR(ConsumeTopic(consumer, host, topic.get(), ranges, [&](const auto& message) {
+    const int64_t time_ms = std::max<int64_t>(rd_kafka_message_timestamp(&message, nullptr), 0);
+    if (removed_until_ms[message.partition] == kAll) removed_until_ms[message.partition] = time_ms;
+    ReadHeaders(message, headers);
+    return visit({name, message.partition, time_ms, BytesAt(message.key, message.key_len),
+                  BytesAt(message.payload, message.len), headers});
+  }));
+  return removed_until_ms;
+}
+
+int32_t SpreadOfKey(absl::string_view key) {
+  return rd_kafka_msg_partitioner_murmur2(nullptr, key.empty() ? "" : key.data(), key.size(),
+                                          std::numeric_limits<int32_t>::max(), nullptr, nullptr);
+}
+
+}  // namespace walpost

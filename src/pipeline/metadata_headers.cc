@@ -1,0 +1,167 @@
+#include "walpost/pipeline/metadata_headers.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "walpost/base/status.h"
+#include "walpost/config/java_properties.h"
+#include "walpost/record/json_text.h"
+#include "walpost/record/json_tree.h"
+#include "walpost/transform/transform.h"
+
+namespace walpost {
+namespace {
+
+constexpr char kTraceParent[] = "traceparent";
+constexpr char kTraceState[] = "tracestate";
+
+// The column of a router that has any of Debezium's tracing options.
+std::string RouterTraceColumn(const Options& connector) {
+  for (const std::string& alias : connector.List("transforms")) {
+    const Options options = connector.Scope(absl::StrCat("transforms.", alias, "."));
+    if (!absl::EndsWithIgnoreCase(options.String("type", ""), "EventRouter")) continue;
+    const std::string column = options.String("tracing.span.context.field", "");
+    if (!column.empty()) return column;
+    if (options.Find("tracing.operation.name") || options.Find("tracing.with.context.field.only"))
+      return "tracingspancontext";
+  }
+  return "";
+}
+
+// "00-<trace id>-<span id>-<flags>". A later version may go on after another hyphen.
+bool IsTraceParent(absl::string_view text) {
+  constexpr size_t kSize = 55;
+  if (text.size() < kSize || absl::StartsWith(text, "ff")) return false;
+  if (text.size() > kSize && (absl::StartsWith(text, "00") || text[kSize] != '-')) return false;
+  for (size_t i = 0; i < kSize; ++i) {
+    const bool is_digit = absl::ascii_isxdigit(text[i]) && !absl::ascii_isupper(text[i]);
+    if (i == 2 || i == 35 || i == 52 ? text[i] != '-' : !is_digit) return false;
+  }
+  const auto is_set = [](absl::string_view id) { return id.find_first_not_of('0') != id.npos; };
+  return is_set(text.substr(3, 32)) && is_set(text.substr(36, 16));
+}
+
+NullableBytes MemberText(const JsonNode& member, Arena& arena) {
+  if (member.is_null()) return std::nullopt;
+  if (member.type == Type::kString) return UnescapeJson(member.inside(), arena);
+  TextWriter compact(arena);
+  AppendCompactJson(member.text, compact);
+  return compact.text();
+}
+
+// Names that say who sent a record and why, which the application's data must not forge.
+bool IsReservedHeader(absl::string_view name) {
+  return absl::StartsWith(name, "walpost.") || absl::StartsWith(name, "__debezium.");
+}
+
+}  // namespace
+
+MetadataHeaders::MetadataHeaders(const Settings& settings)
+    : headers_column_(settings.outbox.headers_column),
+      trace_column_(settings.outbox.trace_column),
+      trace_is_required_(!trace_column_.empty()) {
+  if (!trace_is_required_) trace_column_ = RouterTraceColumn(settings.options);
+}
+
+absl::StatusOr<MetadataHeaders::Cells> MetadataHeaders::Find(const Table& table,
+                                                             bool is_outbox) const {
+  Cells cells;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const std::string& name = table.columns[i].name;
+    if (name == headers_column_) cells.headers = i;
+    if (name == trace_column_) cells.trace = i;
+    if (name == kTraceState) cells.trace_state = i;
+  }
+  const auto lacks = [](const char* key, const std::string& column) {
+    return BadEvent("`", key, "` names the column '", column, "', which the table lacks");
+  };
+  if (is_outbox && !headers_column_.empty() && !cells.headers)
+    return lacks("walpost.headers.column", headers_column_);
+  if (is_outbox && trace_is_required_ && !cells.trace)
+    return lacks("walpost.trace.column", trace_column_);
+  return cells;
+}
+
+absl::Status MetadataHeaders::Read(const Cells& cells, std::span<const Cell> row, Arena& arena) {
+  const auto text = [&](std::optional<size_t> index) -> NullableBytes {
+    if (!index || row.empty() || row[*index].state != Cell::State::kText) return std::nullopt;
+    return row[*index].text;
+  };
+  return Gather(text(cells.headers), text(cells.trace), text(cells.trace_state), arena);
+}
+
+absl::Status MetadataHeaders::Read(const LogicalMessage& message, Arena& arena) {
+  gathered_.clear();
+  if ((headers_column_.empty() && trace_column_.empty()) || !IsValidJson(message.content))
+    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const JsonNode* root, IndexJson(message.content, arena));
+  const auto text = [&](absl::string_view name) -> NullableBytes {
+    for (const JsonNode* member = root->first_child; member != nullptr; member = member->next) {
+      if (!name.empty() && UnescapeJson(member->key, arena) == name)
+        return MemberText(*member, arena);
+    }
+    return std::nullopt;
+  };
+  return Gather(text(headers_column_), text(trace_column_), text(kTraceState), arena);
+}
+
+absl::Status MetadataHeaders::Gather(NullableBytes headers, NullableBytes trace,
+                                     NullableBytes state, Arena& arena) {
+  gathered_.clear();
+  if (trace) GatherTrace(*trace, state, arena);
+  if (!headers || headers->empty() || *headers == "null") return absl::OkStatus();
+  const JsonNode* root = nullptr;
+  if (IsValidJson(*headers)) {
+    ASSIGN_OR_RETURN(root, IndexJson(*headers, arena));
+  }
+  if (root == nullptr || root->type != Type::kStruct) {
+    return BadEvent("the column '", headers_column_,
+                    "', which `walpost.headers.column` names, is not a JSON object");
+  }
+  const bool traced = !gathered_.empty();
+  for (const JsonNode* member = root->first_child; member != nullptr; member = member->next) {
+    const absl::string_view name = UnescapeJson(member->key, arena);
+    if (member->is_null() || IsReservedHeader(name) || absl::StrContains(name, '\0') ||
+        (traced && (name == kTraceParent || name == kTraceState))) {
+      continue;
+    }
+    gathered_.push_back({name, MemberText(*member, arena)});
+  }
+  return absl::OkStatus();
+}
+
+// As the W3C asks, context that is not valid is left out. It never holds an event.
+void MetadataHeaders::GatherTrace(absl::string_view trace, NullableBytes state, Arena& arena) {
+  trace = absl::StripAsciiWhitespace(trace);
+  NullableBytes baggage;
+  if (!IsTraceParent(trace)) {
+    Properties context = ParseJavaProperties(trace).value_or(Properties());
+    trace = arena.Copy(absl::StripAsciiWhitespace(context[kTraceParent]));
+    state = arena.Copy(context[kTraceState]);
+    baggage = arena.Copy(context["baggage"]);
+    if (!IsTraceParent(trace)) return;
+  }
+  gathered_.push_back({kTraceParent, trace});
+  if (state && !state->empty()) gathered_.push_back({kTraceState, state});
+  if (baggage && !baggage->empty()) gathered_.push_back({"baggage", baggage});
+}
+
+Output MetadataHeaders::AddTo(Output records, Arena& arena) const {
+  if (gathered_.empty() || !records.ok()) return records;
+  const std::span<EncodedRecord> extended = arena.Allocate<EncodedRecord>(records->size());
+  absl::c_copy(*records, extended.begin());
+  for (EncodedRecord& record : extended) {
+    const std::span<EncodedHeader> headers =
+        arena.Allocate<EncodedHeader>(record.headers.size() + gathered_.size());
+    const auto is_new = [&](const EncodedHeader& header) {
+      return absl::c_none_of(record.headers,
+                             [&](const EncodedHeader& own) { return own.name == header.name; });
+    };
+    const auto end =
+        absl::c_copy_if(gathered_, absl::c_copy(record.headers, headers.begin()), is_new);
+    record.headers = headers.first(end - headers.begin());
+  }
+  return extended;
+}
+
+}  // namespace walpost
