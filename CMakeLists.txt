@@ -4,6 +4,7 @@ project(walpost VERSION 0.1.0 LANGUAGES CXX)
 option(WALPOST_TESTS "Build the unit tests, the simulator and the microbenchmarks" OFF)
 option(WALPOST_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(WALPOST_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+option(WALPOST_EXAMPLES "Build the programs of tools/checkout" ${WALPOST_TESTS})
 option(WALPOST_WERROR "Treat compiler warnings as errors" ${WALPOST_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -97,6 +98,9 @@ target_link_libraries(walpost PRIVATE walpost_main)
 
 include(tools/package/package.cmake)
 
+if(WALPOST_EXAMPLES)
+  add_subdirectory(examples/checkout)
+endif()
 if(WALPOST_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -14,7 +14,7 @@ function(walpost_test folder)
   add_dependencies(unit_tests ${folder}_test)
 endfunction()
 
-foreach(layer base record config pgoutput envelope convert delivery pipeline relay postgres kafka)
+foreach(layer base record config pgoutput envelope convert delivery pipeline relay postgres kafka outbox)
   walpost_test(${layer} walpost_${layer})
 endforeach()
 walpost_test(allocation walpost_pipeline walpost_pgoutput)

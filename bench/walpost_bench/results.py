@@ -11,7 +11,8 @@ BASELINE = "walpost-baseline"  # walpost without the workload's handicap.
 DEBEZIUM = "debezium-default"
 TUNED = "debezium-tuned"
 LIMIT = "pg_recvlogical"
-CONTENDERS = (WALPOST, LIMIT, TUNED, DEBEZIUM, CONTROL, BASELINE)
+LOOP = "row-by-row"  # Polls, sends and marks one row at a time.
+CONTENDERS = (WALPOST, LIMIT, TUNED, DEBEZIUM, CONTROL, BASELINE, LOOP)
 
 RATE = "events_per_s"
 CPU = "cpu_us_per_event"

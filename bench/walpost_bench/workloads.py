@@ -8,7 +8,18 @@ from dataclasses import dataclass, replace
 from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
 from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
 from walpost_bench.events import OutboxEvents, PlainEvents
-from walpost_bench.results import BASELINE, CONTROL, CPU, DEBEZIUM, LIMIT, TUNED, WALPOST, Sample
+from walpost_bench.polling import drain_by_polling
+from walpost_bench.results import (
+    BASELINE,
+    CONTROL,
+    CPU,
+    DEBEZIUM,
+    LIMIT,
+    LOOP,
+    TUNED,
+    WALPOST,
+    Sample,
+)
 from walpost_bench.rig import Backlog, Rig
 from walpost_bench.startup import start_and_idle
 from walpost_bench.steady import events_per_transaction, steady
@@ -59,6 +70,7 @@ class Catalogue:
                 (WALPOST, DEBEZIUM),
                 lambda rig, contender: start_and_idle(rig, contender, Job(_EVENTS), self.seconds),
             ),
+            "polling": self._polling(Backlog(_EVENTS, 200_000)),
             "frozen": self._frozen(Backlog(_EVENTS, 100_000)),
             "frozen-10x": self._frozen(million),
             "long-backlog": self._drain(million, (WALPOST, LIMIT)),
@@ -122,6 +134,14 @@ class Catalogue:
             (f"Debezium is timed for at most {self.seconds} s of it.", TUNED in contenders),
         ]
         return Workload(" ".join(note for note, applies in notes if applies), contenders, measure)
+
+    def _polling(self, full: Backlog) -> Workload:
+        backlog = self._scaled(full)
+        return Workload(
+            f"{backlog}, pending in a polled table. The loop is timed for {self.seconds} s of it.",
+            (WALPOST, LOOP),
+            lambda rig, contender: drain_by_polling(rig, contender, backlog, self.seconds),
+        )
 
     def _frozen(self, full: Backlog) -> Workload:
         backlog = self._scaled(full)

@@ -62,6 +62,13 @@ absl::StatusOr<std::vector<OutboxTable>> OutboxTable::ReadAll(Connection& connec
     ASSIGN_OR_RETURN(table.order, RowOrder::Read(connection, settings, captured.table));
     table.plan = pipeline.Compile(table.table);
     ASSIGN_OR_RETURN(table.events, FindEventColumns(settings, table));
+    const std::string& named = settings.outbox.time_column;
+    if (!named.empty() && table.order.time_column.empty() &&
+        (table.events || settings.outbox.polling)) {
+      return settings.options.Invalid(
+          "walpost.time.column",
+          absl::StrCat(table.name(), " has no timestamp or timestamptz column ", named));
+    }
     tables.push_back(std::move(table));
   }
   return tables;

@@ -190,7 +190,11 @@ absl::StatusOr<int64_t> PollSession::PollTable(PendingRows& pending) {
     const absl::StatusOr<bool> whole = SendBatch(batch, sent_rows);
     // What Kafka has is marked even if the session must end.
     RETURN_IF_ERROR(courier_.Drain());
-    RETURN_IF_ERROR(MarkSent());
+    if (const absl::Status marked = MarkSent(); !marked.ok()) {
+      // An earlier failure may have spoilt the transaction, and then says more.
+      const absl::Status earlier = whole.ok() ? courier_.Interruption() : whole.status();
+      return earlier.ok() ? marked : earlier;
+    }
     RETURN_IF_ERROR(pending.Release());
     RETURN_IF_ERROR(whole.status());
     const bool was_held = flight_->held;

@@ -39,11 +39,6 @@ absl::StatusOr<RowOrder> RowOrder::Read(Connection& connection, const Settings& 
     order.has_attempts |= name == "publish_attempts" && category == "N";
     order.has_last_error |= name == "last_error" && category == "S";
   }
-  if (!named.empty() && order.time_column.empty()) {
-    return settings.options.Invalid(
-        "walpost.time.column",
-        absl::StrCat(table.QualifiedName(), " has no timestamp or timestamptz column ", named));
-  }
   return order;
 }
 

@@ -50,7 +50,8 @@ absl::StatusOr<Cursor> MendSlot(const Parts& parts, const Survey& survey, const 
 }  // namespace
 
 std::optional<HeldEvent> FindHeldEvent(const Journal& journal) {
-  if (!journal.held || !journal.position || journal.position->retired ||
+  if (!journal.held || !journal.position ||
+      (journal.position->retired && !journal.position->polled) ||
       journal.position->cursor.HasPassed(journal.held->event))
     return std::nullopt;
   if (journal.held->event == EventRef{}) return std::nullopt;

@@ -6,9 +6,10 @@ import pytest
 
 from walpost_lab import Postgres, outbox, postgres_versions
 
-pytest.register_assert_rewrite("tests.e2e.rig")
+pytest.register_assert_rewrite("tests.e2e.rig", "tests.e2e.shapes")
 
 from tests.e2e.rig import Rig  # noqa: E402
+from tests.e2e.shapes import ShapedRig  # noqa: E402
 
 OTHER_VERSIONS = [
     pytest.param(version, marks=pytest.mark.full, id=f"pg{version}")
@@ -31,16 +32,22 @@ def rig(postgres, outbox_database, kafka, name, stack, start_relay):
 
 
 @pytest.fixture
+def shaped(postgres, outbox_database, kafka, name, stack, start_relay):
+    """Makes a rig on the shared servers, given a table shape and a source."""
+    return ShapedRig(postgres, outbox_database, kafka, name, start_relay, stack).reshape
+
+
+@pytest.fixture
 def make_rig(kafka, name, stack, start_relay):
     """Makes a rig with a PostgreSQL server of its own."""
 
-    def make(version=None, *, settings=None, kafka=kafka, name=name):
+    def make(version=None, *, settings=None, kafka=kafka, name=name, kind=Rig):
         if version and not postgres_versions.available(version):
             pytest.skip(f"PostgreSQL {version} needs micromamba on PATH")
         postgres = stack.enter_context(Postgres(version, settings=settings))
         database = postgres.create_database(name)
         database.execute(f"{outbox.DEBEZIUM_TABLE}; {outbox.NOISE_TABLE}")
-        return Rig(postgres, database, kafka, name, start_relay, stack)
+        return kind(postgres, database, kafka, name, start_relay, stack)
 
     return make
 
