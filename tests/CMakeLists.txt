@@ -14,7 +14,8 @@ function(walpost_test folder)
   add_dependencies(unit_tests ${folder}_test)
 endfunction()
 
-foreach(layer base record config pgoutput envelope convert delivery pipeline relay postgres kafka outbox)
+foreach(layer base record config pgoutput envelope convert delivery pipeline relay postgres kafka outbox
+        worker)
   walpost_test(${layer} walpost_${layer})
 endforeach()
 walpost_test(allocation walpost_pipeline walpost_pgoutput)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.e2e.audit import event_id
 from tests.e2e.rig import EXACTLY_ONCE, holds_for
+from tests.http_api.views import wait_for_state
 from walpost_lab import Kafka
 
 ILLEGAL_TOPIC = "not a topic!"
@@ -119,10 +120,12 @@ def test_a_missing_topic_holds_the_stream_until_it_is_created(make_rig, stack):
     event = rig.commit()
 
     assert rig.topic in assert_held(rig, relay, event, before=[])
+    assert rig.topic in wait_for_state(relay, rig.name, "held")["problem"]
+    assert relay.metrics().value("walpost_failures_total", cause="topic") == 1
     rig.commit(5)
     kafka.create_topic(rig.topic)
     rig.assert_nothing_lost(once=True)
-    assert relay.running
+    assert wait_for_state(relay, rig.name, "streaming")["ready"]
 
 
 @both_modes

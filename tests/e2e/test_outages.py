@@ -6,6 +6,7 @@ import pytest
 
 from tests.e2e.audit import event_id
 from tests.e2e.rig import MEMORY_BOUND_BYTES, holds_for
+from tests.http_api.views import wait_for_state
 from walpost_lab import wait_until
 
 
@@ -179,11 +180,14 @@ def test_a_connection_that_goes_silent_is_noticed_and_replaced(make_rig, full):
     proxy.swallow()
     swallowed_at = time.monotonic()
     rig.commit(10)
-    relay.wait_for_log("reconnecting", timeout=90)
+    assert "PostgreSQL" in wait_for_state(relay, rig.name, "reconnecting", timeout=30)["problem"]
     print(f"noticed after {time.monotonic() - swallowed_at:.0f} s")
+    assert relay.http("GET", "/healthz").status == 200
     proxy.heal()
 
     rig.assert_nothing_lost(once=True, timeout=120)
+    wait_for_state(relay, rig.name, "streaming")
+    assert relay.metrics().value("walpost_reconnects_total") >= 1
 
 
 def test_a_second_relay_waits_and_then_takes_over(rig):

@@ -147,7 +147,7 @@ def test_oversized_and_malformed_requests_are_refused(serve):
         reply = exchange(relay, data)
         assert reply.startswith(b"HTTP/1.1 %d" % status), data[:70]
         assert b'{"error_code":%d,"message":' % status in reply
-    assert relay.http("GET", "/healthz").status == 200
+    assert relay.http("GET", "/healthz", Range="bytes=" + "0-1," * 2000 + "0-1").json["alive"]
 
 
 def test_slow_clients_are_cut_off_and_keep_nobody_waiting(rig):

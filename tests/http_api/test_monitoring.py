@@ -123,6 +123,23 @@ def test_a_frozen_broker_shows_even_with_nothing_to_send(make_rig, support):
     wait_for_state(relay, rig.name, "streaming")
 
 
+@pytest.mark.full
+def test_a_stream_that_is_swallowed_shows_though_queries_still_work(rig):
+    proxy = rig.proxy_database()
+    relay = rig.start()
+    sender = "SELECT client_port FROM pg_stat_replication WHERE pid = %s"
+    proxy.swallow_one(rig.database.value(sender, [rig.slot["active_pid"]]))
+    rig.commit(10)
+    # The proxy lets new connections through, so the state lasts only a moment.
+    failures = "walpost_failures_total"
+    relay.wait_until(
+        lambda: relay.metrics().value(failures, cause="connection"),
+        "a failure",
+        READY_WITHIN_SECONDS,
+    )
+    rig.assert_nothing_lost()
+
+
 def test_a_held_event_is_named_in_health_and_in_a_json_log_without_its_payload(rig):
     rig.database.execute(outbox.METADATA_TABLE)
     router = {"route.by.field": "aggregate_type", "table.field.event.key": "aggregate_id"}

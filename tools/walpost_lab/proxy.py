@@ -51,6 +51,11 @@ class Proxy:
         for link in list(self._links):
             link.swallowed = True
 
+    def swallow_one(self, client_port: int) -> None:
+        """The same for the one connection that the server sees coming from `client_port`."""
+        for link in list(self._links):
+            link.swallowed |= link.ends[-1].get_extra_info("sockname")[1] == client_port
+
     def cut(self, *, stay_down: bool = False) -> None:
         """Closes every connection. With `stay_down`, also closes new ones until `heal`."""
         self._refusing = stay_down
