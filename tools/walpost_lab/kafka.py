@@ -170,6 +170,8 @@ class Kafka(Server):
     def delete_topics(self, *topics: str) -> None:
         """Deletes those of the topics that exist."""
         admin = self.admin()
+        # A broker that was frozen is fenced for a moment, and a deletion sent then would time out.
+        wait_until(lambda: admin.list_topics(timeout=60).controller_id >= 0, "a controller")
         for deletion in admin.delete_topics(list(topics)).values() if topics else ():
             try:
                 deletion.result()
