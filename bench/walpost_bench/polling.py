@@ -4,7 +4,7 @@ import time
 
 from confluent_kafka import Producer
 
-from walpost_bench.drain import first_progress, mark, peak_memory, speed
+from walpost_bench.drain import mark, peak_memory, speed
 from walpost_bench.results import EVENTS, RATE, WALPOST, Sample
 from walpost_bench.rig import Backlog, Rig
 from walpost_bench.topics import Tally, Topics
@@ -19,7 +19,7 @@ _ANY_PENDING = "SELECT FROM outbox_event WHERE published_at IS NULL ORDER BY cre
 
 
 def drain_by_polling(rig: Rig, contender: str, backlog: Backlog, loop_seconds: float) -> Sample:
-    """The clock runs from the first event at the broker until the last row is marked."""
+    """walpost lists the backlog before it sends, so its clock runs from its very start."""
     _load(rig, backlog)
     with Topics(rig.kafka, backlog.events) as topics:
         if contender == WALPOST:
@@ -56,7 +56,7 @@ def _run_walpost(rig: Rig, topics: Topics, count: int) -> Sample:
         "walpost.source": "polling",
     }
     with Relay(config, rig.kafka.bootstrap) as relay, rig.database.connect() as connection:
-        first = first_progress(relay, topics.count)
+        first = mark(relay, 0)
         relay.wait_until(lambda: topics.count() >= count, "the backlog", timeout=1800)
         relay.wait_until(lambda: not connection.execute(_ANY_PENDING).rowcount, "the last mark")
         return speed(first, mark(relay, count)) | peak_memory(relay)

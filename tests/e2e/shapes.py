@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from confluent_kafka import OFFSET_END, Producer, TopicPartition
 
 from tests.e2e.audit import event_id
@@ -13,7 +14,13 @@ from walpost_lab.reader import client_settings
 SQL = Path(__file__).parents[2] / "sql"
 
 # The shape A has nothing to poll by.
-EVERY_WAY = [("A", "slot"), ("B", "slot"), ("C", "slot"), ("B", "polling"), ("C", "polling")]
+EVERY_WAY = [
+    ("A", "slot"),
+    ("B", "polling"),
+    ("C", "slot"),
+    pytest.param("B", "slot", marks=pytest.mark.full),
+    pytest.param("C", "polling", marks=pytest.mark.full),
+]
 
 _OWN_NAMES = {
     "transforms.outbox.route.by.field": "aggregate_type",

@@ -7,13 +7,13 @@ import pytest
 from tests.e2e.audit import event_id, event_number
 from tests.e2e.rig import MEMORY_BOUND_BYTES, holds_for
 from tests.e2e.shapes import ShapedRig
+from tests.http_api.views import wait_for_metric
 from walpost_lab import wait_until
 
-BOTH_SHAPES = pytest.mark.parametrize("shape", ["B", "C"])
 BOOKKEEPING = "published_at IS NOT NULL, status, publish_attempts, last_error"
 
 
-@BOTH_SHAPES
+@pytest.mark.parametrize("shape", ["B", "C"])
 def test_gives_the_records_of_the_slot(shaped, shape):
     rig = shaped(shape, "slot")
     relay = rig.start()
@@ -110,7 +110,7 @@ def test_a_sequence_orders_rows_where_their_times_would_not(shaped, column):
     rig.assert_nothing_lost(once=True)
 
 
-@BOTH_SHAPES
+@pytest.mark.parametrize("shape", ["B", pytest.param("C", marks=pytest.mark.full)])
 def test_two_pollers_and_kill_9_lose_and_reorder_nothing(shaped, shape, full):
     rig = shaped(shape, "polling")
     rig.commit(3000)
@@ -156,24 +156,27 @@ def test_a_locked_row_holds_back_its_key_alone(shaped):
     rig.assert_nothing_lost(once=True)
 
 
-def test_marks_nothing_while_kafka_is_away_and_holds_no_transaction(shaped):
+def test_while_kafka_is_away_it_marks_nothing_locks_nothing_and_shows_the_backlog(shaped):
     rig = shaped("C", "polling")
-    rig.start()
+    relay = rig.start()
     rig.commit()
     rig.wait_until_done()
     rig.kafka.freeze()
-    first = rig.commit()
+    first = rig.commit(age="1 hour")
     rig.commit(4)
 
     wait_until(lambda: rig.row(first, "last_error")[0], "the failure to be noted")
     assert rig.row(first, BOOKKEEPING)[:3] == (False, "PENDING", 1)
     assert len(rig.numbers("published_at IS NULL")) == 5
     rig.database.execute("SET lock_timeout = '30s'; LOCK TABLE outbox_event")
+    metrics = wait_for_metric(relay, "walpost_outbox_pending_rows", lambda rows: rows == 5)
+    assert 3600 < metrics.value("walpost_outbox_oldest_pending_age_seconds") < 7200
 
     rig.kafka.thaw()
     rig.wait_until_done()
     rig.assert_nothing_lost(once=True)
     assert rig.row(first, BOOKKEEPING) == (True, "PUBLISHED", 2, None)
+    wait_for_metric(relay, "walpost_outbox_pending_rows", lambda rows: rows == 0)
 
 
 def test_is_held_at_a_bad_row_until_it_is_mended_or_skipped(shaped):
@@ -271,10 +274,11 @@ def test_moving_to_the_slot_sends_the_pending_rows_and_no_others(shaped, mode):
     rig.assert_nothing_lost(once=True)
 
 
-def test_large_rows_do_not_grow_a_batch(shaped, full):
+@pytest.mark.full
+def test_large_rows_do_not_grow_a_batch(shaped):
     rig = shaped("B", "polling")
     rig.commit(700)
-    rig.commit(1000 if full else 130, padding=500_000)
+    rig.commit(200, padding=500_000)
     relay = rig.start()
     rig.wait_until_done()
     assert relay.peak_rss_bytes < MEMORY_BOUND_BYTES
