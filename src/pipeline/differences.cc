@@ -48,6 +48,9 @@ constexpr char kOverlappingRules[] =
     "column switch it off";
 constexpr char kTruncation[] =
     "Truncation: text is cut before a character that Debezium would cut in half";
+constexpr char kNanosecondDeletes[] =
+    "Deletes in nanoseconds: the old row has zero for a NOT NULL timestamp that it lacks, where "
+    "Debezium's task fails";
 constexpr char kTombstones[] =
     "Tombstones in transforms: they pass MaskField and DecodeLogicalDecodingMessageContent, where "
     "Debezium's task fails";
@@ -155,6 +158,9 @@ class DifferenceFinder {
         (name == "bytea" && !routed && known.binary != TypeModes::Binary::kBytes)) {
       differences.push_back(kNeedlessNull);
     }
+    if (name == "timestamp" && known.time == TypeModes::Time::kNanoseconds && !column.nullable &&
+        table.replica_identity != 'f')
+      differences.push_back(kNanosecondDeletes);
     if (name == "citext" && Sets("column.mask.") && rows_.columns.InReports(table, column))
       differences.push_back(kMaskedCitext);
     if (codec->schema.type == Type::kFloat32 || codec->schema.type == Type::kFloat64)

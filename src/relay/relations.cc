@@ -9,6 +9,27 @@ void Relations::Announce(const pgoutput::Relation& relation) {
   entries_[relation.oid] = {relation};
 }
 
+void Relations::NoteLabels(Entry& entry) {
+  const std::vector<Column>& columns = entry.bound->table.columns;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const TypeInfo& type = *columns[i].type;
+    if (type.kind == TypeInfo::Kind::kEnum)
+      entry.labels[i].insert(type.labels.begin(), type.labels.end());
+  }
+}
+
+// The server does not announce a table again when one of its enums grows.
+bool Relations::MeetsNewLabel(Entry& entry, std::span<const Cell> row) {
+  bool met = false;
+  for (auto& [column, known] : entry.labels) {
+    if (row.empty() || row[column].state != Cell::State::kText || known.contains(row[column].text))
+      continue;
+    known.emplace(row[column].text);
+    met = true;
+  }
+  return met;
+}
+
 absl::StatusOr<const Relations::Bound*> Relations::Find(uint32_t oid, const Change& change) {
   const auto found = entries_.find(oid);
   if (found == entries_.end()) {
@@ -26,12 +47,13 @@ absl::StatusOr<const Relations::Bound*> Relations::Find(uint32_t oid, const Chan
                                             entry.relation.name, " does not have its ", columns,
                                             " columns"));
   }
-  if (!entry.described) [[unlikely]] {
+  if (!entry.described || MeetsNewLabel(entry, change.after)) [[unlikely]] {
     ASSIGN_OR_RETURN(std::optional<Table> table, parts_.source.Describe(entry.relation));
     if (table) {
       entry.bound = std::make_unique<Bound>();
       entry.bound->table = *std::move(table);
       entry.bound->plan = parts_.pipeline.Compile(entry.bound->table);
+      NoteLabels(entry);
     }
     entry.described = true;
   }

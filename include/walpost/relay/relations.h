@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "walpost/pgoutput/decoder.h"
 #include "walpost/relay/parts.h"
@@ -24,7 +28,7 @@ class Relations {
   // Replaces what was known of the relation. The catalog is read at its first change.
   void Announce(const pgoutput::Relation& relation);
 
-  // Null if the connector does not capture the relation. Valid until it is announced again. A
+  // Null if the connector does not capture the relation. Valid until the next call. A
   // change that does not fit the announcement is an error.
   absl::StatusOr<const Bound*> Find(uint32_t oid, const Change& change);
 
@@ -33,7 +37,11 @@ class Relations {
     pgoutput::Relation relation;
     bool described = false;
     std::unique_ptr<Bound> bound;
+    std::map<size_t, absl::flat_hash_set<std::string>> labels;  // Of each enum column.
   };
+
+  static void NoteLabels(Entry& entry);
+  static bool MeetsNewLabel(Entry& entry, std::span<const Cell> row);
 
   Parts parts_;
   absl::flat_hash_map<uint32_t, Entry> entries_;

@@ -144,8 +144,7 @@ OPERATIONS = [
         [
             "INSERT INTO t VALUES (1, 'ok')",
             CATCH_UP,
-            # The server describes a table again only when the table itself changes.
-            "ALTER TYPE mood ADD VALUE 'glad'; ALTER TABLE t SET (fillfactor = 90)",
+            "ALTER TYPE mood ADD VALUE 'glad'",
             "INSERT INTO t VALUES (2, 'glad')",
         ],
     ),

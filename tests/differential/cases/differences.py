@@ -144,6 +144,21 @@ COLUMNS = [
         difference="Partitioned table",
         edits={'NAME.public.t partition 0 at <ms>\n  key = {"id":1}\n  value = {"id":1}\n': ""},
     ),
+    chain(
+        "delete_in_nanoseconds",
+        (UNWRAP, {"delete.tombstone.handling.mode": "rewrite"}),
+        config=BARE_JSON
+        | NO_CONTEXT
+        | {"snapshot.mode": "no_data", "time.precision.mode": "nanoseconds"},
+        setup="""CREATE TABLE t (id int PRIMARY KEY, at timestamp(3) NOT NULL);
+            INSERT INTO t VALUES (1, now())""",
+        changes=["DELETE FROM t"],
+        difference="Deletes in nanoseconds",
+        edits={
+            STOPPED: 'NAME.public.t partition 0 at <ms>\n  key = {"id":1}\n'
+            '  value = {"id":1,"at":0,"__deleted":"true"}\n'
+        },
+    ),
     one_row(
         "unknown_type",
         "p pair",

@@ -1,6 +1,7 @@
 """Seeded random outbox rows, and random tables with random changes."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from random import Random
 
@@ -45,12 +46,14 @@ class RandomTable:
         self._ids: list[int] = []
         self._last_id = 0
 
-    def create(self) -> str:
+    def create(self, time_mode: str) -> str:
         columns = "".join(
             f", {name} {kind}{' NOT NULL' if required else ''}"
             for name, (kind, required) in self._columns.items()
         )
         identity = self._rng.choice(["DEFAULT", "FULL"])
+        if time_mode == "nanoseconds" and re.search(r"timestamp(\(3\))? NOT NULL", columns):
+            identity = "FULL"  # A delete would kill Debezium's task; see differences.py.
         return f"""CREATE TABLE {self._name} (id int PRIMARY KEY{columns});
             ALTER TABLE {self._name} REPLICA IDENTITY {identity}"""
 
@@ -89,7 +92,10 @@ def random_tables(seed: int, transactions: int = 6) -> Case:
     config |= rng.choice([BARE_JSON, JSON_WITH_SCHEMAS])
     config["publication.autocreate.mode"] = "all_tables"
     tables = [RandomTable(rng, name) for name in "abc"]
-    setup = ["CREATE EXTENSION hstore", *(table.create() for table in tables)]
+    setup = [
+        "CREATE EXTENSION hstore",
+        *(table.create(config["time.precision.mode"]) for table in tables),
+    ]
     setup += [rng.choice(tables).insert() for _ in range(transactions)]
     changes = [
         "; ".join(rng.choice(tables).change() for _ in range(rng.randint(1, 5)))
