@@ -61,6 +61,7 @@ services:
     ports:
       - 127.0.0.1:8083:8083
     read_only: true
+    tmpfs: [/tmp]
     cap_drop: [ALL]
     depends_on:
       postgres:

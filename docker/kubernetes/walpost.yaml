@@ -71,7 +71,12 @@ spec:
               mountPath: /config
             - name: secrets
               mountPath: /secrets
+            # For `walpost verify` and `walpost prune`.
+            - name: tmp
+              mountPath: /tmp
       volumes:
+        - name: tmp
+          emptyDir: {}
         - name: config
           configMap:
             name: walpost

@@ -47,7 +47,7 @@ The config of the systemd units
 The manual
 .TP
 .I /usr/share/walpost
-Alert rules and a dashboard
+Alert rules, a dashboard and SQL files
 .SH EXAMPLES
 .nf
 walpost check orders\-outbox.json \-\-bootstrap\-servers kafka:9092

@@ -44,6 +44,7 @@ def test_the_installed_program_relays(prefix, rig):
     rig.commit(2)
     rig.assert_nothing_lost()
     assert (prefix / "share/walpost/alerts.yml").exists()
+    assert (prefix / "share/walpost/sql/outbox.sql").exists()
     assert (prefix / "share/doc/walpost/runbook.md").exists()
 
 

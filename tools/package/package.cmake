@@ -22,6 +22,7 @@ install(FILES ${generated}/_walpost DESTINATION ${share}/zsh/vendor-completions)
 install(FILES ${generated}/walpost.fish DESTINATION ${share}/fish/vendor_completions.d)
 install(FILES docker/monitoring/alerts.yml docker/monitoring/dashboard.json
         DESTINATION ${share}/walpost)
+install(DIRECTORY sql DESTINATION ${share}/walpost)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(here ${CMAKE_CURRENT_LIST_DIR})
