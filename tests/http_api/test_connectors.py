@@ -258,3 +258,19 @@ def test_a_connector_from_a_file_can_be_steered_but_not_replaced(rig):
     relay.http("PUT", f"{own}/resume")
     rig.assert_nothing_lost(once=True)
     assert relay.stop() == 0
+
+
+def test_of_several_files_one_may_fail_and_none_may_share_a_slot(rig, tmp_path):
+    second = tmp_path / "second.json"
+    changes = {"publication.name": "absent", "publication.autocreate.mode": "disabled"}
+    second.write_text(json.dumps(sibling(rig, "other", **changes)))
+    relay = rig.start(arguments=[second])
+    wait_for_state(relay, "other", "failed")
+    rig.commit(3)
+    rig.assert_nothing_lost()
+    assert relay.stop() == 1
+
+    for config in (rig.config | {"name": "other"}, sibling(rig, rig.name)):
+        second.write_text(json.dumps(config))
+        done = rig.command("run", str(second))
+        assert (done.returncode, "another connector has the same" in done.stderr) == (2, True)
