@@ -126,6 +126,7 @@ class _TokenHandler(BaseHTTPRequestHandler):
         parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
         token = b"".join(base64.urlsafe_b64encode(part).rstrip(b"=") + b"." for part in parts)
         self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps({"access_token": token.decode()}).encode())
 
