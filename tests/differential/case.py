@@ -27,7 +27,7 @@ CATCH_UP = "-- catch up"
 
 @dataclass(frozen=True)
 class Case:
-    """NAME, in the config, the SQL or an edit, stands for `prefix`. Every topic's name must hold it."""
+    """NAME stands for `prefix` in the config, the SQL and the edits. Every topic must hold it."""
 
     name: str
     config: Mapping[str, str]
