@@ -1,5 +1,6 @@
 #include "walpost/config/posted.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"

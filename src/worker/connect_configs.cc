@@ -1,6 +1,7 @@
 // The endpoints that take a config.
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
 #include "walpost/config/connector_file.h"

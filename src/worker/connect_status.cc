@@ -1,5 +1,6 @@
 // The endpoints that show and steer a connector. Each connector has one task, unless it is stopped.
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 #include "walpost/config/posted.h"
 #include "walpost/worker/connect_api.h"
