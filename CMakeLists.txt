@@ -99,7 +99,7 @@ target_link_libraries(walpost PRIVATE walpost_main)
 include(tools/package/package.cmake)
 
 if(WALPOST_EXAMPLES)
-  add_subdirectory(examples/checkout)
+  add_subdirectory(tools/checkout_example)
 endif()
 if(WALPOST_TESTS)
   enable_testing()

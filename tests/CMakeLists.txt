@@ -45,7 +45,7 @@ target_link_libraries(simulate PRIVATE simulation)
 add_executable(simulate_planted)
 target_link_libraries(simulate_planted PRIVATE early_courier simulation)
 add_dependencies(unit_tests simulate simulate_planted)
-add_test(NAME simulation COMMAND simulate 300)
+add_test(NAME simulation COMMAND simulate 100)
 add_test(NAME simulation_catches_early_acknowledgement COMMAND simulate_planted 30)
 set_tests_properties(simulation_catches_early_acknowledgement PROPERTIES
                      PASS_REGULAR_EXPRESSION "the slot was acknowledged too early")

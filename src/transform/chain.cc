@@ -12,31 +12,20 @@ namespace {
 
 constexpr absl::string_view kConnectPackage = "org.apache.kafka.connect.transforms.";
 constexpr absl::string_view kDebeziumPackage = "io.debezium.transforms.";
+constexpr absl::string_view kOutboxPackage = "io.debezium.transforms.outbox.";
+constexpr absl::string_view kPostgresPackage = "io.debezium.connector.postgresql.transforms.";
 
 struct TransformClass {
   absl::string_view package;
   absl::string_view name;
   TransformFactory* make;
-  bool has_sides = false;  // Its name is followed by $Key or $Value.
+  bool has_sides;  // Its name is followed by $Key or $Value.
 };
 
 constexpr TransformClass kTransformClasses[] = {
-    {"io.debezium.transforms.outbox.", "EventRouter", MakeEventRouter},
-    {"io.debezium.connector.postgresql.transforms.", "DecodeLogicalDecodingMessageContent",
-     MakeDecodeMessageContent},
-    {kDebeziumPackage, "ExtractNewRecordState", MakeExtractNewRecordState},
-    {kDebeziumPackage, "ByLogicalTableRouter", MakeByLogicalTableRouter},
-    {kDebeziumPackage, "ToLogicalTopicRouter", MakeToLogicalTopicRouter},
-    {kConnectPackage, "RegexRouter", MakeRegexRouter},
-    {kConnectPackage, "ExtractField", MakeExtractField, true},
-    {kConnectPackage, "ValueToKey", MakeValueToKey},
-    {kConnectPackage, "ReplaceField", MakeReplaceField, true},
-    {kConnectPackage, "InsertField", MakeInsertField, true},
-    {kConnectPackage, "MaskField", MakeMaskField, true},
-    {kConnectPackage, "InsertHeader", MakeInsertHeader},
-    {kConnectPackage, "DropHeaders", MakeDropHeaders},
-    {kConnectPackage, "HeaderFrom", MakeHeaderFrom, true},
-    {kConnectPackage, "Filter", MakeFilter},
+#define WALPOST_TRANSFORM(package, name, has_sides) {package, #name, Make##name, has_sides},
+#include "walpost/transform/classes.inc"
+#undef WALPOST_TRANSFORM
 };
 
 absl::StatusOr<Transform> MakeTransform(TransformConfig config) {

@@ -53,7 +53,7 @@ BoundStep BindDecodeContent(const Shape& input, std::optional<bool> include_null
 
 }  // namespace
 
-absl::StatusOr<Transform> MakeDecodeMessageContent(const TransformConfig& config) {
+absl::StatusOr<Transform> MakeDecodeLogicalDecodingMessageContent(const TransformConfig& config) {
   ASSIGN_OR_RETURN(const auto include_nulls,
                    config.options.Choice<std::optional<bool>>("fields.null.include", std::nullopt,
                                                               {{"true", true}, {"false", false}}));

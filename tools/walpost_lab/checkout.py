@@ -1,4 +1,4 @@
-"""tools/checkout: what an outbox is for, shown by killing the programs of examples/checkout."""
+"""tools/checkout: what an outbox is for, shown by killing the programs of tools/checkout_example."""
 
 import argparse
 import contextlib
@@ -46,7 +46,12 @@ class Story:
         }
         self._ready = "streaming from" if source == "slot" else "polling public.outbox"
         polling = ["sql/polling.sql"] if source == "polling" else []
-        for script in ["sql/outbox.sql", *polling, "sql/inbox.sql", "examples/checkout/schema.sql"]:
+        for script in [
+            "sql/outbox.sql",
+            *polling,
+            "sql/inbox.sql",
+            "tools/checkout_example/schema.sql",
+        ]:
             database.execute((_ROOT / script).read_text())
         kafka.create_topic(self._topic)
         # In groups of their own, so both get every event, as two can during a rebalance.

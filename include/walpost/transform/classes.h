@@ -1,4 +1,4 @@
-// The transforms. Each has a file of its own, and a line in the table in chain.cc. A failure is a
+// The transforms. Each has a file of its own, and a line in classes.inc. A failure is a
 // config fault.
 #pragma once
 
@@ -8,20 +8,8 @@ namespace walpost {
 
 using TransformFactory = absl::StatusOr<Transform>(const TransformConfig& config);
 
-TransformFactory MakeByLogicalTableRouter;
-TransformFactory MakeDecodeMessageContent;
-TransformFactory MakeDropHeaders;
-TransformFactory MakeEventRouter;
-TransformFactory MakeExtractField;
-TransformFactory MakeExtractNewRecordState;
-TransformFactory MakeFilter;
-TransformFactory MakeHeaderFrom;
-TransformFactory MakeInsertField;
-TransformFactory MakeInsertHeader;
-TransformFactory MakeMaskField;
-TransformFactory MakeRegexRouter;
-TransformFactory MakeReplaceField;
-TransformFactory MakeToLogicalTopicRouter;
-TransformFactory MakeValueToKey;
+#define WALPOST_TRANSFORM(package, name, has_sides) TransformFactory Make##name;
+#include "walpost/transform/classes.inc"
+#undef WALPOST_TRANSFORM
 
 }  // namespace walpost

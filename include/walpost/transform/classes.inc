@@ -1,0 +1,17 @@
+// Each transform: its Java package, its class, and whether $Key or $Value follows that.
+// Its own file defines the function MakeCLASS.
+WALPOST_TRANSFORM(kOutboxPackage, EventRouter, false)
+WALPOST_TRANSFORM(kPostgresPackage, DecodeLogicalDecodingMessageContent, false)
+WALPOST_TRANSFORM(kDebeziumPackage, ExtractNewRecordState, false)
+WALPOST_TRANSFORM(kDebeziumPackage, ByLogicalTableRouter, false)
+WALPOST_TRANSFORM(kDebeziumPackage, ToLogicalTopicRouter, false)
+WALPOST_TRANSFORM(kConnectPackage, RegexRouter, false)
+WALPOST_TRANSFORM(kConnectPackage, ExtractField, true)
+WALPOST_TRANSFORM(kConnectPackage, ValueToKey, false)
+WALPOST_TRANSFORM(kConnectPackage, ReplaceField, true)
+WALPOST_TRANSFORM(kConnectPackage, InsertField, true)
+WALPOST_TRANSFORM(kConnectPackage, MaskField, true)
+WALPOST_TRANSFORM(kConnectPackage, InsertHeader, false)
+WALPOST_TRANSFORM(kConnectPackage, DropHeaders, false)
+WALPOST_TRANSFORM(kConnectPackage, HeaderFrom, true)
+WALPOST_TRANSFORM(kConnectPackage, Filter, false)
