@@ -130,7 +130,7 @@ def run_inside(root, rig, launch, *program):
     rig.commit(2)
     relay = launch(root.command(*program, "run", *arguments))
     assert_main_job(rig, relay)
-    assert "walpost_slot_lag_bytes" in fetch(address, "/metrics")
+    wait_until(lambda: "walpost_slot_lag_bytes" in fetch(address, "/metrics"), "slot figures")
     return relay
 
 
