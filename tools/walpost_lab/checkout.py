@@ -1,4 +1,4 @@
-"""tools/checkout: what an outbox is for, shown by killing the programs of tools/checkout_example."""
+"""tools/checkout: what an outbox is for, shown by killing the programs of the example."""
 
 import argparse
 import contextlib
