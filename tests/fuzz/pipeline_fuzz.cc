@@ -8,6 +8,7 @@ namespace walpost {
 namespace {
 
 // Each "@" becomes the transform's own prefix.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long entries span lines.
 constexpr absl::string_view kFuzzedTransforms[] = {
     "@type=EventRouter @table.expand.json.payload=true",
     "@type=EventRouter @table.expand.json.payload=true @table.json.payload.null.behavior=ignore "
@@ -32,6 +33,7 @@ constexpr absl::string_view kFuzzedTransforms[] = {
     "@type=DropHeaders @headers=id",
     "@type=InsertHeader @header=h @value.literal=[1]",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 constexpr absl::string_view kFuzzedConverters[] = {
     "", "value.converter=StringConverter header.converter=JsonConverter",
