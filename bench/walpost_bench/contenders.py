@@ -1,8 +1,11 @@
 """How each relay is set up and started."""
 
 import contextlib
+import threading
 import time
+import urllib.request
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from walpost_bench.events import Events, PlainEvents
@@ -47,12 +50,31 @@ class Job:
     snapshot: bool = False
     exactly_once: bool = False
     delayed: bool = False  # Reach the broker through its proxy.
+    scraped: bool = False  # Have its metrics read every second.
     tuning: Mapping[str, str] = field(default_factory=lambda: TUNED_FOR_RATE)
 
 
 def cpu_seconds(process: Process) -> float:
     """User and system time of all its threads, to the nanosecond, where /proc has only ticks."""
     return time.clock_gettime(~process.pid << 3 | 2)  # As clock_getcpuclockid(3) computes it.
+
+
+@contextlib.contextmanager
+def _scraping(relay: Relay) -> Iterator[None]:
+    done = threading.Event()
+
+    def scrape() -> None:
+        while not done.wait(1):
+            with urllib.request.urlopen(f"{relay.url}/metrics") as reply:
+                reply.read()
+
+    with ThreadPoolExecutor(1) as pool:
+        scraper = pool.submit(scrape)
+        try:
+            yield
+        finally:
+            done.set()
+        scraper.result()
 
 
 class Relays:
@@ -74,7 +96,8 @@ class Relays:
         config = self._config(contender, job, slot)
         if contender not in (DEBEZIUM, TUNED):
             with Relay(config, self._bootstrap(job)) as relay:
-                yield relay
+                with _scraping(relay) if job.scraped else contextlib.nullcontext():
+                    yield relay
                 relay.stop()
             return
         if self.is_cold(contender, job):

@@ -61,6 +61,7 @@ TARGETS = (
     Target("p99 latency at 1,000 events/s, to tuned Debezium", "steady-1k", P99, 0.5, TUNED),
     Target("Exactly-once rate, to at-least-once", "exactly-once", RATE, 0.8, BASELINE),
     Target("Rate with 10 ms to the broker, to no delay", "broker-delay", RATE, 0.8, BASELINE),
+    Target("Rate when scraped every second, to never", "scraped", RATE, 0.97, BASELINE),
     Target("Plain change events' rate, to tuned Debezium", "plain", RATE, 3, TUNED),
     Target("Plain change events' rate, to pg_recvlogical", "plain", RATE, 0.9, LIMIT),
     Target("Polling rate, to a row-by-row loop", "polling", RATE, 20, LOOP),

@@ -60,6 +60,7 @@ class Catalogue:
             "snapshot": self._drain(hundreds, relays, Job(_EVENTS, snapshot=True)),
             "exactly-once": self._drain(hundreds, handicapped, Job(_EVENTS, exactly_once=True)),
             "broker-delay": self._drain(hundreds, handicapped, Job(_EVENTS, delayed=True)),
+            "scraped": self._drain(hundreds, (WALPOST, BASELINE), Job(_EVENTS, scraped=True)),
             "backlog-1": self._drain(Backlog(_EVENTS, 150_000, 1), (*_EVERYONE, CONTROL)),
             "payload-4k": self._drain(Backlog(OutboxEvents(4096), 50_000), _EVERYONE),
             "plain": self._drain(Backlog(PlainEvents(), 250_000), _EVERYONE),
@@ -131,6 +132,7 @@ class Catalogue:
             ("Read from the table by the initial snapshot.", asked.snapshot),
             ("Exactly-once; the baseline is at-least-once.", asked.exactly_once),
             ("A 10 ms round trip to the broker; the baseline has none.", asked.delayed),
+            ("Metrics are scraped every second; the baseline's are not.", asked.scraped),
             (f"Debezium is timed for at most {self.seconds} s of it.", TUNED in contenders),
         ]
         return Workload(" ".join(note for note, applies in notes if applies), contenders, measure)

@@ -46,7 +46,7 @@ def test_catches_a_relay_that_acknowledges_early(drill):
     assert done.returncode == 1, done.stderr
     (result,) = json.loads(done.stdout)
     assert result["lost"] > 0
-    assert result["broken"][0].startswith(f"{result['lost']} lost")
+    assert any(reason.startswith(f"{result['lost']} lost") for reason in result["broken"])
 
 
 @pytest.mark.parametrize(
