@@ -32,7 +32,8 @@ if(WALPOST_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(WALPOST_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link
+                      -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/ignored.txt)
 endif()
 
 find_package(absl REQUIRED)
