@@ -4,7 +4,7 @@ project(walpost VERSION 0.1.0 LANGUAGES CXX)
 option(WALPOST_TESTS "Build the unit tests, the simulator and the microbenchmarks" OFF)
 option(WALPOST_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(WALPOST_FUZZ "Build the libFuzzer targets; needs clang" OFF)
-option(WALPOST_EXAMPLES "Build the programs of tools/checkout" ${WALPOST_TESTS})
+option(WALPOST_EXAMPLES "Build the programs of tools/checkout, as the tests do" OFF)
 option(WALPOST_WERROR "Treat compiler warnings as errors" ${WALPOST_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -99,7 +99,7 @@ target_link_libraries(walpost PRIVATE walpost_main)
 
 include(tools/package/package.cmake)
 
-if(WALPOST_EXAMPLES)
+if(WALPOST_EXAMPLES OR WALPOST_TESTS)
   add_subdirectory(tools/checkout_example)
 endif()
 if(WALPOST_TESTS)
