@@ -31,6 +31,7 @@ _EVENTS = OutboxEvents()
 _WARM_UP_EVENTS = 300_000
 _WARM_UP_SECONDS = 10
 _MOST_WARM_UP_ROUNDS = 5
+_REHEARSAL_LENGTH = 3  # Of an untimed steady load, in timed ones.
 _SETTLED = 0.8  # A round that costs more than this share of the one before ends the warm-up.
 
 
@@ -156,9 +157,14 @@ class Catalogue:
 
     def _steady(self, events: OutboxEvents, rate: int) -> Workload:
         job = Job(events, tuning=TUNED_FOR_LATENCY)
+        rehearsed: set[str] = set()
 
         def measure(rig: Rig, contender: str) -> Sample:
             self._warm_up(rig, contender, job)
+            # Backlogs leave the code for small requests uncompiled, in the broker's JVM too.
+            if contender not in rehearsed:
+                rehearsed.add(contender)
+                steady(rig, contender, job, rate, _REHEARSAL_LENGTH * self.seconds)
             return steady(rig, contender, job, rate, self.seconds)
 
         description = (
