@@ -109,7 +109,10 @@ absl::Status PlanPublicationDrop(Connection& sql, const DatabaseSettings& databa
 }
 
 absl::StatusOr<Retirement> PlanRetirement(Connector& connector) {
-  if (connector.settings.outbox.polling) return Retirement{};
+  if (connector.settings.outbox.polling) {
+    return Retirement{.steps = {"A polling connector has no slot. To drop one that it had before, "
+                                "add --set walpost.source=slot."}};
+  }
   RETURN_IF_ERROR(connector.source->Connect());
   ASSIGN_OR_RETURN(Connection * sql, connector.source->Sql());
   Retirement plan;

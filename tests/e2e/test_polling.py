@@ -35,6 +35,18 @@ def test_gives_the_records_of_the_slot(shaped, shape):
     assert all(from_slot == polled for from_slot, polled in copies.values())
 
 
+def test_drop_says_how_to_drop_the_slot_from_before_polling(shaped):
+    rig = shaped("B", "slot")
+    rig.stop(rig.start())
+    rig.config["walpost.source"] = "polling"
+    rig.deliver()
+    done = rig.command("drop", "--yes")
+    assert (done.returncode, "add --set walpost.source=slot" in done.stdout) == (0, True)
+    assert rig.slot is not None
+    assert rig.command("drop", "--yes", "--set", "walpost.source=slot").returncode == 0
+    assert rig.slot is None
+
+
 def test_needs_no_replication_and_only_the_rights_that_it_names(make_rig, version):
     rig = make_rig(version, settings={"wal_level": "replica"}, kind=ShapedRig)
     rig.reshape("C", "polling")
