@@ -55,6 +55,8 @@ void Members(Format& format, Position& position) {
   format("snapshot_pending", position.snapshot_pending);
   format("snapshot_tables", position.snapshot_tables);
   if (format.Has("polled", position.polled)) format("polled", position.polled);
+  if (format.Has("unsent_until_us", position.unsent_until_us != 0))
+    format("unsent_until_us", position.unsent_until_us);
   format("publication", position.publication);
 }
 
@@ -86,8 +88,8 @@ class EntryWriter {
     return {std::move(key), std::string(writer.buffer_.GetString(), writer.buffer_.GetSize())};
   }
 
-  // Whether a flag that is left out while it is false is there.
-  bool Has(const char* /*name*/, bool flag) const { return flag; }
+  // Whether a member that is left out while it is unset is there.
+  bool Has(const char* /*name*/, bool is_set) const { return is_set; }
 
   template <typename T>
   void operator()(const char* name, T& member) {
@@ -150,7 +152,7 @@ class EntryReader {
     return parsed.has_value();
   }
 
-  bool Has(const char* name, bool /*flag*/) const { return object_.HasMember(name); }
+  bool Has(const char* name, bool /*is_set*/) const { return object_.HasMember(name); }
 
   template <typename T>
   void operator()(const char* name, T& member) {

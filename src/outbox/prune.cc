@@ -41,6 +41,7 @@ struct Prunable {
   SpillSorter<RowRef> rows;
   std::map<uint32_t, RowSum> leaves;
   FateCounts kept;
+  bool kept_passed_over = false;
 };
 
 absl::Status FindPublishedRows(Outbox& outbox, const OutboxTable& table, const TimeRange& range,
@@ -64,9 +65,11 @@ absl::Status FindDeliveredRows(Outbox& outbox, const Horizon& horizon, const Tim
                                std::optional<int64_t> records_until_us, Prunable& prunable) {
   const auto sort = [&](const RowRef& row, Fate fate) {
     const bool seen = fate == Fate::kDelivered || fate == Fate::kDuplicated;
-    const bool passed =
-        fate == Fate::kExpired || fate == Fate::kCompacted || fate == Fate::kFiltered;
+    const bool gone = fate == Fate::kExpired || fate == Fate::kCompacted;
+    const bool passed_over = gone && row.time_us <= horizon.unsent_until_us;
+    const bool passed = (gone && !passed_over) || fate == Fate::kFiltered;
     if (seen || (passed && horizon.doubt.empty())) return prunable.Add(row);
+    prunable.kept_passed_over |= passed_over;
     ++prunable.kept[fate];
     return absl::OkStatus();
   };
@@ -91,8 +94,15 @@ absl::StatusOr<std::unique_ptr<Prunable>> FindPrunable(
     prunable = std::make_unique<Prunable>();
     RETURN_IF_ERROR(FindDeliveredRows(outbox, horizon, range, std::nullopt, *prunable));
   }
-  if (!horizon.doubt.empty())
+  if (!horizon.doubt.empty()) {
     report.notes.push_back(horizon.doubt + ", so only rows that are on their topic count as sent");
+  } else if (prunable->kept_passed_over) {
+    report.notes.push_back(absl::StrCat(
+        "snapshot.mode=no_data or an accepted gap passed over rows written until ",
+        FormatUtc(horizon.unsent_until_us.value_or(0)),
+        ", so those count as sent only if they are on their topic. Send them with `walpost "
+        "replay`, or delete them with SQL"));
+  }
   RETURN_IF_ERROR(outbox.sql.Query("COMMIT").status());
   return prunable;
 }

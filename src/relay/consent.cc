@@ -133,6 +133,7 @@ absl::StatusOr<Position> Recover(const Parts& parts, const Survey& survey, Remed
     position.polled = false;
     position.snapshot_tables.clear();
   }
+  if (remedy == Remedy::kAcceptGap) position.unsent_until_us = parts.host.WallTimeUs();
   RETURN_IF_ERROR(parts.sink.Write(PositionEntry(position)));
   return position;
 }

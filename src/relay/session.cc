@@ -147,6 +147,8 @@ absl::Status Session::CreateSlot(Position& position) {
   if (position.snapshot_pending) {
     ASSIGN_OR_RETURN(snapshot_, parts_.source.OpenSnapshot(slot.snapshot_name,
                                                            {.only_pending = position.polled}));
+  } else {
+    position.unsent_until_us = parts_.host.WallTimeUs();
   }
   return parts_.source.StartStream();
 }

@@ -179,6 +179,7 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
   }
   RETURN_IF_ERROR(courier.Drain());
   Position position = courier.stored();
+  if (position.snapshot_tables.empty() && !position.polled) position.unsent_until_us = 0;
   position.snapshot_pending = position.polled = false;
   position.snapshot_tables.clear();
   RETURN_IF_ERROR(courier.Store(position));

@@ -67,6 +67,7 @@ absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
   } else {
     ASSIGN_OR_RETURN(offset, FindDebeziumOffset(parts));
   }
+  if (!position.snapshot_pending) position.unsent_until_us = parts.host.WallTimeUs();
   const std::string name = absl::StrCat("the replication slot \"", position.slot, "\"");
   if (!survey.slot) {
     if (!offset || !offset->snapshot_finished || settings.database.drop_slot_on_stop)

@@ -57,6 +57,19 @@ TEST(JournalTest, WritesAndReadsVersionOne) {
   EXPECT_FALSE(journal.HasConsent({held.event, "e-2"}));
 }
 
+TEST(JournalTest, WritesAndReadsTheOptionalMembersOfVersionOne) {
+  const std::string value = absl::StrReplaceAll(
+      kPositionV1,
+      {{R"("publication":)", R"("polled":true,"unsent_until_us":1798718820587400,"publication":)"}});
+  Position position = SamplePosition();
+  position.polled = true;
+  position.unsent_until_us = 1798718820587400;
+  EXPECT_EQ(PositionEntry(position).value, value);
+  Journal journal;
+  ASSERT_EQ(journal.Add("position", value), absl::OkStatus());
+  EXPECT_EQ(journal.position, position);
+}
+
 TEST(JournalTest, ALatePositionFromADeposedRelayDoesNotWin) {
   Position older = SamplePosition();
   older.cursor.changes_done = 11;

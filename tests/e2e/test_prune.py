@@ -114,6 +114,32 @@ def test_keeps_rows_that_the_slot_passed_without_sending_them(shaped):
     assert rig.numbers() == {*before_the_slot.numbers, *in_the_gap.numbers}
 
 
+@pytest.mark.parametrize("choice", ["no_data", "accept-gap"])
+def test_retention_is_no_excuse_for_rows_passed_over_until_a_snapshot_sends_them(shaped, choice):
+    rig = shaped("A", "slot")
+    if choice == "no_data":
+        rig.config["snapshot.mode"] = "no_data"
+        unsent = rig.commit(2, keys=1, age=OLD)
+    else:
+        rig.deliver()
+        unsent = rig.commit(2, keys=1, age=OLD)
+        rig.drop_slot()
+        rig.recover("--accept-gap")
+    rig.deliver()
+    rig.commit(keys=1)
+    rig.deliver()
+    rig.expire_records()
+
+    report = prune(rig)
+    assert (report["removed_rows"], nonzero(report["kept"])) == (0, {"expired": 2})
+    assert "passed over rows" in report["notes"][0]
+
+    rig.recover("--snapshot")
+    rig.deliver()
+    rig.expire_records()
+    assert prune(rig)["removed_rows"] == len(unsent.numbers)
+
+
 def test_in_a_gap_retention_is_no_excuse(shaped):
     rig = shaped("A", "slot")
     rig.commit(keys=1)

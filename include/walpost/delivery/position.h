@@ -73,6 +73,8 @@ struct Position {
   std::vector<std::string> snapshot_tables;  // If empty, the pending snapshot covers all.
   // Polling came before. The pending snapshot is of the rows that it had yet to send.
   bool polled = false;
+  // Rows written until then may never have been sent, by a person's choice. Zero: none.
+  int64_t unsent_until_us = 0;
   PublicationRecord publication;
 };
 

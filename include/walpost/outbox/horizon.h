@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -18,6 +20,8 @@ struct Horizon {
   std::string passed_sql;
   // Why a row that the relay has passed may never have been sent, such as a gap. Usually empty.
   std::string doubt;
+  // The same doubt, of the rows written until then: they were passed over on purpose.
+  std::optional<int64_t> unsent_until_us;
   bool has_relay = true;  // False if the connector has never run.
 };
 
