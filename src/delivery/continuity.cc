@@ -140,7 +140,7 @@ std::optional<Gap> FindPublicationGap(const Position& stored, const Publication&
 Gap GapOf(const GapNote& note) {
   if (!note.unreadable) return {Gap::Kind::kRestore, note.cause, kAfterRestore};
   return {Gap::Kind::kSlotUnreadable, note.cause,
-          "Events committed before the publication was created cannot be read from this slot"};
+          "The events of that time cannot be read from this slot"};
 }
 
 }  // namespace walpost

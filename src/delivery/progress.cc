@@ -13,6 +13,17 @@ Progress::Progress(const Cursor& stored, Lsn slot_position)
       checked_through_(slot_position),
       witness_expected_(stored.last.xid != 0 && stored.last.commit_lsn >= slot_position) {}
 
+absl::Status Progress::LeftOutBefore(Lsn lsn) {
+  if (lsn > cursor_.lsn) {
+    return absl::DataLossError(absl::StrCat(
+        "PostgreSQL leaves out what was committed from ", cursor_.lsn.ToString(), " to at least ",
+        lsn.ToString(),
+        ", because the slot has no consistent point by then: it was copied from another server"));
+  }
+  if (cursor_.last.commit_lsn < lsn) witness_expected_ = false;
+  return absl::OkStatus();
+}
+
 void Progress::Begin(const Witness& transaction) {
   in_transaction_ = true;
   open_ = transaction;

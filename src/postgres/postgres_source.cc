@@ -200,15 +200,6 @@ absl::Status PostgresSource::DropSlot() {
       .status();
 }
 
-absl::StatusOr<Lsn> PostgresSource::AdvanceSlot() {
-  ASSIGN_OR_RETURN(Connection * sql, Sql());
-  ASSIGN_OR_RETURN(const Rows rows,
-                   sql->Execute(absl::StrCat("SELECT end_lsn FROM pg_replication_slot_advance(",
-                                             QuoteLiteral(settings_.database.slot_name),
-                                             ", pg_current_wal_flush_lsn())")));
-  return rows.Position(0, "end_lsn");
-}
-
 absl::StatusOr<const Inventory*> PostgresSource::TakeInventory(bool may_be_cached) {
   ASSIGN_OR_RETURN(Connection * sql, Sql());
   const absl::Time start = host_.Now();
@@ -335,6 +326,10 @@ absl::StatusOr<std::optional<absl::string_view>> PostgresSource::NextFrame() {
 absl::StatusOr<bool> PostgresSource::Receive(absl::Duration timeout, bool coalesce) {
   if (!stream_) return Disconnected();
   return stream_->Receive(timeout, coalesce);
+}
+
+std::optional<Lsn> PostgresSource::DecodableFrom() {
+  return stream_ ? stream_->consistent_point() : std::nullopt;
 }
 
 void PostgresSource::Acknowledge(Lsn lsn) {

@@ -14,10 +14,11 @@ namespace walpost {
 namespace {
 
 // How long a frozen or cut-off relay keeps the slot from its standby, unless the server's is
-// shorter.
-constexpr char kSenderTimeout[] = R"sql(
+// shorter. The server's log lines are asked for to learn the consistent point.
+constexpr char kSenderSettings[] = R"sql(
   SELECT least(nullif(setting::int, 0), 15000) AS milliseconds, pg_backend_pid() AS pid,
-         set_config(name, least(nullif(setting::int, 0), 15000)::text, false)
+         set_config(name, least(nullif(setting::int, 0), 15000)::text, false),
+         set_config('client_min_messages', 'log', false)
   FROM pg_settings WHERE name = 'wal_sender_timeout')sql";
 
 constexpr absl::Duration kLongestPulse = absl::Seconds(1);
@@ -48,7 +49,7 @@ ReplicationStream::~ReplicationStream() { StopPulse(); }
 
 absl::StatusOr<std::unique_ptr<ReplicationStream>> ReplicationStream::Start(
     Connection connection, const DatabaseSettings& settings, const Host& host) {
-  ASSIGN_OR_RETURN(const Rows timeout, connection.Query(kSenderTimeout));
+  ASSIGN_OR_RETURN(const Rows timeout, connection.Query(kSenderSettings));
   std::unique_ptr<ReplicationStream> stream(new ReplicationStream(std::move(connection), host));
   stream->server_pid_ = static_cast<int>(timeout.Integer(0, "pid"));
   // Messages are always asked for, so that a change's number within its transaction does not depend
@@ -77,6 +78,9 @@ void ReplicationStream::OnNotice(void* self, const PGresult* notice) {
   // PostgreSQL 18 only warns, and then skips the changes. The function's name is not translated.
   if (field(PG_DIAG_SOURCE_FUNCTION) == "LoadPublications") {
     stream.failure_.Update(PublicationTooNew());
+  } else if (field(PG_DIAG_SEVERITY_NONLOCALIZED) != "WARNING") {
+    stream.consistent_point_.Note(field(PG_DIAG_SOURCE_FUNCTION), field(PG_DIAG_MESSAGE_PRIMARY),
+                                  field(PG_DIAG_MESSAGE_DETAIL));
   } else if (field(PG_DIAG_MESSAGE_PRIMARY) != stream.last_notice_) {
     stream.last_notice_ = std::string(field(PG_DIAG_MESSAGE_PRIMARY));
     LogWarning("PostgreSQL: ", stream.last_notice_);
@@ -128,6 +132,11 @@ absl::StatusOr<bool> ReplicationStream::Receive(absl::Duration timeout, bool coa
   const absl::StatusOr<bool> arrived = Prefetch(/*consume=*/true);
   // A failure shows at the next Take(), so that there is one place for it to come from.
   return !arrived.ok() || *arrived;
+}
+
+std::optional<Lsn> ReplicationStream::consistent_point() {
+  const std::lock_guard lock(mutex_);
+  return consistent_point_.get();
 }
 
 void ReplicationStream::Acknowledge(Lsn lsn) {

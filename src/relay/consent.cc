@@ -13,16 +13,16 @@ bool HasUsableSlot(const Survey& survey) {
   return survey.slot && survey.slot->invalidation.empty();
 }
 
-// Whether the slot has to jump: it cannot be read through WAL in which its publication is missing.
-bool SlotMustJump(const Survey& survey, const Gap& gap) {
+// Whether the slot cannot be read on, as through WAL in which its publication is missing.
+bool SlotMustGo(const Survey& survey, const Gap& gap) {
   return gap.kind == Gap::Kind::kSlotUnreadable || survey.publication.oid == 0;
 }
 
 // Where the stream goes on without a snapshot, in words.
 std::string DescribeResumption(const Survey& survey, const Gap& gap) {
   if (!survey.slot || !HasUsableSlot(survey)) return "create a new slot and stream from now on";
-  if (SlotMustJump(survey, gap))
-    return "move the slot to the end of WAL, giving up all that it holds, and stream from there";
+  if (SlotMustGo(survey, gap))
+    return "replace the slot, giving up all that it holds, and stream from now on";
   if (gap.kind == Gap::Kind::kLeftPublication)
     return "add the tables to the publication again, if the config allows, and stream on";
   return absl::StrCat("stream from the slot's position ", survey.slot->confirmed.ToString());
@@ -30,14 +30,10 @@ std::string DescribeResumption(const Survey& survey, const Gap& gap) {
 
 absl::StatusOr<Cursor> MendSlot(const Parts& parts, const Survey& survey, const Gap& gap,
                                 Remedy remedy) {
-  if (!survey.slot || !HasUsableSlot(survey)) {
+  if (!survey.slot || !HasUsableSlot(survey) || SlotMustGo(survey, gap)) {
     if (survey.slot) RETURN_IF_ERROR(parts.source.DropSlot());
     ASSIGN_OR_RETURN(const NewSlot slot, parts.source.CreateSlot());
     return Cursor::At(slot.start);
-  }
-  if (SlotMustJump(survey, gap)) {
-    ASSIGN_OR_RETURN(const Lsn end, parts.source.AdvanceSlot());
-    return Cursor::At(end);
   }
   if (remedy == Remedy::kResumeAtFork)
     return Cursor::At(std::min(gap.fork, survey.position.cursor.lsn));
@@ -94,7 +90,7 @@ std::vector<RemedyOffer> OfferRemedies(const Survey& survey) {
       {Remedy::kSnapshot, absl::StrCat(snapshot, ". Then ", resumption)}};
   if (gap->kind == Gap::Kind::kFork && survey.slot && HasUsableSlot(survey) &&
       survey.slot->confirmed <= gap->fork && survey.slot->confirmed <= survey.position.cursor.lsn &&
-      !SlotMustJump(survey, *gap)) {
+      !SlotMustGo(survey, *gap)) {
     offers.push_back(
         {Remedy::kResumeAtFork, absl::StrCat("stream from ", gap->fork.ToString(),
                                              ". Every event of the new timeline arrives; those "

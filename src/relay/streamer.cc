@@ -61,12 +61,23 @@ absl::Status Streamer::Step() {
     if (!bytes.ok()) return NoteGap(parts_, courier_.stored(), bytes.status(), /*unreadable=*/true);
     if (!bytes->has_value()) break;
     RETURN_IF_ERROR(decoder_.Decode(**bytes, frame_));
+    if (!decoding_) [[unlikely]] {
+      RETURN_IF_ERROR(AwaitDecoding());
+    }
     RETURN_IF_ERROR(
         std::visit([this](const auto& message) { return Handle(message); }, frame_.message));
   }
   RETURN_IF_ERROR(Beat());
   RETURN_IF_ERROR(courier_.Tick(progress_, !behind_ && !progress_.in_transaction()));
   return Await();
+}
+
+// Until the server can decode it sends only keepalives, which say how far it has skipped.
+absl::Status Streamer::AwaitDecoding() {
+  const std::optional<Lsn> from = parts_.source.DecodableFrom();
+  decoding_ = from.has_value();
+  return NoteGap(parts_, courier_.stored(), progress_.LeftOutBefore(from.value_or(frame_.lsn)),
+                 /*unreadable=*/true);
 }
 
 absl::Status Streamer::Await() {

@@ -59,8 +59,8 @@ TEST(JournalTest, WritesAndReadsVersionOne) {
 
 TEST(JournalTest, WritesAndReadsTheOptionalMembersOfVersionOne) {
   const std::string value = absl::StrReplaceAll(
-      kPositionV1,
-      {{R"("publication":)", R"("polled":true,"unsent_until_us":1798718820587400,"publication":)"}});
+      kPositionV1, {{R"("publication":)",
+                     R"("polled":true,"unsent_until_us":1798718820587400,"publication":)"}});
   Position position = SamplePosition();
   position.polled = true;
   position.unsent_until_us = 1798718820587400;

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e.rig import EXACTLY_ONCE
+from walpost_lab import wait_until
 
 
 def list_both_hosts(rig, standby):
@@ -17,8 +18,8 @@ def promote(rig, standby):
 
 
 def copy_slot(rig, standby):
-    standby.wait_for_replay(rig.postgres)
     rig.database.execute("CHECKPOINT")
+    standby.wait_for_replay(rig.postgres)
     standby.stop()
     standby.copy_slot_from(rig.postgres, rig.name)
     standby.start()
@@ -114,3 +115,64 @@ def test_a_fork_stops_the_relay_and_consent_resumes_at_the_fork(make_rig, versio
     rig.start()
     rig.commit(10)
     rig.assert_nothing_lost(once=True)
+
+
+def copy_slot_that_starts_inside_a_transaction(rig, standby, relay):
+    """The standby lacks the primary's saved snapshots, so it cannot decode until that one ends."""
+    open_since = rig.database.current_lsn()
+
+    def restarts_inside():
+        rig.database.execute("CHECKPOINT")
+        rig.write_noise()
+        rig.wait_for_acknowledgement()
+        sql = "SELECT restart_lsn - '0/0' FROM pg_replication_slots WHERE slot_name = %s"
+        return rig.database.value(sql, [rig.name]) >= open_since
+
+    wait_until(restarts_inside, "the slot to give up older WAL")
+    rig.stop(relay)
+    copy_slot(rig, standby)
+
+
+def switch_over(rig, standby):
+    standby.wait_for_replay(rig.postgres)
+    rig.postgres.stop(timeout=30)
+    promote(rig, standby)
+
+
+@pytest.mark.parametrize("decodable", ["not_yet", "too_late"])
+def test_a_copied_slot_that_skips_events_stops_the_relay(make_rig, version, stack, decodable):
+    rig, standby, relay = rig_with_copied_slot(make_rig, version, stack)
+    with rig.database.connect(autocommit=False) as slow:
+        slow.execute("SELECT txid_current()")
+        copy_slot_that_starts_inside_a_transaction(rig, standby, relay)
+        rig.commit(10)
+    if decodable == "too_late":
+        rig.database.execute("CHECKPOINT")
+        rig.commit(10)
+    switch_over(rig, standby)
+    acknowledged = rig.confirmed_lsn
+
+    assert "consistent point" in rig.refusal()
+    assert rig.confirmed_lsn == acknowledged
+
+    rig.recover("--snapshot")
+    rig.start()
+    rig.commit(10)
+    rig.assert_nothing_lost()
+
+
+def test_a_copied_slot_that_skips_only_delivered_events_needs_no_one(make_rig, version, stack):
+    rig, standby, relay = rig_with_copied_slot(make_rig, version, stack)
+    with rig.database.connect(autocommit=False) as slow:
+        slow.execute("SELECT txid_current()")
+        copy_slot_that_starts_inside_a_transaction(rig, standby, relay)
+        relay = rig.start()
+        rig.commit(10)
+    rig.database.execute("CHECKPOINT")
+    rig.write_noise()
+    rig.wait_for_acknowledgement()
+    switch_over(rig, standby)
+    rig.commit(10)
+
+    rig.assert_nothing_lost(once=True)
+    assert relay.running

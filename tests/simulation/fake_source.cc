@@ -85,7 +85,7 @@ class FakeSource : public Source {
   }
 
   absl::Status DropSlot() override { return absl::UnimplementedError("not simulated"); }
-  absl::StatusOr<Lsn> AdvanceSlot() override { return absl::UnimplementedError("not simulated"); }
+  std::optional<Lsn> DecodableFrom() override { return Lsn{}; }
 
   absl::StatusOr<Publication> ReadPublication(bool /*may_be_cached*/) override {
     RETURN_IF_ERROR(Call());

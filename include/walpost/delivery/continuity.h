@@ -60,7 +60,7 @@ struct Gap {
     kSlotMissing,
     kSlotInvalid,
     kSlotAhead,
-    kSlotUnreadable,  // The publication did not exist for part of what the slot holds.
+    kSlotUnreadable,  // Part of what the slot holds cannot be decoded.
     kLeftPublication,
     kTakeover,
   };

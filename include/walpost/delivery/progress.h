@@ -11,10 +11,13 @@ namespace walpost {
 
 // Follows a stream that starts at the slot's own position, which may be behind the stored one. It
 // says which changes are new, and checks that the repeated ones are the history that was delivered.
-// A DataLoss error means that they are not: the database was restored. No I/O, one thread.
+// A DataLoss error means that they are not, as after a restore. No I/O, one thread.
 class Progress {
  public:
   Progress(const Cursor& stored, Lsn slot_position);
+
+  // The server leaves out the commits before `lsn`. An error unless they were all delivered.
+  absl::Status LeftOutBefore(Lsn lsn);
 
   void Begin(const Witness& transaction);
 

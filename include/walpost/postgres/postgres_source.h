@@ -24,7 +24,6 @@ class PostgresSource : public Source {
   absl::StatusOr<std::optional<Slot>> FindSlot() override;
   absl::StatusOr<NewSlot> CreateSlot() override;
   absl::Status DropSlot() override;
-  absl::StatusOr<Lsn> AdvanceSlot() override;
   absl::StatusOr<Publication> ReadPublication(bool may_be_cached) override;
   absl::StatusOr<Publication> PreparePublication(bool only_inserts_needed) override;
   absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name,
@@ -35,6 +34,7 @@ class PostgresSource : public Source {
   absl::Status CheckStream() override;
   absl::StatusOr<std::optional<absl::string_view>> NextFrame() override;
   absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce) override;
+  std::optional<Lsn> DecodableFrom() override;
   void Acknowledge(Lsn lsn) override;
   void Reply(Lsn received) override;
   absl::StatusOr<std::optional<Table>> Describe(const pgoutput::Relation& relation) override;

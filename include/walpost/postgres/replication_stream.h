@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/postgres/connection.h"
+#include "walpost/postgres/consistent_point.h"
 
 namespace walpost {
 
@@ -27,6 +28,7 @@ class ReplicationStream {
   // Moves a frame that has arrived into `frame`, and says whether there was one.
   absl::StatusOr<bool> Take(CopyData& frame);
   absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce);
+  std::optional<Lsn> consistent_point();
   void Acknowledge(Lsn lsn);
   void Reply(Lsn received);
   // Ends the stream in order, so that the server has read the last acknowledgement. Discards
@@ -53,6 +55,7 @@ class ReplicationStream {
   CopyData next_;
   Lsn acknowledged_;
   absl::Status failure_;
+  ConsistentPoint consistent_point_;
   std::string last_notice_;
   bool closing_ = false;
   std::condition_variable closed_;

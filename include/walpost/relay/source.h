@@ -67,8 +67,6 @@ class Source {
   // AlreadyExists if another relay was quicker.
   virtual absl::StatusOr<NewSlot> CreateSlot() = 0;
   virtual absl::Status DropSlot() = 0;
-  // Moves the slot to the end of WAL without reading it.
-  virtual absl::StatusOr<Lsn> AdvanceSlot() = 0;
 
   // With `may_be_cached`, tables created in the last moments may be missing, which is much cheaper.
   // What it says of the others is current.
@@ -97,6 +95,8 @@ class Source {
   // Reads from the server, and says whether a frame has arrived. With `coalesce` it may pause for a
   // fraction of a millisecond to read more at a time.
   virtual absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce) = 0;
+  // The stream leaves out every commit before this. Nothing while the server has yet to get there.
+  virtual std::optional<Lsn> DecodableFrom() = 0;
 
   // Lets the slot give up what lies before `lsn`.
   virtual void Acknowledge(Lsn lsn) = 0;

@@ -27,6 +27,7 @@ class Streamer {
 
  private:
   absl::Status Step();
+  absl::Status AwaitDecoding();
   absl::Status Await();
   absl::Status Beat();
   absl::Status Handle(const pgoutput::Keepalive& keepalive);
@@ -53,6 +54,7 @@ class Streamer {
   Provenance provenance_;
   std::string origin_;
   Lsn begin_lsn_;
+  bool decoding_ = false;
   bool behind_ = false;
   absl::Time next_heartbeat_ = absl::InfinitePast();
 };
