@@ -90,5 +90,15 @@ build_walpost() {
   build build walpost
 }
 
+# need_lab_and_walpost ARGUMENT...: for a Python tool, whose help needs neither.
+need_lab_and_walpost() {
+  if [[ " $* " == *" --help "* || " $* " == *" -h "* ]]; then
+    need_python
+  else
+    need_lab
+    build_walpost
+  fi
+}
+
 # run_python ARGUMENT...: becomes Python, so that signals reach it. Call need_lab first.
 run_python() { exec python "$@"; }
