@@ -11,7 +11,8 @@ namespace walpost {
 namespace {
 
 constexpr size_t kMaxConnectors = 200;
-constexpr auto kStopPoll = std::chrono::milliseconds(100);
+// Connectors see a stop by themselves. Waking more often would be a fifth of the idle cost.
+constexpr absl::Duration kStopPoll = absl::Milliseconds(500);
 // The first look comes late enough not to compete with the connectors' own first connections.
 constexpr absl::Duration kFirstObservation = absl::Milliseconds(200);
 
@@ -76,7 +77,8 @@ int Supervisor::Run() {
       for (const std::shared_ptr<Runner>& runner : runners) runner->Observe();
     }
     std::unique_lock lock(mutex_);
-    ended_.wait_for(lock, kStopPoll);
+    const absl::Duration pause = stopping ? kStopPoll / 10 : kStopPoll;
+    ended_.wait_for(lock, absl::ToChronoMicroseconds(std::min(pause, next_look - host_.Now())));
   }
 }
 
