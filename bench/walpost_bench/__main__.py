@@ -19,7 +19,7 @@ from walpost_lab import LabError, postgres_versions
 
 _DESCRIPTION = """\
 Measures walpost beside Debezium and pg_recvlogical, on the same WAL and the same real broker, and
-checks each event at the broker. All workloads take about 20 minutes. Keep the machine quiet.
+checks each event at the broker. All workloads take about 35 minutes. Keep the machine quiet.
 """
 _SETTINGS = {
     "Tuned Debezium, backlogs": contenders.TUNED_FOR_RATE,

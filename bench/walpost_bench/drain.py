@@ -20,6 +20,7 @@ from walpost_lab.database import format_lsn
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.5
 _PATIENCE_SECONDS = 120
 _FREEZE_SECONDS = 2
+_EVENTS_BEFORE_FREEZE = 5000
 _LAST_COMMIT_SECONDS = 0.3
 
 
@@ -82,7 +83,8 @@ def drain_frozen(rig: Rig, contender: str, job: Job, backlog: Backlog) -> Sample
     """Freezes the broker once a relay is under way, and measures what the relay piles up."""
     with Topics(rig.kafka, job.events) as topics, rig.slot() as slot:
         with rig.relays.run(contender, job, slot) as process:
-            first_progress(process, topics.count)
+            # Until each partition has confirmed a record, walpost would pile up nothing.
+            first_progress(process, topics.count, min(_EVENTS_BEFORE_FREEZE, backlog.count))
             rig.kafka.freeze()
             time.sleep(_FREEZE_SECONDS)
             sample = peak_memory(process)

@@ -19,6 +19,7 @@ CPU = "cpu_us_per_event"
 RSS = "peak_rss_mib"
 P50 = "p50_ms"
 P99 = "p99_ms"
+READ_P99 = "read_p99_ms"  # From the commit until the relay has read it, with the WAL flush.
 FIRST_EVENT = "first_event_ms"
 IDLE = "idle_percent_of_core"
 EVENTS = "events"

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, Message
 
 from walpost_bench.contenders import Job
 from walpost_bench.drain import first_progress, mark, peak_memory, speed
-from walpost_bench.results import EVENTS, P50, P99, Sample
+from walpost_bench.results import EVENTS, P50, P99, READ_P99, Sample
 from walpost_bench.rig import Backlog, Rig
 from walpost_bench.topics import Tally, Topics
 from walpost_lab import LabError, Process
@@ -50,11 +50,15 @@ def steady(rig: Rig, contender: str, job: Job, rate: int, seconds: int) -> Sampl
     tally = Tally(job.events, len(commits), ordered=False)
     committed = [commits[tally.add(record)] for record in records]
     warm = commits[1] + _WARM_UP_SECONDS
-    delays_ms = [
-        (end - at) * 1000 for at, end in zip(committed, arrivals, strict=True) if at > warm
-    ]
-    percentiles = statistics.quantiles(delays_ms, n=100, method="inclusive")
-    return sample | {P50: percentiles[49], P99: percentiles[98], EVENTS: len(records)}
+
+    def percentiles_ms(ends: list[float]) -> list[float]:
+        delays = [(end - at) * 1000 for at, end in zip(committed, ends, strict=True) if at > warm]
+        return statistics.quantiles(delays, n=100, method="inclusive")
+
+    arrived = percentiles_ms(arrivals)
+    # Both relays stamp a record as they read its change, in whole milliseconds.
+    read = percentiles_ms([(record.timestamp()[1] + 0.5) / 1000 for record in records])
+    return sample | {P50: arrived[49], P99: arrived[98], READ_P99: read[98], EVENTS: len(records)}
 
 
 def _start_load(rig: Rig, job: Job, rate: int, seconds: int) -> Process:

@@ -153,7 +153,7 @@ class Catalogue:
             rig.load(backlog)
             return drain_frozen(rig, contender, Job(backlog.events), backlog)
 
-        return Workload(f"{backlog}. The broker freezes after the first.", (WALPOST,), measure)
+        return Workload(f"{backlog}. The broker freezes early on.", (WALPOST,), measure)
 
     def _steady(self, events: OutboxEvents, rate: int) -> Workload:
         job = Job(events, tuning=TUNED_FOR_LATENCY)
