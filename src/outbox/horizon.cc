@@ -10,8 +10,6 @@ namespace {
 
 constexpr absl::Duration kWaitForRelay = absl::Seconds(3);
 constexpr absl::Duration kWaitForFlush = absl::Seconds(10);
-// How far the clock that stamps a row may be ahead of the relay's.
-constexpr int64_t kClockSlackUs = int64_t{600} * 1'000'000;
 constexpr uint64_t kLongestPeekBytes = 256 << 20;
 
 // The oldest transaction with an insert (message 'I') that the slot still holds, from a temporary
@@ -89,7 +87,7 @@ absl::StatusOr<Horizon> Horizon::Begin(Outbox& outbox) {
     return Horizon{"true", absl::StrCat("there is a gap: ", gap->cause)};
   horizon.has_relay = survey.slot || survey.position.polled;
   if (survey.position.unsent_until_us != 0)
-    horizon.unsent_until_us = survey.position.unsent_until_us + kClockSlackUs;
+    horizon.unsent_until_us = survey.position.unsent_until_us + kClockSlackMs * 1000;
   if (survey.position.snapshot_pending) {
     horizon.passed_sql = survey.position.polled ? "r.published_at IS NOT NULL" : "false";
   } else if (!survey.slot) {

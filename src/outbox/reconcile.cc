@@ -19,8 +19,7 @@ namespace walpost {
 namespace {
 
 constexpr int64_t kEarliestMs = std::numeric_limits<int64_t>::min();
-// How far the clocks of the database and the relay may differ, and a local time from UTC.
-constexpr int64_t kClockSlackMs = 10 * 60'000;
+// How far a local time may differ from UTC.
 constexpr int64_t kZoneSlackMs = 15 * 3'600'000;
 
 // A row, and what its record must be.

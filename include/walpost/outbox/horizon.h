@@ -9,6 +9,9 @@
 
 namespace walpost {
 
+// How far the clocks of the database and the relay may differ.
+inline constexpr int64_t kClockSlackMs = 10 * 60'000;
+
 // Tells the rows that the relay is done with from those that it has yet to send. A row's time says
 // nothing of that: its transaction may have been open for days. In doubt, a row is yet to be sent.
 struct Horizon {
