@@ -1,4 +1,4 @@
-"""The commands that the README gives newcomers."""
+"""The commands that the README gives newcomers, and the lab under them."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from tests.e2e.audit import event_number
 from walpost_lab import Reader, wait_until, walpost_binary
 
 TOOLS = Path(__file__).parents[2] / "tools"
@@ -26,6 +27,26 @@ def test_the_demo_shows_the_committed_orders():
     assert '{"order":1001,"status":"shipped"}' in done.stdout
     assert '"order":1003' not in done.stdout
     assert "with a lag of" in done.stdout
+
+
+def test_a_reader_whose_client_has_lost_the_cluster_goes_on_where_it_was(rig):
+    relay = rig.start()
+    rig.commit(20)
+    rig.assert_nothing_lost()
+    rig.stop(relay)
+    # This client tries again only after ten minutes, as good as never.
+    stubborn = {"reconnect.backoff.ms": 600_000, "reconnect.backoff.max.ms": 600_000}
+    stubborn |= {"metadata.recovery.strategy": "none"}
+    with Reader(rig.bootstrap, rig.topic, settings=stubborn) as reader:
+        first = list(reader.to_end())
+        rig.kafka.kill()
+        rig.kafka.start()
+        rig.commit(20)
+        rig.start()
+        rig.assert_nothing_lost()
+        numbers = [event_number(record) for record in [*first, *reader.to_end(timeout=30)]]
+
+    assert sorted(numbers) == list(range(1, 41))
 
 
 def test_the_lab_prints_its_broker_first_and_leaves_nothing_even_when_killed():

@@ -90,7 +90,7 @@ class Servers:
 
     def leaders(self, topic_prefix: str) -> set[int]:
         """The brokers that lead a partition of a topic whose name starts so."""
-        topics = self.kafka.admin().list_topics(timeout=60).topics
+        topics = self.kafka.metadata().topics
         return {
             partition.leader
             for name, topic in topics.items()
@@ -100,7 +100,7 @@ class Servers:
 
     def replicas_in_sync(self) -> bool:
         """Whether every partition has all its replicas, and is led by the first of them."""
-        topics = self.kafka.admin().list_topics(timeout=60).topics
+        topics = self.kafka.metadata().topics
         return all(
             len(partition.isrs) == len(partition.replicas)
             and partition.leader == partition.replicas[0]

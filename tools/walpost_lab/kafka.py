@@ -11,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
+    ClusterMetadata,
     ConfigEntry,
     ConfigResource,
     ResourceType,
@@ -22,7 +23,7 @@ from walpost_lab.java import jars, java_command, write_properties
 from walpost_lab.ports import HOST, free_port
 from walpost_lab.process import Process, Server
 from walpost_lab.proxy import Proxy
-from walpost_lab.reader import Reader, Record, client_settings
+from walpost_lab.reader import PATIENCE_SECONDS, Reader, Record, client_settings
 from walpost_lab.waiting import wait_until
 
 PARTITIONS = 6
@@ -151,12 +152,14 @@ class Kafka(Server):
 
     def admin(self) -> AdminClient:
         """A new client. Keep hold of it for as long as its futures are pending."""
-        return AdminClient(client_settings(self.bootstrap))
+        return self._connect()[0]
+
+    def metadata(self) -> ClusterMetadata:
+        return self._connect()[1]
 
     def topics(self) -> dict[str, int]:
         """Each topic's number of partitions."""
-        topics = self.admin().list_topics(timeout=60).topics
-        return {name: len(topic.partitions) for name, topic in topics.items()}
+        return {name: len(topic.partitions) for name, topic in self.metadata().topics.items()}
 
     def create_topic(
         self, topic: str, partitions: int = PARTITIONS, config: Mapping[str, str] | None = None
@@ -170,8 +173,6 @@ class Kafka(Server):
     def delete_topics(self, *topics: str) -> None:
         """Deletes those of the topics that exist."""
         admin = self.admin()
-        # A broker that was frozen is fenced for a moment, and a deletion sent then would time out.
-        wait_until(lambda: admin.list_topics(timeout=60).controller_id >= 0, "a controller")
         for deletion in admin.delete_topics(list(topics)).values() if topics else ():
             try:
                 deletion.result()
@@ -222,6 +223,19 @@ class Kafka(Server):
             except TimeoutError as error:
                 raise TimeoutError(f"{error}, and saw {len(records)}") from None
             return _in_order([*records, *reader.to_end()])
+
+    def _connect(self) -> tuple[AdminClient, ClusterMetadata]:
+        """Waits out the moment for which a broker that was frozen is fenced."""
+
+        def attempt() -> tuple[AdminClient, ClusterMetadata] | None:
+            admin = AdminClient(client_settings(self.bootstrap))
+            try:
+                metadata = admin.list_topics(timeout=PATIENCE_SECONDS)
+            except KafkaException:
+                return None
+            return (admin, metadata) if metadata.controller_id >= 0 else None
+
+        return wait_until(attempt, "a broker to answer", 120)
 
     def _advertised(self, broker: Broker, listener: str) -> str:
         if listener == "PROXIED":

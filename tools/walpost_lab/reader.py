@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -23,6 +23,12 @@ Header = tuple[str, bytes | None]
 # librdkafka reports every lost connection, and the lab loses them on purpose.
 _QUIET = logging.getLogger("walpost_lab.librdkafka")
 _QUIET.disabled = True
+
+# A lone broker that is fenced, as after a freeze, answers that there are no brokers. librdkafka
+# 2.10 and later then forgets it, and now and then never goes back to the bootstrap list. So a
+# client that has heard nothing for this long, and gets no answer when it asks, is replaced.
+PATIENCE_SECONDS = 5
+_ANSWER_SECONDS = 2
 
 
 def client_settings(bootstrap: str) -> dict[str, Any]:
@@ -69,47 +75,55 @@ class Reader:
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.topic = topic
-        self._partitions: list[int] = []
-        self._consumer = Consumer(
-            {
-                **client_settings(bootstrap),
-                "group.id": "walpost-lab",
-                "enable.auto.commit": False,
-                "auto.offset.reset": "earliest",
-                "enable.partition.eof": True,
-                "isolation.level": "read_committed" if read_committed else "read_uncommitted",
-                "fetch.wait.max.ms": 50,
-                "fetch.queue.backoff.ms": 10,
-                "fetch.error.backoff.ms": 50,
-                **(settings or {}),
-            }
-        )
+        self._settings = {
+            **client_settings(bootstrap),
+            "group.id": "walpost-lab",
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+            "enable.partition.eof": True,
+            "isolation.level": "read_committed" if read_committed else "read_uncommitted",
+            "fetch.wait.max.ms": 50,
+            "fetch.queue.backoff.ms": 10,
+            "fetch.error.backoff.ms": 50,
+            **(settings or {}),
+        }
+        self._consumer = Consumer(self._settings)
+        self._silent_seconds = 0.0
+        # Both by partition. Empty until the topic exists.
+        self._next_offsets: dict[int, int] = {}
         self._end_offsets: dict[int, int] = {}
 
     def poll(self, timeout: float = 0.05) -> list[Record]:
         """The next records, which may be none. Rides out a broker that is down."""
-        if not self._partitions:
-            try:
-                self._assign(timeout=1)
-            except KafkaException:
-                return []
-        if not self._partitions:
+        if not self._next_offsets and not (self._ask(self._find_partitions) and self._next_offsets):
             time.sleep(timeout)
             return []
         records = []
         for message in self._consumer.consume(10_000, timeout):
             error = message.error()
             if error is None:
-                records.append(_to_record(message))
+                records.append(record := _to_record(message))
+                self._next_offsets[record.partition] = record.offset + 1
             elif error.code() == KafkaError._PARTITION_EOF:
                 self._end_offsets[message.partition() or 0] = message.offset() or 0
+        if records:
+            self._silent_seconds = 0
+        else:
+            self._note_silence(timeout)
         return records
 
     def to_end(self, timeout: float = 120) -> Iterator[Record]:
         """The records not yet returned, up to the topic's present end at least."""
-        if not self._partitions:
-            self._assign(timeout)
-        ends = {partition: self._end_of(partition, timeout) for partition in self._partitions}
+        ends: dict[int, int] = {}
+
+        def find_ends() -> None:
+            if not self._next_offsets:
+                self._find_partitions()
+            for number in self._next_offsets.keys() - ends.keys():
+                partition = TopicPartition(self.topic, number)
+                ends[number] = self._consumer.get_watermark_offsets(partition, _ANSWER_SECONDS)[1]
+
+        wait_until(lambda: self._ask(find_ends), f"the end of {self.topic}", timeout)
         deadline = time.monotonic() + timeout
         while any(self._end_offsets.get(partition, 0) < end for partition, end in ends.items()):
             if records := self.poll(0.02):
@@ -127,23 +141,36 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _assign(self, timeout: float) -> None:
-        metadata = self._consumer.list_topics(self.topic, timeout).topics[self.topic]
-        self._partitions = sorted(metadata.partitions)
+    def _ask(self, question: Callable[[], None]) -> bool:
+        """Whether the broker answered."""
+        try:
+            question()
+        except KafkaException:
+            self._note_silence(_ANSWER_SECONDS)
+            return False
+        return True
+
+    def _note_silence(self, seconds: float) -> None:
+        self._silent_seconds += seconds
+        if self._silent_seconds < PATIENCE_SECONDS:
+            return
+        self._silent_seconds = 0
+        try:
+            self._consumer.list_topics(self.topic, _ANSWER_SECONDS)
+        except KafkaException:
+            self._consumer.close()
+            self._consumer = Consumer(self._settings)
+            self._assign()
+
+    def _find_partitions(self) -> None:
+        metadata = self._consumer.list_topics(self.topic, _ANSWER_SECONDS).topics[self.topic]
+        self._next_offsets = dict.fromkeys(sorted(metadata.partitions), OFFSET_BEGINNING)
+        self._assign()
+
+    def _assign(self) -> None:
         self._consumer.assign(
-            [TopicPartition(self.topic, number, OFFSET_BEGINNING) for number in self._partitions]
+            [TopicPartition(self.topic, *place) for place in self._next_offsets.items()]
         )
-
-    def _end_of(self, partition: int, timeout: float) -> int:
-        def offsets() -> tuple[int, int] | None:
-            try:
-                return self._consumer.get_watermark_offsets(
-                    TopicPartition(self.topic, partition), 5
-                )
-            except KafkaException:
-                return None  # The partition has no leader just now.
-
-        return wait_until(offsets, f"the end of {self.topic}", timeout)[1]
 
 
 def _to_record(message: Message) -> Record:
