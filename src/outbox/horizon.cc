@@ -87,7 +87,7 @@ absl::StatusOr<Horizon> Horizon::Begin(Outbox& outbox) {
     return Horizon{"true", absl::StrCat("there is a gap: ", gap->cause)};
   horizon.has_relay = survey.slot || survey.position.polled;
   if (survey.position.unsent_until_us != 0)
-    horizon.unsent_until_us = survey.position.unsent_until_us + kClockSlackMs * 1000;
+    horizon.unsent_until_us = survey.position.unsent_until_us;
   if (survey.position.snapshot_pending) {
     horizon.passed_sql = survey.position.polled ? "r.published_at IS NOT NULL" : "false";
   } else if (!survey.slot) {

@@ -66,7 +66,9 @@ absl::Status FindDeliveredRows(Outbox& outbox, const Horizon& horizon, const Tim
   const auto sort = [&](const RowRef& row, Fate fate) {
     const bool seen = fate == Fate::kDelivered || fate == Fate::kDuplicated;
     const bool gone = fate == Fate::kExpired || fate == Fate::kCompacted;
-    const bool passed_over = gone && row.time_us <= horizon.unsent_until_us;
+    std::optional<int64_t> unsent_until_us = horizon.unsent_until_us;
+    if (unsent_until_us) *unsent_until_us += outbox.tables[row.table].time_slack_ms() * 1000;
+    const bool passed_over = gone && row.time_us <= unsent_until_us;
     const bool passed = (gone && !passed_over) || fate == Fate::kFiltered;
     if (seen || (passed && horizon.doubt.empty())) return prunable.Add(row);
     prunable.kept_passed_over |= passed_over;

@@ -19,8 +19,6 @@ namespace walpost {
 namespace {
 
 constexpr int64_t kEarliestMs = std::numeric_limits<int64_t>::min();
-// How far a local time may differ from UTC.
-constexpr int64_t kZoneSlackMs = 15 * 3'600'000;
 
 // A row, and what its record must be.
 struct Wanted {
@@ -156,9 +154,8 @@ absl::Status Reconciler::AddRow(const OutboxTable& table, const RowRef& row, con
   wanted.key = digest.key;
   wanted.time_ms = record.timestamp_ms.value_or(time_us / 1000);
   wanted.spread = record.partition.value_or(record.key ? SpreadOfKey(*record.key) : -1);
-  const int64_t slack_ms = table.order.time_has_zone ? kClockSlackMs : kZoneSlackMs;
-  ASSIGN_OR_RETURN(wanted.topic,
-                   NoteTopic(record.topic, std::min(wanted.time_ms, time_us / 1000) - slack_ms));
+  const int64_t since_ms = std::min(wanted.time_ms, time_us / 1000) - table.time_slack_ms();
+  ASSIGN_OR_RETURN(wanted.topic, NoteTopic(record.topic, since_ms));
   // In the end compaction removes a tombstone too, and with it the last trace of its key.
   if (!record.value && passed)
     RETURN_IF_ERROR(by_key_.Add({digest.key, static_cast<uint64_t>(wanted.time_ms)}));

@@ -140,6 +140,25 @@ def test_retention_is_no_excuse_for_rows_passed_over_until_a_snapshot_sends_them
     assert prune(rig)["removed_rows"] == len(unsent.numbers)
 
 
+def test_keeps_a_passed_over_row_whose_local_time_is_ahead_of_utc(shaped):
+    rig = shaped("A", "slot")
+    rig.config["snapshot.mode"] = "no_data"
+    rig.database.execute("ALTER TABLE outbox ALTER created_at TYPE timestamp")
+    unsent = rig.commit(keys=1)
+    rig.database.execute("UPDATE outbox SET created_at = now() AT TIME ZONE INTERVAL '30 minutes'")
+    rig.deliver()
+    rig.commit(keys=1)
+    rig.deliver()
+    (sent,) = rig.kafka.read(rig.topic)
+    rig.expire_records()
+    rig.produce(sent, timestamp=sent.timestamp_ms + 45 * 60_000)
+
+    report = rig.report("prune", "--older-than", "2999-01-01", "--yes")
+
+    assert nonzero(report["kept"]) == {"expired": 1}
+    assert rig.numbers() == set(unsent.numbers)
+
+
 def test_in_a_gap_retention_is_no_excuse(shaped):
     rig = shaped("A", "slot")
     rig.commit(keys=1)

@@ -9,9 +9,6 @@
 
 namespace walpost {
 
-// How far the clocks of the database and the relay may differ.
-inline constexpr int64_t kClockSlackMs = 10 * 60'000;
-
 // Tells the rows that the relay is done with from those that it has yet to send. A row's time says
 // nothing of that: its transaction may have been open for days. In doubt, a row is yet to be sent.
 struct Horizon {
@@ -23,7 +20,8 @@ struct Horizon {
   std::string passed_sql;
   // Why a row that the relay has passed may never have been sent, such as a gap. Usually empty.
   std::string doubt;
-  // The same doubt, of the rows written until then: they were passed over on purpose.
+  // The same doubt, of the rows written until then by the relay's clock: they were passed over on
+  // purpose.
   std::optional<int64_t> unsent_until_us;
   bool has_relay = true;  // False if the connector has never run.
 };
