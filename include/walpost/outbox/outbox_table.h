@@ -36,7 +36,7 @@ struct OutboxTable {
 
   std::string name() const { return catalog.QualifiedName(); }
   std::optional<size_t> FindColumn(absl::string_view column) const;
-  // How far a row's time may be from the relay's clock. A column without a zone may hold local time.
+  // How far a row's time may be from the relay's clock. One without a zone may be local time.
   int64_t time_slack_ms() const { return order.time_has_zone ? 10 * 60'000 : 15 * 3'600'000; }
 
   std::string Sql() const;
