@@ -19,7 +19,7 @@ from walpost_lab import LabError, postgres_versions
 
 _DESCRIPTION = """\
 Measures walpost beside Debezium and pg_recvlogical, on the same WAL and the same real broker, and
-checks each event at the broker. All workloads take about 35 minutes. Keep the machine quiet.
+checks each event at the broker. All workloads take about 40 minutes. Keep the machine quiet.
 """
 _SETTINGS = {
     "Tuned Debezium, backlogs": contenders.TUNED_FOR_RATE,
@@ -51,8 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--seconds",
         type=_between(int, 1, 3600),
-        default=3,
-        help="length of a steady load, and of Debezium's turn at a backlog (default 3)",
+        help="length of a steady load, and of Debezium's turn at a backlog (default 10)",
     )
     add("--postgres-version", type=int, choices=postgres_versions.SUPPORTED)
     add(
@@ -65,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _select(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> dict[str, Workload]:
-    catalogue = Catalogue(arguments.scale, arguments.seconds)
+    catalogue = Catalogue(arguments.scale, arguments.seconds or (3 if arguments.quick else 10))
     standard, custom = catalogue.standard(), {}
     if unknown := [name for name in arguments.workloads if name not in standard]:
         parser.error(f"no workload is named {unknown[0]}: choose from {', '.join(standard)}")
