@@ -47,7 +47,7 @@ std::string OneLine(absl::string_view text) {
   return absl::StrJoin(lines, " ");
 }
 
-absl::StatusCode CodeOf(absl::string_view state) {
+absl::StatusCode CodeOf(absl::string_view state, absl::string_view severity) {
   if (state == "55006" || state == "42710" || state == "23505")
     return absl::StatusCode::kAlreadyExists;
   if (state == "42501" || absl::StartsWith(state, "28")) return absl::StatusCode::kPermissionDenied;
@@ -56,7 +56,9 @@ absl::StatusCode CodeOf(absl::string_view state) {
   for (const absl::string_view passing : {"08", "40", "53", "57", "55P03", "25006"}) {
     if (absl::StartsWith(state, passing)) return absl::StatusCode::kUnavailable;
   }
-  return state.empty() ? absl::StatusCode::kUnavailable : absl::StatusCode::kUnknown;
+  // Whatever the server ends a session for, a new session may do well.
+  const bool lost = state.empty() || severity == "FATAL" || severity == "PANIC";
+  return lost ? absl::StatusCode::kUnavailable : absl::StatusCode::kUnknown;
 }
 
 // Leaves out the error's detail, which may quote a row.
@@ -66,7 +68,7 @@ absl::Status ErrorOf(const PGresult* result) {
   };
   const absl::string_view state = field(PG_DIAG_SQLSTATE);
   const absl::string_view hint = field(PG_DIAG_MESSAGE_HINT);
-  absl::Status status(CodeOf(state),
+  absl::Status status(CodeOf(state, field(PG_DIAG_SEVERITY_NONLOCALIZED)),
                       absl::StrCat("PostgreSQL: ",
                                    OneLine(state.empty() ? PQresultErrorMessage(result)
                                                          : field(PG_DIAG_MESSAGE_PRIMARY)),

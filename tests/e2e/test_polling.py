@@ -1,7 +1,5 @@
 """walpost.source=polling."""
 
-import signal
-
 import pytest
 
 from tests.e2e.audit import event_id, event_number
@@ -11,6 +9,11 @@ from tests.http_api.views import wait_for_metric
 from walpost_lab import wait_until
 
 BOOKKEEPING = "published_at IS NOT NULL, status, publish_attempts, last_error"
+
+
+def wait_for_session(rig, condition: str) -> None:
+    sql = f"SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND {condition}"
+    wait_until(lambda: rig.database.rows(sql), f"a session with {condition}")
 
 
 @pytest.mark.parametrize("shape", ["B", "C"])
@@ -305,8 +308,23 @@ def test_a_standby_takes_over_from_a_frozen_poller(shaped):
     holds_for(35, lambda: "polling public." not in standby.log)
     with rig.load():
         rig.wait_for_more_commits()
-        frozen.signal(signal.SIGSTOP)
+        frozen.freeze()
         standby.wait_for_log("polling public.", timeout=120)
         frozen.thaw()
         frozen.wait_for_log("waiting as a standby")
+    rig.assert_nothing_lost()
+
+
+@pytest.mark.full
+def test_a_poller_frozen_inside_a_claim_wakes_up_as_a_standby(shaped):
+    rig = shaped("B", "polling")
+    frozen = rig.start()
+    rig.kafka.freeze()
+    rig.commit(3)
+    wait_for_session(rig, "state = 'idle in transaction' AND query ~ 'COPY'")
+    frozen.freeze()
+    rig.kafka.thaw()
+    rig.start()
+    frozen.thaw()
+    frozen.wait_for_log("waiting as a standby")
     rig.assert_nothing_lost()
