@@ -33,9 +33,11 @@ constexpr int kChorePausePerCost = 20;
 constexpr size_t kMostWaitingKeys = 10'000;
 
 // The server ends the session of a relay that is frozen or cut off, and a standby takes over. A
-// live relay is heard from every few seconds.
+// live relay is heard from every few seconds. The last setting is for a server that is not idle,
+// but stuck in sending a batch.
 constexpr char kLease[] =
-    "SET idle_session_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s'";
+    "SET idle_session_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s'; "
+    "SET tcp_user_timeout = '30s'";
 
 // One connection and one producer, like relay/session.h.
 class PollSession {

@@ -328,3 +328,16 @@ def test_a_poller_frozen_inside_a_claim_wakes_up_as_a_standby(shaped):
     frozen.thaw()
     frozen.wait_for_log("waiting as a standby")
     rig.assert_nothing_lost()
+
+
+@pytest.mark.full
+def test_a_standby_takes_over_from_a_poller_that_stops_reading_its_batch(shaped):
+    rig = shaped("B", "polling")
+    rig.commit(100, padding=500_000)
+    rig.proxy_database().ration(1_000_000)
+    frozen = rig.start()
+    wait_for_session(rig, "wait_event = 'ClientWrite'")
+    frozen.freeze()
+    standby = rig.launch(arguments=["--set", f"database.port={rig.database.port}"])
+    standby.wait_for_log("polling public.", timeout=120)
+    rig.assert_nothing_lost(once=True)
