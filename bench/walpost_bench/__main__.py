@@ -11,7 +11,7 @@ from pathlib import Path
 
 from walpost_bench import chart, contenders, report
 from walpost_bench.events import MAX_PAYLOAD_BYTES, MIN_PAYLOAD_BYTES
-from walpost_bench.results import CONTENDERS, Results, WorkloadResult
+from walpost_bench.results import CONTENDERS, DEBEZIUM, Results, WorkloadResult
 from walpost_bench.rig import Rig
 from walpost_bench.targets import judge
 from walpost_bench.workloads import QUICK, Catalogue, Workload
@@ -95,12 +95,14 @@ def _save(results: Results, folder: Path) -> None:
 
 def _run(workloads: dict[str, Workload], arguments: argparse.Namespace) -> Results:
     started = time.monotonic()
+    # Each Debezium takes about a minute to start and warm up.
+    usual = [c for c in CONTENDERS if not (arguments.quick and c == DEBEZIUM)]
     with contextlib.ExitStack() as stack:
         print("==> Starting PostgreSQL and Kafka", file=sys.stderr)
         rig = Rig(stack, arguments.postgres_version)
         results = Results(rig.describe(), _SETTINGS)
         for name, workload in workloads.items():
-            chosen = [c for c in workload.contenders if c in (arguments.contenders or CONTENDERS)]
+            chosen = [c for c in workload.contenders if c in (arguments.contenders or usual)]
             if not chosen:
                 continue
             minutes = (time.monotonic() - started) / 60
