@@ -34,7 +34,7 @@ constexpr std::pair<absl::string_view, JdbcSize> kFixedSizes[] = {
 constexpr std::pair<absl::string_view, int> kClockLengths[] = {
     {"time", 8}, {"timetz", 14}, {"timestamp", 22}, {"timestamptz", 28}};
 
-JdbcSize SizeOf(RootType type) {
+JdbcSize SizeOf(RootType type, bool for_snapshot) {
   const bool array = type.info->kind == TypeInfo::Kind::kArray;
   const std::string& name = array ? type.info->base->name : type.info->name;
   const int32_t modifier = type.modifier;
@@ -47,7 +47,7 @@ JdbcSize SizeOf(RootType type) {
     if (name == clock) return {length + (places == 0 ? 0 : 1 + std::max(places, 2)), places};
   }
   if (modifier < 0 && name == "numeric")
-    return array ? JdbcSize{131'089} : JdbcSize{0, std::nullopt};
+    return for_snapshot && !array ? JdbcSize{0, std::nullopt} : JdbcSize{131'089};
   if (modifier < 0) return {};
   if (name == "numeric") return {(modifier - 4) >> 16, (modifier - 4) & 0xffff};
   if (name == "varchar" || name == "bpchar") return {modifier - 4};
@@ -215,7 +215,7 @@ ColumnTreatment ColumnRules::Treatment(const Table& table, const Column& column,
   if (rule == nullptr) return {};
 
   const RootType type = RootType::Of(column);
-  const JdbcSize size = SizeOf(type);
+  const JdbcSize size = SizeOf(type, table.for_snapshot);
   if (rule->kind == Rule::Kind::kTruncate) return Truncation(rule->length, size, schema);
   if (!rule->mask) return Description(column, size);
 

@@ -43,6 +43,9 @@ constexpr char kCountedMessages[] =
     "prints a Java object";
 constexpr char kFloatDigits[] =
     "Float digits: always the shortest, where Debezium before Java 19 writes more for some values";
+constexpr char kNumericLength[] =
+    "Length of `numeric`: its source length in the stream is always 131089, where Debezium gives 0 "
+    "in some rows of a table with a domain over an enum";
 constexpr char kOverlappingRules[] =
     "Overlapping column rules: a mask always holds, where Debezium lets another rule on the same "
     "column switch it off";
@@ -54,6 +57,11 @@ constexpr char kNanosecondDeletes[] =
 constexpr char kTombstones[] =
     "Tombstones in transforms: they pass MaskField and DecodeLogicalDecodingMessageContent, where "
     "Debezium's task fails";
+
+bool IsDomainOverEnum(const Column& column) {
+  return column.type->kind == TypeInfo::Kind::kDomain &&
+         RootType::Of(column).info->kind == TypeInfo::Kind::kEnum;
+}
 
 class DifferenceFinder {
  public:
@@ -161,6 +169,9 @@ class DifferenceFinder {
     if (name == "timestamp" && known.time == TypeModes::Time::kNanoseconds && !column.nullable &&
         table.replica_identity != 'f')
       differences.push_back(kNanosecondDeletes);
+    if (name == "numeric" && type.modifier < 0 && Sets(".propagate.source.type") &&
+        absl::c_any_of(table.columns, IsDomainOverEnum))
+      differences.push_back(kNumericLength);
     if (name == "citext" && Sets("column.mask.") && rows_.columns.InReports(table, column))
       differences.push_back(kMaskedCitext);
     if (codec->schema.type == Type::kFloat32 || codec->schema.type == Type::kFloat64)

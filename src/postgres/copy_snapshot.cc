@@ -134,7 +134,7 @@ absl::Status CopySnapshot::AddTable(const Inventory::Captured& captured) {
   if (SqlStateOf(locked) == "42P01") return absl::UnavailableError("it has just been dropped");
   RETURN_IF_ERROR(locked);
   SnapshotTable& table = tables_.emplace_back();
-  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table, /*with_generated=*/true));
+  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table, /*for_snapshot=*/true));
   for (const CatalogTable& leaf : captured.leaves) table.estimated_rows += leaf.estimated_rows;
   ASSIGN_OR_RETURN(const std::string select, Select(captured, table.table));
   queries_.push_back(absl::StrCat("COPY (", select, ") TO STDOUT"));

@@ -136,18 +136,20 @@ absl::StatusOr<Table> ReadTable(Connection& connection, const pgoutput::Relation
 }
 
 absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table,
-                                bool with_generated) {
+                                bool for_snapshot) {
   ASSIGN_OR_RETURN(const Rows live, connection.Query(kColumnsQuery, {absl::StrCat(table.oid)}));
   pgoutput::Relation relation = {.oid = table.oid, .schema = table.schema, .name = table.name};
   for (int i = 0; i < live.size(); ++i) {
     relation.replica_identity = live.Text(i, "relreplident")[0];
-    if (live.Boolean(i, "generated") && !with_generated) continue;
+    if (live.Boolean(i, "generated") && !for_snapshot) continue;
     relation.columns.push_back(
         {.name = live.Text(i, "attname"),
          .type_oid = live.Oid(i, "atttypid"),
          .type_modifier = static_cast<int32_t>(live.Integer(i, "atttypmod"))});
   }
-  return Assemble(connection, relation, live);
+  ASSIGN_OR_RETURN(Table assembled, Assemble(connection, relation, live));
+  assembled.for_snapshot = for_snapshot;
+  return assembled;
 }
 
 }  // namespace walpost

@@ -15,6 +15,6 @@ absl::StatusOr<Table> ReadTable(Connection& connection, const pgoutput::Relation
 
 // The columns that the stream would announce now. A snapshot has the generated ones too.
 absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table,
-                                bool with_generated = false);
+                                bool for_snapshot = false);
 
 }  // namespace walpost

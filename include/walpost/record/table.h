@@ -40,6 +40,7 @@ struct Table {
   std::vector<int> key;         // Columns of the primary key, else of a unique index, in key order.
   // With no primary key, the index that Debezium keys records by. It may not identify a row.
   std::vector<int> record_key;
+  bool for_snapshot = false;
 
   std::string QualifiedName() const { return schema + "." + name; }
 };

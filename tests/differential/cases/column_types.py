@@ -204,6 +204,7 @@ def _defaults(name: str, config: Mapping[str, str]) -> Case:
 TIME_MODES = ["adaptive", "adaptive_time_microseconds", "connect", "isostring"]
 TIME_MODES += ["microseconds", "nanoseconds"]
 STRUCTURED = {"time.precision.mode": "structured"}
+SOURCE_TYPES = {"column.propagate.source.type": ".*"}
 OTHER_MODES = {
     "time.precision.mode": "isostring",
     "decimal.handling.mode": "string",
@@ -266,7 +267,14 @@ CASES = [
     typed("unknown_as_bytes", UNKNOWN, {"include.unknown.datatypes": "true"}),
     typed("invented_values", EVERYTHING, required=True),
     typed("invented_values_other_modes", EVERYTHING, OTHER_MODES, required=True),
-    typed("source_types", EVERYTHING, {"column.propagate.source.type": ".*"}),
+    # A domain over an enum changes the length that Debezium gives a `numeric`, so they are apart.
+    typed(
+        "source_types",
+        {kind: values for kind, values in EVERYTHING.items() if kind != "humour"},
+        SOURCE_TYPES,
+    ),
+    typed("source_type_of_an_enum_domain", {"humour": ["sad"]}, SOURCE_TYPES),
+    typed("truncated_numeric", {"numeric": ["1.5"]}, {"column.truncate.to.3.chars": ".*c0"}),
     _defaults("defaults", {}),
     _defaults("defaults_other_modes", OTHER_MODES),
     _defaults(

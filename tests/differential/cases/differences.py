@@ -182,6 +182,15 @@ COLUMNS = [
         edits={'"t":null': '"t":{"hour":24,"minute":0,"second":0,"nanos":0,"precision":6}'},
     ),
     plain(
+        "length_of_numeric",
+        JSON_WITH_SCHEMAS | {"column.propagate.source.type": ".*n"},
+        """CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN humour AS mood;
+            CREATE TABLE t (id int PRIMARY KEY, n numeric, h humour)""",
+        ["INSERT INTO t VALUES (1, 1.5, 'ok')"],
+        difference="Length of `numeric`",
+        edits={'length":"0"': 'length":"131089","__debezium.source.column.scale":"0"'},
+    ),
+    plain(
         "masked_citext",
         {"column.mask.with.3.chars": ".*email"},
         "CREATE EXTENSION citext; CREATE TABLE t (id int PRIMARY KEY, email citext)",
