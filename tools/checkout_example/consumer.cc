@@ -25,6 +25,7 @@ const char* Fulfil(Database& database, const std::string& event, const std::stri
                    const std::optional<std::string>& trace) {
   const char* outcome = "fulfilled";
   database.Run("BEGIN");
+  database.Run("CALL lock_order($1)", {order.c_str()});
   if (database.Run("INSERT INTO inbox (consumer, event_id) VALUES ('fulfilment', $1) "
                    "ON CONFLICT DO NOTHING",
                    {event.c_str()}) == 0) {

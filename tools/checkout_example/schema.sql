@@ -12,6 +12,11 @@ CREATE TABLE orders (
   quantity integer NOT NULL CHECK (quantity > 0)
 );
 
+-- An event can arrive before its commit is visible. The writer holds this lock until it is, so a
+-- reader that takes it first can trust that a missing order does not exist.
+CREATE PROCEDURE lock_order(id text) LANGUAGE sql
+  AS 'SELECT pg_advisory_xact_lock(hashtextextended(id, 0))';
+
 -- No unique key on purpose: only the inbox keeps an order from being shipped twice.
 CREATE TABLE fulfilments (
   order_id    text NOT NULL REFERENCES orders,

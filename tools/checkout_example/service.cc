@@ -51,6 +51,7 @@ int PlaceOrder(const Shop& shop, const httplib::Request& request, bool with_outb
   if (id.empty()) return 400;
   Database database(shop.dsn);
   database.Run("BEGIN");
+  database.Run("CALL lock_order($1)", {id.c_str()});
   const int added = database.Run("INSERT INTO orders VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
                                  {id.c_str(), item.c_str(), quantity.c_str()});
   if (added == 0) return 200;  // A repeat: the order is there, so there is no second event.

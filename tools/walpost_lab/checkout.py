@@ -79,45 +79,45 @@ class Story:
 
     def _both_ways_work(self) -> None:
         _step("While nothing fails, both ways work")
-        _expect("POST /naive-orders", self._order("naive", path="/naive-orders"), 201)
-        _expect("POST /orders", self._order("plain"), 201)
-        self._outcome("naive", orders=1, records=1, fulfilments=1)
-        self._outcome("plain", orders=1, records=1, fulfilments=1)
+        _expect("POST /naive-orders", self.order("naive", path="/naive-orders"), 201)
+        _expect("POST /orders", self.order("plain"), 201)
+        self.outcome("naive", orders=1, records=1, fulfilments=1)
+        self.outcome("plain", orders=1, records=1, fulfilments=1)
         trace = self._column("SELECT traceparent FROM fulfilments WHERE order_id = 'plain'")
         _expect("the request's trace, as the consumer has it", trace, [TRACE])
 
     def _naive_path_loses(self) -> None:
         _step("Save, then send: the service is killed after its commit, and the event is lost")
         self._order_and_die("naive-crash", "/naive-orders")
-        self._outcome("naive-crash", orders=1, records=0, fulfilments=0)
+        self.outcome("naive-crash", orders=1, records=0, fulfilments=0)
 
     def _outbox_path_keeps(self) -> None:
         _step("With the outbox: the service is killed at the same point, and the event arrives")
         self._order_and_die("outbox-crash", "/orders")
-        self._outcome("outbox-crash", orders=1, records=1, fulfilments=1)
+        self.outcome("outbox-crash", orders=1, records=1, fulfilments=1)
 
     def _relay_dies(self) -> None:
         _step("The relay is killed after the broker confirms: two records, one fulfilment")
         self._relay.stop()
         self._start_relay(_program("doomed_relay"))
-        _expect("POST /orders", self._order("relay-crash"), 201)
+        _expect("POST /orders", self.order("relay-crash"), 201)
         _expect("the relay ended by", signal.Signals(-self._relay.wait()).name, "SIGKILL")
         self._start_relay()
-        self._outcome("relay-crash", orders=1, records=2, fulfilments=1)
+        self.outcome("relay-crash", orders=1, records=2, fulfilments=1)
 
     def _rolls_back(self) -> None:
         _step("Out of stock: the transaction rolls back, and its event with it")
-        _expect("POST /orders", self._order("too-many", quantity=1000), 409)
-        self._order("next")  # Once this has arrived, the relay is past the rollback.
-        self._outcome("next", orders=1, records=1, fulfilments=1)
-        self._outcome("too-many", orders=0, records=0, fulfilments=0)
+        _expect("POST /orders", self.order("too-many", quantity=1000), 409)
+        self.order("next")  # Once this has arrived, the relay is past the rollback.
+        self.outcome("next", orders=1, records=1, fulfilments=1)
+        self.outcome("too-many", orders=0, records=0, fulfilments=0)
 
     def _repeats(self) -> None:
         _step(f"One request comes {_REPEATS} times at once, and its event reaches two consumers")
         with ThreadPoolExecutor(_REPEATS) as clients:
-            answers = sorted(clients.map(self._order, ["repeated"] * _REPEATS))
+            answers = sorted(clients.map(self.order, ["repeated"] * _REPEATS))
         _expect("the answers", answers, [200] * (_REPEATS - 1) + [201])
-        self._outcome("repeated", orders=1, records=1, fulfilments=1)
+        self.outcome("repeated", orders=1, records=1, fulfilments=1)
         lines = [c.wait_for_log("order repeated,") for c in self._consumers]
         outcomes = sorted(line.split()[0] for line in lines)
         _expect("what the consumers did", outcomes, ["dropped", "fulfilled"])
@@ -129,10 +129,10 @@ class Story:
             " VALUES (%s, 'unknown', 'OrderPlaced', '{}')",
             [self._database.name],
         )
-        self._outcome("unknown", orders=0, records=1, fulfilments=0)
+        self.outcome("unknown", orders=0, records=1, fulfilments=0)
         _expect("parked", self._column("SELECT order_id FROM parked_events"), ["unknown"])
-        self._order("last")
-        self._outcome("last", orders=1, records=1, fulfilments=1)
+        self.order("last")
+        self.outcome("last", orders=1, records=1, fulfilments=1)
 
     def _start(self, program: str, *arguments: str) -> Process:
         command = [_program(program), self._database.dsn, self._kafka.bootstrap, *arguments]
@@ -149,7 +149,7 @@ class Story:
         self._relay = self._stack.enter_context(relay)
         self._relay.wait_for_log(self._ready)
 
-    def _order(self, order: str, path: str = "/orders", quantity: int = 1, crash: str = "") -> int:
+    def order(self, order: str, path: str = "/orders", quantity: int = 1, crash: str = "") -> int:
         form = urlencode({"id": order, "item": "teapot", "quantity": quantity, "crash": crash})
         headers = {"Content-Type": "application/x-www-form-urlencoded", "traceparent": TRACE}
         with contextlib.closing(http.client.HTTPConnection(HOST, self._port, timeout=60)) as client:
@@ -158,10 +158,10 @@ class Story:
 
     def _order_and_die(self, order: str, path: str) -> None:
         with contextlib.suppress(ConnectionError):
-            self._order(order, path, crash="after-commit")
+            self.order(order, path, crash="after-commit")
         _expect("the service ended by", signal.Signals(-self._service.wait()).name, "SIGKILL")
         self._start_service()
-        _expect(f"the client's retry of POST {path}", self._order(order, path), 200)
+        _expect(f"the client's retry of POST {path}", self.order(order, path), 200)
 
     def _column(self, sql: str, *values: str) -> list[object]:
         return [row[0] for row in self._database.rows(sql, values or None)]
@@ -176,7 +176,7 @@ class Story:
             consumer.wait_for_log(", event ", len(keys))
         return keys
 
-    def _outcome(self, order: str, *, orders: int, records: int, fulfilments: int) -> None:
+    def outcome(self, order: str, *, orders: int, records: int, fulfilments: int) -> None:
         wait_until(lambda: self._keys().count(order) >= records, f"the events of {order}")
         found = {
             "records": self._settle().count(order),
