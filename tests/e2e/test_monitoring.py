@@ -46,6 +46,9 @@ def test_prometheus_sees_all_that_the_dashboard_and_the_alerts_ask_for(make_rig,
     rig.write_noise(2)
 
     queries = dashboard_queries(rig.name)
+    # The exporter alone fills the panels of slots.
+    of_slots = [query for query in dashboard_queries(".*") if "walpost_slot_" in query]
+    queries += [query.replace('job=~".*"', 'job=~".*-slots"') for query in of_slots]
     with rig.load():
         try:
             wait_until(lambda: not without_data(prometheus, queries), "data")
@@ -53,12 +56,6 @@ def test_prometheus_sees_all_that_the_dashboard_and_the_alerts_ask_for(make_rig,
             assert not without_data(prometheus, queries)
     typo = 'walpost_slot_lag_bytes{connector="another"}'
     assert without_data(prometheus, [typo]) == [typo]
-
-    # The exporter alone fills the panels of slots.
-    of_slots = [query for query in dashboard_queries(".*") if "walpost_slot_" in query]
-    assert not without_data(
-        prometheus, [q.replace('job=~".*"', 'job=~".*-slots"') for q in of_slots]
-    )
 
     scraped = set(prometheus.get("label/__name__/values"))
     assert set(re.findall(r"walpost_\w+", RULES.read_text())) - scraped <= NOT_ALWAYS_THERE
