@@ -1,12 +1,11 @@
 """Plain change events: large values, changing tables, and columns that must stay hidden."""
 
 import json
-import threading
 
 import pytest
 
+from tests.e2e.held_commit import ABSENT_STANDBY, held_commit
 from tests.e2e.rig import holds_for
-from walpost_lab import wait_until
 
 LARGE = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 400) n)"
 KAFKA = "org.apache.kafka.connect.transforms."
@@ -38,7 +37,7 @@ def test_an_untouched_large_value_is_never_null(versioned_rig, identity):
 
 
 def test_a_new_table_has_its_key_though_its_commit_is_streamed_before_it_is_visible(make_rig):
-    rig = make_rig(settings={"synchronous_standby_names": "absent", "synchronous_commit": "local"})
+    rig = make_rig(settings=ABSENT_STANDBY)
     config = {
         "publication.autocreate.mode": "all_tables",
         "key.converter": "org.apache.kafka.connect.json.JsonConverter",
@@ -47,15 +46,8 @@ def test_a_new_table_has_its_key_though_its_commit_is_streamed_before_it_is_visi
     rig.start()
     sql = """SET synchronous_commit = on;
              CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (1)"""
-    writer = threading.Thread(target=rig.database.execute, args=[sql])
-    writer.start()
-    waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-    pid = wait_until(lambda: rig.database.value(waiting), "the commit to wait for its standby")
-    try:
+    with held_commit(rig.database, rig.database.execute, sql):
         holds_for(1, lambda: topic not in rig.kafka.topics())
-    finally:
-        rig.database.execute("SELECT pg_cancel_backend(%s)", [pid])
-        writer.join()
 
     (record,) = rig.kafka.wait_for_records(topic, 1)
     fields = json.loads(record.key)["schema"]["fields"]

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
+from tests.e2e.held_commit import ABSENT_STANDBY, held_commit
 from tests.e2e.shapes import SQL, ShapedRig
 from walpost_lab import Postgres, Process, run_walpost, wait_until, walpost_binary
 from walpost_lab.checkout import SOURCES, TRACE, Story
@@ -143,23 +144,16 @@ def test_the_checkout_story(stack, database, kafka, source):
 
 
 def test_an_order_is_fulfilled_though_its_event_arrives_before_it_is_visible(stack, kafka, name):
-    settings = {"synchronous_standby_names": "absent", "synchronous_commit": "local"}
-    database = stack.enter_context(Postgres(settings=settings)).create_database(name)
+    database = stack.enter_context(Postgres(settings=ABSENT_STANDBY)).create_database(name)
     story = Story(stack, database, kafka, "slot")
     story.order("first")
     story.outcome("first", orders=1, records=1, fulfilments=1)
     # This holds up only the service, which connects for each request.
     database.execute(f"ALTER DATABASE {name} SET synchronous_commit = on")
-    committing = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
     received = """SELECT EXISTS (SELECT FROM parked_events)
                       OR EXISTS (SELECT FROM pg_locks WHERE NOT granted)"""
-    with ThreadPoolExecutor() as pool:
-        pool.submit(story.order, "early")
-        pid = wait_until(lambda: database.value(committing), "the commit to wait for its standby")
-        try:
-            wait_until(lambda: database.value(received), "a consumer to get the event")
-        finally:
-            database.execute("SELECT pg_cancel_backend(%s)", [pid])
+    with held_commit(database, story.order, "early"):
+        wait_until(lambda: database.value(received), "a consumer to get the event")
 
     story.outcome("early", orders=1, records=1, fulfilments=1)
     assert database.rows("SELECT * FROM parked_events") == []
