@@ -5,20 +5,32 @@ add_custom_target(unit_tests)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(WALPOST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# One test program per folder. The other arguments are the layers that it tests.
+# One test program for each folder of unit/. A folder tests the layer of its name, and may use those
+# that the other arguments name.
 function(walpost_test folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cc)
   add_executable(${folder}_test ${sources})
-  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${folder}_test PRIVATE $<TARGET_NAME_IF_EXISTS:walpost_${folder}> ${ARGN}
+                        GTest::gmock GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   add_dependencies(unit_tests ${folder}_test)
 endfunction()
 
-foreach(layer base record config pgoutput envelope convert delivery pipeline relay postgres kafka outbox
-        worker)
-  walpost_test(${layer} walpost_${layer})
-endforeach()
+walpost_test(base)
+walpost_test(text)
+walpost_test(config)
+walpost_test(pgoutput)
+walpost_test(envelope)
+walpost_test(transform walpost_pipeline)
+walpost_test(convert)
+walpost_test(pipeline)
 walpost_test(allocation walpost_pipeline walpost_pgoutput)
+walpost_test(position)
+walpost_test(relay)
+walpost_test(postgres)
+walpost_test(kafka)
+walpost_test(outbox)
+walpost_test(worker)
 
 # A copy of the courier that acknowledges what it has read instead of what Kafka has confirmed. The
 # drills and the simulator must catch it.

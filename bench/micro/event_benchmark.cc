@@ -2,7 +2,7 @@
 // size in bytes.
 #include <benchmark/benchmark.h>
 
-#include "tests/pipeline/sample_events.h"
+#include "tests/unit/pipeline/sample_events.h"
 #include "walpost/convert/record_encoder.h"
 #include "walpost/pgoutput/decoder.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
-#include "walpost/record/json_text.h"
+#include "walpost/text/json_text.h"
 
 namespace walpost {
 namespace {

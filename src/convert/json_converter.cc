@@ -1,10 +1,10 @@
 #include "absl/strings/str_cat.h"
+#include "walpost/base/memo.h"
 #include "walpost/base/status.h"
 #include "walpost/convert/classes.h"
 #include "walpost/convert/inferred_schema.h"
 #include "walpost/convert/json_writer.h"
-#include "walpost/record/json_tree.h"
-#include "walpost/record/memo.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
-#include "walpost/record/json_text.h"
+#include "walpost/text/json_text.h"
 
 namespace walpost {
 namespace {

@@ -1,8 +1,8 @@
 // SimpleHeaderConverter: scalars are bare, and the rest is close to JSON.
 #include "walpost/convert/classes.h"
 #include "walpost/convert/scalar_text.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

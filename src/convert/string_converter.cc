@@ -8,8 +8,8 @@
 #include "walpost/convert/classes.h"
 #include "walpost/convert/inferred_schema.h"
 #include "walpost/convert/scalar_text.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/envelope/codec.h"
 #include "walpost/envelope/scanner.h"
-#include "walpost/record/java_text.h"
+#include "walpost/text/java_text.h"
 
 namespace walpost {
 namespace {

@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
-#include "walpost/record/java_text.h"
+#include "walpost/text/java_text.h"
 
 namespace walpost {
 namespace {

@@ -9,7 +9,7 @@
 namespace walpost {
 namespace {
 
-constexpr absl::Duration kPersistence = absl::Seconds(10);
+constexpr absl::Duration kRetryFor = absl::Seconds(10);
 constexpr int kSyslogWarning = 4;
 
 // Connections that a restarting broker cuts also fail in the middle of a login; those are outages.
@@ -112,13 +112,13 @@ absl::Status Client::Unanswered(absl::string_view what) const {
       absl::StrCat("Kafka does not answer ", what, trouble.empty() ? "" : ": ", trouble));
 }
 
-absl::Status Persist(const Host& host, absl::FunctionRef<absl::Status()> call) {
-  const absl::Time deadline = host.Now() + kPersistence;
+absl::Status RetryUntilDeadline(const Clock& clock, absl::FunctionRef<absl::Status()> call) {
+  const absl::Time deadline = clock.Now() + kRetryFor;
   while (true) {
     absl::Status status = call();
-    if (!absl::IsDeadlineExceeded(status) || host.Now() >= deadline || host.stop_requested())
+    if (!absl::IsDeadlineExceeded(status) || clock.Now() >= deadline || clock.stop_requested())
       return status;
-    host.Sleep(absl::Milliseconds(10));
+    clock.Sleep(absl::Milliseconds(10));
   }
 }
 

@@ -50,7 +50,7 @@ absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts
 }
 
 absl::StatusOr<std::unique_ptr<KafkaSink>> KafkaSink::Create(const Settings& settings,
-                                                             const Host& host) {
+                                                             const Clock& clock) {
   ASSIGN_OR_RETURN(Properties common, ToLibrdkafka(settings.kafka));
   common.insert({{"client.id", "walpost"},
                  {"socket.nagle.disable", "true"},
@@ -60,7 +60,7 @@ absl::StatusOr<std::unique_ptr<KafkaSink>> KafkaSink::Create(const Settings& set
                  {"reconnect.backoff.ms", "20"},
                  {"reconnect.backoff.max.ms", "250"},
                  {"topic.metadata.refresh.fast.interval.ms", "50"}});
-  std::unique_ptr<KafkaSink> sink(new KafkaSink(settings, host, std::move(common)));
+  std::unique_ptr<KafkaSink> sink(new KafkaSink(settings, clock, std::move(common)));
   // Started now, it connects while the database is being looked at.
   RETURN_IF_ERROR(sink->Consumer().status());
   return sink;
@@ -100,18 +100,18 @@ absl::Status KafkaSink::Open(DeliveryListener* listener, bool for_snapshot) {
     properties["enable.gapless.guarantee"] = "true";
   }
   ASSIGN_OR_RETURN(producer_,
-                   Producer::Create(settings_.kafka, properties, host_, health_, listener));
+                   Producer::Create(settings_.kafka, properties, clock_, health_, listener));
   if (!settings_.exactly_once) return absl::OkStatus();
-  return Persist(host_, [&] { return producer_->InitTransactions(); });
+  return RetryUntilDeadline(clock_, [&] { return producer_->InitTransactions(); });
 }
 
 absl::Status KafkaSink::Poll(absl::Duration timeout, bool flush) {
-  if (consumer_ && host_.Now() >= consumer_expiry_) consumer_.reset();
+  if (consumer_ && clock_.Now() >= consumer_expiry_) consumer_.reset();
   return producer_->Poll(timeout, flush);
 }
 
 absl::StatusOr<const Client*> KafkaSink::Consumer() {
-  consumer_expiry_ = host_.Now() + kConsumerLife;
+  consumer_expiry_ = clock_.Now() + kConsumerLife;
   if (consumer_) {
     rd_kafka_poll(consumer_->get(), 0);
     return consumer_.get();
@@ -149,8 +149,8 @@ absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {
   ASSIGN_OR_RETURN(const Client* consumer, Consumer());
   ASSIGN_OR_RETURN(const TopicHandle handle, consumer->OpenTopic(topic));
   absl::StatusOr<TopicFacts> facts;
-  RETURN_IF_ERROR(
-      Persist(host_, [&] { return (facts = DescribeTopic(*consumer, handle.get())).status(); }));
+  RETURN_IF_ERROR(RetryUntilDeadline(
+      clock_, [&] { return (facts = DescribeTopic(*consumer, handle.get())).status(); }));
   return facts;
 }
 
@@ -173,15 +173,15 @@ absl::StatusOr<size_t> KafkaSink::Ensure(OwnTopic topic) {
       topic == OwnTopic::kPosition ? settings_.kafka.position_topic : settings_.dead_letters.topic;
   absl::StatusOr<TopicFacts> facts = Describe(name);
   if (absl::IsNotFound(facts.status())) {
-    const absl::Status created = Persist(
-        host_, [&] { return CreateTopic(*consumer_, name, HowToCreate(topic, settings_)); });
+    const absl::Status created = RetryUntilDeadline(
+        clock_, [&] { return CreateTopic(*consumer_, name, HowToCreate(topic, settings_)); });
     if (absl::IsFailedPrecondition(created)) {
       return absl::FailedPreconditionError(
           absl::StrCat(created.message(), ". Create it with one partition",
                        topic == OwnTopic::kPosition ? " and cleanup.policy=compact" : ""));
     }
     RETURN_IF_ERROR(created);
-    RETURN_IF_ERROR(Persist(host_, [&] {
+    RETURN_IF_ERROR(RetryUntilDeadline(clock_, [&] {
       facts = Describe(name);
       return absl::IsNotFound(facts.status())
                  ? absl::DeadlineExceededError(facts.status().message())
@@ -197,7 +197,7 @@ absl::StatusOr<size_t> KafkaSink::Ensure(OwnTopic topic) {
 
 absl::Status KafkaSink::Read(const std::string& topic, int64_t tail, Visitor visitor) {
   ASSIGN_OR_RETURN(const Client* consumer, Consumer());
-  absl::Status status = ReadTopic(*consumer, host_, topic, tail, visitor);
+  absl::Status status = ReadTopic(*consumer, clock_, topic, tail, visitor);
   // A new consumer starts from the bootstrap list again.
   if (!status.ok()) consumer_.reset();
   return status;
@@ -208,14 +208,14 @@ absl::Status KafkaSink::Write(const JournalEntry& entry) {
   properties["allow.auto.create.topics"] = "false";
   OneReport report;
   ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer,
-                   Producer::Create(settings_.kafka, properties, host_, health_, &report));
+                   Producer::Create(settings_.kafka, properties, clock_, health_, &report));
   const EncodedRecord record = {.topic = settings_.kafka.position_topic,
                                 .partition = 0,
                                 .key = entry.key,
                                 .value = entry.value};
-  RETURN_IF_ERROR(Persist(host_, [&] { return producer->Admit(record); }));
+  RETURN_IF_ERROR(RetryUntilDeadline(clock_, [&] { return producer->Admit(record); }));
   RETURN_IF_ERROR(producer->Offer(record, Ticket{}).status());
-  const absl::Status status = Persist(host_, [&] {
+  const absl::Status status = RetryUntilDeadline(clock_, [&] {
     RETURN_IF_ERROR(producer->Poll(kBrokerCall, /*flush=*/true));
     return report.confirmed ? absl::OkStatus()
                             : absl::DeadlineExceededError(

@@ -57,9 +57,9 @@ std::string PropertyOf(rd_kafka_t* handle, const char* name) {
 
 absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(const KafkaSettings& settings,
                                                            const Properties& properties,
-                                                           const Host& host, BrokerHealth& health,
+                                                           const Clock& clock, BrokerHealth& health,
                                                            DeliveryListener* listener) {
-  std::unique_ptr<Producer> producer(new Producer(settings, host, listener));
+  std::unique_ptr<Producer> producer(new Producer(settings, clock, listener));
   ASSIGN_OR_RETURN(producer->client_, Client::Create(properties, producer.get(), health));
   producer->transactional_ = properties.contains("transactional.id");
   producer->compresses_ = PropertyOf(producer->client_->get(), "compression.codec") != "none";
@@ -176,13 +176,13 @@ absl::Status Producer::Refresh(Topic& topic) {
     return absl::FailedPreconditionError(absl::StrCat(facts.status().message(), "; create it"));
   if (absl::IsPermissionDenied(facts.status()) || absl::IsUnavailable(facts.status()))
     return absl::FailedPreconditionError(facts.status().message());
-  if (absl::IsDeadlineExceeded(facts.status())) host_.Sleep(absl::Milliseconds(10));
+  if (absl::IsDeadlineExceeded(facts.status())) clock_.Sleep(absl::Milliseconds(10));
   RETURN_IF_ERROR(facts.status());
   topic.partition_count = facts->partitions;
   topic.partitions.resize(std::max<size_t>(topic.partitions.size(), facts->partitions));
   topic.max_batch_bytes = facts->max_batch_bytes.value_or(kUnknownLimit);
   topic.compacted = absl::StrContains(facts->cleanup_policy.value_or(""), "compact");
-  topic.expiry = host_.Now() + kTopicFactsLife;
+  topic.expiry = clock_.Now() + kTopicFactsLife;
   return absl::OkStatus();
 }
 
@@ -258,13 +258,13 @@ absl::Status Producer::Produce(Topic& topic, int32_t partition, const EncodedRec
 
 absl::Status Producer::Poll(absl::Duration timeout, bool flush) {
   rd_kafka_t* handle = client_->get();
-  remembered_until_ = host_.Now() + kProducerRemembered;
+  remembered_until_ = clock_.Now() + kProducerRemembered;
   if (flush) {
     rd_kafka_flush(handle, Milliseconds(timeout));
   } else {
     rd_kafka_poll(handle, Milliseconds(timeout));
   }
-  now_ = host_.Now();
+  now_ = clock_.Now();
   std::array<char, 512> reason;
   if (rd_kafka_fatal_error(handle, reason.data(), reason.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     // The reports that say what was refused come a moment after the error that ends the producer.

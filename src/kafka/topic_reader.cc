@@ -37,18 +37,18 @@ absl::Status Visit(const rd_kafka_message_t& message, Sink::Visitor visitor) {
 
 }  // namespace
 
-absl::Status ReadTopic(const Client& consumer, const Host& host, const std::string& name,
+absl::Status ReadTopic(const Client& consumer, const Clock& clock, const std::string& name,
                        int64_t tail, Sink::Visitor visitor) {
   ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
   absl::StatusOr<int> partitions;
-  RETURN_IF_ERROR(Persist(
-      host, [&] { return (partitions = CountPartitions(consumer, topic.get())).status(); }));
+  RETURN_IF_ERROR(RetryUntilDeadline(
+      clock, [&] { return (partitions = CountPartitions(consumer, topic.get())).status(); }));
   const OffsetRange range = {tail > 0 ? RD_KAFKA_OFFSET_TAIL(tail) : RD_KAFKA_OFFSET_BEGINNING};
-  return ConsumeTopic(consumer, host, topic.get(), std::vector(*partitions, range),
+  return ConsumeTopic(consumer, clock, topic.get(), std::vector(*partitions, range),
                       [&](const rd_kafka_message_t& message) { return Visit(message, visitor); });
 }
 
-absl::Status ConsumeTopic(const Client& consumer, const Host& host, rd_kafka_topic_t* topic,
+absl::Status ConsumeTopic(const Client& consumer, const Clock& clock, rd_kafka_topic_t* topic,
                           const std::vector<OffsetRange>& ranges,
                           absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit) {
   const std::string name = rd_kafka_topic_name(topic);
@@ -64,9 +64,9 @@ absl::Status ConsumeTopic(const Client& consumer, const Host& host, rd_kafka_top
     }
     ends.push_back(ranges[i].stop.value_or(kEndUnknown));
   }
-  absl::Time deadline = host.Now() + kLongestQuiet;
+  absl::Time deadline = clock.Now() + kLongestQuiet;
   for (size_t left = ranges.size(); left > 0;) {
-    if (host.stop_requested() || host.Now() >= deadline) {
+    if (clock.stop_requested() || clock.Now() >= deadline) {
       return consumer.Unanswered(
           absl::StrCat("with the end of the topic ", name, ", or a transaction is open in it"));
     }
@@ -78,7 +78,7 @@ absl::Status ConsumeTopic(const Client& consumer, const Host& host, rd_kafka_top
       RETURN_IF_ERROR(visit(*message));
       // A busy partition may never be caught up with.
       if (ReachesEnd(consumer, name, partition, message->offset + 1, ends[partition])) --left;
-      deadline = host.Now() + kLongestQuiet;
+      deadline = clock.Now() + kLongestQuiet;
     } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       if (ReachesEnd(consumer, name, partition, message->offset, ends[partition])) --left;
     } else if (message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {

@@ -13,11 +13,11 @@ namespace {
 
 // For each partition, the offset of the first record at `time_ms` or later, or RD_KAFKA_OFFSET_END.
 // RD_KAFKA_OFFSET_BEGINNING for a time asks where the partition starts.
-absl::StatusOr<std::vector<int64_t>> FindOffsets(const Client& consumer, const Host& host,
+absl::StatusOr<std::vector<int64_t>> FindOffsets(const Client& consumer, const Clock& clock,
                                                  const std::string& name, int partitions,
                                                  int64_t time_ms) {
   std::vector<int64_t> offsets(partitions);
-  RETURN_IF_ERROR(Persist(host, [&] {
+  RETURN_IF_ERROR(RetryUntilDeadline(clock, [&] {
     const std::unique_ptr<rd_kafka_topic_partition_list_t,
                           decltype(&rd_kafka_topic_partition_list_destroy)>
         list(rd_kafka_topic_partition_list_new(partitions), rd_kafka_topic_partition_list_destroy);
@@ -57,15 +57,15 @@ void ReadHeaders(const rd_kafka_message_t& message, std::vector<EncodedHeader>& 
 }  // namespace
 
 absl::StatusOr<std::vector<int64_t>> ScanTopic(
-    const Client& consumer, const Host& host, const std::string& name, const ScanWindow& window,
+    const Client& consumer, const Clock& clock, const std::string& name, const ScanWindow& window,
     absl::FunctionRef<absl::Status(const EncodedRecord&)> visit) {
   constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
   ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
   absl::StatusOr<int> count;
-  RETURN_IF_ERROR(
-      Persist(host, [&] { return (count = CountPartitions(consumer, topic.get())).status(); }));
+  RETURN_IF_ERROR(RetryUntilDeadline(
+      clock, [&] { return (count = CountPartitions(consumer, topic.get())).status(); }));
   const auto find = [&](int64_t time_ms) {
-    return FindOffsets(consumer, host, name, *count, time_ms);
+    return FindOffsets(consumer, clock, name, *count, time_ms);
   };
   ASSIGN_OR_RETURN(const std::vector<int64_t> lows, find(RD_KAFKA_OFFSET_BEGINNING));
   ASSIGN_OR_RETURN(const std::vector<int64_t> firsts, find(0));
@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<int64_t>> ScanTopic(
     if (lows[i] > 0 && starts[i] == firsts[i]) removed_until_ms[i] = kAll;
   }
   std::vector<EncodedHeader> headers;
-  RETURN_IF_ERROR(ConsumeTopic(consumer, host, topic.get(), ranges, [&](const auto& message) {
+  RETURN_IF_ERROR(ConsumeTopic(consumer, clock, topic.get(), ranges, [&](const auto& message) {
     const int64_t time_ms = std::max<int64_t>(rd_kafka_message_timestamp(&message, nullptr), 0);
     if (removed_until_ms[message.partition] == kAll) removed_until_ms[message.partition] = time_ms;
     ReadHeaders(message, headers);

@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "walpost/base/status.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

@@ -41,20 +41,20 @@ std::string OlderThanSql(const std::string& xid) {
 
 // The rows, of those visible by now, whose commit the slot has been acknowledged past.
 absl::StatusOr<std::string> FindAcknowledgedRows(Outbox& outbox) {
-  const Host& host = outbox.parts.host;
+  const Clock& clock = outbox.parts.clock;
   const DatabaseSettings& settings = outbox.parts.settings.database;
   ASSIGN_OR_RETURN(Connection * sql, outbox.source.Sql());
   ASSIGN_OR_RETURN(const Lsn now, outbox.source.MarkWal());
   Rows slot;
-  for (const absl::Time start = host.Now();; host.Sleep(absl::Milliseconds(20))) {
-    if (host.stop_requested()) return absl::CancelledError("stop requested");
+  for (const absl::Time start = clock.Now();; clock.Sleep(absl::Milliseconds(20))) {
+    if (clock.stop_requested()) return absl::CancelledError("stop requested");
     ASSIGN_OR_RETURN(slot, sql->Query("SELECT active, confirmed_flush_lsn, catalog_xmin, "
                                       "pg_current_wal_flush_lsn() AS flushed "
                                       "FROM pg_replication_slots WHERE slot_name = $1",
                                       {settings.slot_name}));
     if (slot.IsNull(0, "catalog_xmin")) return "false";
     if (slot.Position(0, "confirmed_flush_lsn") >= now) return "true";
-    const absl::Duration waited = host.Now() - start;
+    const absl::Duration waited = clock.Now() - start;
     const bool flushed = slot.Position(0, "flushed") >= now;
     if (flushed ? !slot.Boolean(0, "active") || waited > kWaitForRelay : waited > kWaitForFlush)
       break;
@@ -80,7 +80,7 @@ absl::StatusOr<Horizon> Horizon::Begin(Outbox& outbox) {
   Horizon horizon;
   ASSIGN_OR_RETURN(horizon.passed_sql, FindAcknowledgedRows(outbox));
   // Taken second, so that it shows whether the slot got where it is by walpost's doing.
-  ASSIGN_OR_RETURN(const Survey survey, TakeSurvey(outbox.parts));
+  ASSIGN_OR_RETURN(const StartupState survey, ReadStartupState(outbox.parts));
   outbox.source.Disconnect();
   const std::optional<Gap> gap = OpenGap(survey);
   if (gap && gap->kind != Gap::Kind::kTakeover)
@@ -93,7 +93,7 @@ absl::StatusOr<Horizon> Horizon::Begin(Outbox& outbox) {
   } else if (!survey.slot) {
     horizon.passed_sql = "true";  // No relay will ever send the rows that are there now.
   }
-  if (survey.start != Survey::Start::kResume && !survey.position.polled)
+  if (survey.start != StartupState::Start::kResume && !survey.position.polled)
     horizon.doubt = "walpost has not run this connector yet";
   for (const CapturedTable& table : survey.publication.tables) {
     if (!table.published && horizon.doubt.empty())

@@ -23,7 +23,7 @@ absl::StatusOr<std::string> TimeRange::Sql(const OutboxTable& table) const {
 }
 
 absl::StatusOr<Outbox> Outbox::Open(const Parts& parts, PostgresSource& source, KafkaSink& sink) {
-  ASSIGN_OR_RETURN(Connection sql, Connection::OpenPrimary(parts.settings.database, parts.host));
+  ASSIGN_OR_RETURN(Connection sql, Connection::OpenPrimary(parts.settings.database, parts.clock));
   ASSIGN_OR_RETURN(std::vector<OutboxTable> tables,
                    OutboxTable::ReadAll(sql, parts.settings, parts.pipeline));
   return Outbox{parts, source, sink, std::move(sql), std::move(tables)};
@@ -70,7 +70,7 @@ absl::Status Outbox::InBatches(SpillSorter<RowRef>& rows, size_t batch_rows,
                                BatchVisitor visit) const {
   std::vector<RowRef> batch;
   while (rows.front() != nullptr) {
-    if (parts.host.stop_requested()) return absl::CancelledError("stop requested");
+    if (parts.clock.stop_requested()) return absl::CancelledError("stop requested");
     const uint16_t table = rows.front()->table;
     batch.clear();
     while (batch.size() < batch_rows && rows.front() != nullptr && rows.front()->table == table) {
@@ -84,7 +84,7 @@ absl::Status Outbox::InBatches(SpillSorter<RowRef>& rows, size_t batch_rows,
 
 absl::Status Outbox::Fetch(const OutboxTable& table, std::span<const RowRef> rows,
                            RowVisitor visit) {
-  return ReadCopyRows(sql, parts.host, table.CopySql(rows, table.ColumnsSql()),
+  return ReadCopyRows(sql, parts.clock, table.CopySql(rows, table.ColumnsSql()),
                       [&](absl::string_view number, std::span<const Cell> cells) {
                         return visit(table, rows[MatchIndex(number)], {.after = cells});
                       });

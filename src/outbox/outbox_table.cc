@@ -145,7 +145,7 @@ std::string TimeLiteral(int64_t time_us) {
                           absl::UTCTimeZone());
 }
 
-absl::Status ReadCopyLines(Connection& connection, const Host& host, const std::string& sql,
+absl::Status ReadCopyLines(Connection& connection, const Clock& clock, const std::string& sql,
                            absl::FunctionRef<absl::Status(CopyData& line)> visit) {
   RETURN_IF_ERROR(connection.Execute(sql).status());
   for (CopyData line;;) {
@@ -155,16 +155,16 @@ absl::Status ReadCopyLines(Connection& connection, const Host& host, const std::
       RETURN_IF_ERROR(visit(line));
       continue;
     }
-    if (host.stop_requested()) return absl::CancelledError("stop requested");
+    if (clock.stop_requested()) return absl::CancelledError("stop requested");
     connection.Await(absl::Milliseconds(100));
     RETURN_IF_ERROR(connection.Consume());
   }
 }
 
-absl::Status ReadCopyRows(Connection& connection, const Host& host, const std::string& sql,
+absl::Status ReadCopyRows(Connection& connection, const Clock& clock, const std::string& sql,
                           CopiedRowVisitor visit) {
   std::vector<Cell> cells;
-  return ReadCopyLines(connection, host, sql, [&](CopyData& line) {
+  return ReadCopyLines(connection, clock, sql, [&](CopyData& line) {
     SplitCopyLine({line.bytes.get(), line.size_bytes}, cells);
     return visit(cells.front().text, std::span(cells).subspan(1));
   });

@@ -83,8 +83,8 @@ absl::Status PendingRows::Check(Connection& connection, const OutboxTable& table
                    QuoteIdentifier(rights.Text(0, "role")), ";"));
 }
 
-absl::StatusOr<Activity::Backlog> PendingRows::Count(Connection& connection,
-                                                     const OutboxTable& table) {
+absl::StatusOr<ConnectorStatus::Backlog> PendingRows::Count(Connection& connection,
+                                                            const OutboxTable& table) {
   const std::string& time = table.order.time_column;
   const absl::StatusOr<Rows> rows = connection.Execute(absl::StrCat(
       "SELECT count(*) AS pending, ",
@@ -93,7 +93,7 @@ absl::StatusOr<Activity::Backlog> PendingRows::Count(Connection& connection,
                                   time, "))) * 1000000)::int8"),
       " AS oldest_us FROM ", table.Sql(), " WHERE published_at IS NULL"));
   RETURN_IF_ERROR(UnlessTableChanged(rows.status(), table));
-  return Activity::Backlog{rows->Integer(0, "pending"), rows->Integer(0, "oldest_us")};
+  return ConnectorStatus::Backlog{rows->Integer(0, "pending"), rows->Integer(0, "oldest_us")};
 }
 
 std::string PendingRows::PublishedSql(const OutboxTable& table) {
@@ -103,10 +103,10 @@ std::string PendingRows::PublishedSql(const OutboxTable& table) {
       failed.empty() ? "" : absl::StrCat(" AND r.status IS DISTINCT FROM ", QuoteLiteral(failed)));
 }
 
-PendingRows::PendingRows(Connection& connection, const OutboxTable& table, const Host& host)
+PendingRows::PendingRows(Connection& connection, const OutboxTable& table, const Clock& clock)
     : connection_(connection),
       table_(table),
-      host_(host),
+      clock_(clock),
       published_status_(PublishedStatus(table)),
       failed_status_(FailedStatus(table)),
       batch_rows_(kFirstBatchRows) {}
@@ -170,7 +170,7 @@ absl::Status PendingRows::Read(std::span<const RowRef> listed, const std::vector
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(
-      ReadCopyLines(connection_, host_, table_.CopySql(listed, table_.ColumnsSql()), keep));
+      ReadCopyLines(connection_, clock_, table_.CopySql(listed, table_.ColumnsSql()), keep));
   batch.list_is_stale = batch.rows.size() < listed.size();
   if (size_bytes > 0) {
     batch_rows_ =

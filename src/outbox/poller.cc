@@ -107,40 +107,40 @@ absl::Status PollSession::Run() {
   std::vector<PendingRows> polled;
   std::vector<std::string> names;
   for (const OutboxTable& table : tables_) {
-    polled.emplace_back(*sql_, table, parts_.host);
+    polled.emplace_back(*sql_, table, parts_.clock);
     names.push_back(table.name());
   }
   LogInfo("polling ", absl::StrJoin(names, ", "));
-  parts_.activity.Enter(Phase::kStarting);  // Ends a hold: its row may be gone.
-  parts_.activity.Enter(Phase::kPolling);
+  parts_.connector_status.Enter(Phase::kStarting);  // Ends a hold: its row may be gone.
+  parts_.connector_status.Enter(Phase::kPolling);
   const absl::Duration interval = parts_.settings.outbox.poll_interval;
   while (true) {
-    const absl::Time start = parts_.host.Now();
+    const absl::Time start = parts_.clock.Now();
     int64_t sent_rows = 0;
     for (PendingRows& pending : polled) {
       ASSIGN_OR_RETURN(const int64_t rows, PollTable(pending));
       sent_rows += rows;
     }
-    if (sent_rows == 0) parts_.activity.traffic.Forget();
+    if (sent_rows == 0) parts_.connector_status.event_metrics.Forget();
     // Without an index even an empty poll is dear, so rest for as long as it took.
-    const absl::Duration rest = std::max(interval, parts_.host.Now() - start);
+    const absl::Duration rest = std::max(interval, parts_.clock.Now() - start);
     RETURN_IF_ERROR(WatchTables());
     RETURN_IF_ERROR(Pause(sent_rows > 0 ? std::min(interval, kBusyPause) : rest));
   }
 }
 
 absl::Status PollSession::Connect() {
-  ASSIGN_OR_RETURN(sql_, Connection::OpenPrimary(parts_.settings.database, parts_.host));
+  ASSIGN_OR_RETURN(sql_, Connection::OpenPrimary(parts_.settings.database, parts_.clock));
   ASSIGN_OR_RETURN(tables_, OutboxTable::ReadAll(*sql_, parts_.settings, parts_.pipeline));
-  next_inventory_ = parts_.host.Now() + kInventoryInterval;
+  next_inventory_ = parts_.clock.Now() + kInventoryInterval;
   for (const OutboxTable& table : tables_) RETURN_IF_ERROR(PendingRows::Check(*sql_, table));
   return sql_->Query(kLease).status();
 }
 
 absl::Status PollSession::AwaitTurn() {
   const std::string& slot_name = parts_.settings.database.slot_name;
-  absl::Time announce_at = parts_.host.Now() + kAnnounceStandbyAfter;
-  while (!parts_.host.stop_requested()) {
+  absl::Time announce_at = parts_.clock.Now() + kAnnounceStandbyAfter;
+  while (!parts_.clock.stop_requested()) {
     // A poller must not set back the position of a relay that has moved on to the slot.
     ASSIGN_OR_RETURN(const Rows slot,
                      sql_->Query("SELECT active FROM pg_replication_slots WHERE slot_name = $1 AND "
@@ -154,13 +154,13 @@ absl::Status PollSession::AwaitTurn() {
                  QuoteLiteral(slot_name), ");");
     }
     if (taken) return absl::OkStatus();
-    if (parts_.host.Now() >= announce_at) {
+    if (parts_.clock.Now() >= announce_at) {
       LogInfo("waiting as a standby: another relay ",
               streams ? absl::StrCat("streams from the slot ", slot_name) : "polls the outbox");
       announce_at = absl::InfiniteFuture();
-      parts_.activity.Enter(Phase::kStandby);
+      parts_.connector_status.Enter(Phase::kStandby);
     }
-    parts_.host.Sleep(kStandbyPause);
+    parts_.clock.Sleep(kStandbyPause);
   }
   return absl::CancelledError("stop requested");
 }
@@ -188,7 +188,7 @@ absl::StatusOr<int64_t> PollSession::PollTable(PendingRows& pending) {
   for (bool first = true, more = true; more; first = false) {
     RETURN_IF_ERROR(courier_.Interruption());
     ASSIGN_OR_RETURN(const PendingRows::Batch batch, pending.Claim(first));
-    flight_.emplace(Flight{pending, parts_.host.Now()});
+    flight_.emplace(Flight{pending, parts_.clock.Now()});
     const absl::StatusOr<bool> whole = SendBatch(batch, sent_rows);
     // What Kafka has is marked even if the session must end.
     RETURN_IF_ERROR(courier_.Drain());
@@ -212,7 +212,7 @@ absl::StatusOr<int64_t> PollSession::PollTable(PendingRows& pending) {
 absl::StatusOr<bool> PollSession::SendBatch(const PendingRows::Batch& batch, int64_t& sent_rows) {
   Flight& flight = flight_.value();
   const OutboxTable& table = flight.pending.table();
-  const int64_t now_us = parts_.host.WallTimeUs();
+  const int64_t now_us = parts_.clock.WallTimeUs();
   for (const PendingRows::Row& row : batch.rows) {
     // Once the locks are given up, the rows may no longer be what was read.
     if (!flight.pending.holds_locks()) return false;
@@ -285,7 +285,7 @@ absl::Status PollSession::Attend() {
     ASSIGN_OR_RETURN(const bool unchanged, flight_->pending.IsUnchanged(flight_->current));
     if (!unchanged) return absl::AbortedError("the row that was held has changed");
   } else if (flight_ && flight_->pending.holds_locks() &&
-             parts_.host.Now() > flight_->start + kLongestClaim) {
+             parts_.clock.Now() > flight_->start + kLongestClaim) {
     const std::string trouble = parts_.sink.Trouble();
     RowRef& first = flight_->sent.empty() ? flight_->current : flight_->sent.front();
     RETURN_IF_ERROR(flight_->pending.NoteFailure(
@@ -298,26 +298,26 @@ absl::Status PollSession::Attend() {
 }
 
 absl::Status PollSession::CountBacklog() {
-  const absl::Time start = parts_.host.Now();
-  if (start < next_count_ || parts_.host.stop_requested()) return absl::OkStatus();
-  Activity::Backlog total;
+  const absl::Time start = parts_.clock.Now();
+  if (start < next_count_ || parts_.clock.stop_requested()) return absl::OkStatus();
+  ConnectorStatus::Backlog total;
   for (const OutboxTable& table : tables_) {
-    ASSIGN_OR_RETURN(const Activity::Backlog backlog, PendingRows::Count(*sql_, table));
+    ASSIGN_OR_RETURN(const ConnectorStatus::Backlog backlog, PendingRows::Count(*sql_, table));
     total.rows += backlog.rows;
     if (backlog.oldest_us != 0 && (total.oldest_us == 0 || backlog.oldest_us < total.oldest_us))
       total.oldest_us = backlog.oldest_us;
   }
-  parts_.activity.Report(total);
-  next_count_ = start + std::max(kCountInterval, kChorePausePerCost * (parts_.host.Now() - start));
+  parts_.connector_status.Report(total);
+  next_count_ = start + std::max(kCountInterval, kChorePausePerCost * (parts_.clock.Now() - start));
   return absl::OkStatus();
 }
 
 absl::Status PollSession::WatchTables() {
-  const absl::Time start = parts_.host.Now();
+  const absl::Time start = parts_.clock.Now();
   if (start < next_inventory_) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(*sql_, parts_.settings));
   next_inventory_ =
-      start + std::max(kInventoryInterval, kChorePausePerCost * (parts_.host.Now() - start));
+      start + std::max(kInventoryInterval, kChorePausePerCost * (parts_.clock.Now() - start));
   const auto same = [](const Inventory::Captured& now, const OutboxTable& known) {
     return now.table.oid == known.catalog.oid;
   };
@@ -328,12 +328,12 @@ absl::Status PollSession::WatchTables() {
 }
 
 absl::Status PollSession::Pause(absl::Duration duration) {
-  const absl::Time until = parts_.host.Now() + duration;
+  const absl::Time until = parts_.clock.Now() + duration;
   do {
     RETURN_IF_ERROR(courier_.Interruption());
-    parts_.host.Sleep(std::min(until - parts_.host.Now(), absl::Milliseconds(100)));
+    parts_.clock.Sleep(std::min(until - parts_.clock.Now(), absl::Milliseconds(100)));
     RETURN_IF_ERROR(courier_.Wait(absl::ZeroDuration()));
-  } while (parts_.host.Now() < until);
+  } while (parts_.clock.Now() < until);
   return absl::OkStatus();
 }
 

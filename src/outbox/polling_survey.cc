@@ -16,7 +16,7 @@ constexpr char kPendingIndexQuery[] = R"sql(
 }  // namespace
 
 absl::StatusOr<std::vector<PolledTableState>> SurveyPolling(const Parts& parts) {
-  ASSIGN_OR_RETURN(Connection sql, Connection::OpenPrimary(parts.settings.database, parts.host));
+  ASSIGN_OR_RETURN(Connection sql, Connection::OpenPrimary(parts.settings.database, parts.clock));
   ASSIGN_OR_RETURN(const std::vector<OutboxTable> tables,
                    OutboxTable::ReadAll(sql, parts.settings, parts.pipeline));
   std::vector<PolledTableState> states;

@@ -48,7 +48,7 @@ absl::Status FindPublishedRows(Outbox& outbox, const OutboxTable& table, const T
                                Prunable& prunable) {
   ASSIGN_OR_RETURN(const std::string condition, range.Sql(table));
   return ReadCopyRows(
-      outbox.sql, outbox.parts.host,
+      outbox.sql, outbox.parts.clock,
       absl::StrCat("COPY (SELECT ", table.RefSql(), ", ", PendingRows::PublishedSql(table),
                    ", r.published_at IS NULL FROM ", table.Sql(), " WHERE ", condition,
                    ") TO STDOUT"),

@@ -104,7 +104,7 @@ absl::Status Reconciler::ReadRows(const OutboxTable& table, const Horizon& horiz
                                   const TimeRange& range) {
   ASSIGN_OR_RETURN(const std::string condition, range.Sql(table));
   return ReadCopyRows(
-      outbox_.sql, outbox_.parts.host,
+      outbox_.sql, outbox_.parts.clock,
       absl::StrCat("COPY (SELECT ", table.RefSql(), ", ", horizon.passed_sql, ", ",
                    table.ColumnsSql(), " FROM ", table.Sql(), " WHERE ", condition, ") TO STDOUT"),
       [&](absl::string_view ref, std::span<const Cell> cells) {
@@ -195,7 +195,7 @@ absl::Status Reconciler::ReadRecords(std::optional<int64_t> until_us) {
     const ScanWindow window = {topic.since_ms,
                                until_us ? std::optional(*until_us / 1000) : std::nullopt};
     ASSIGN_OR_RETURN(topic.removed_until_ms,
-                     ScanTopic(*consumer_, outbox_.parts.host, topic.name, window, note));
+                     ScanTopic(*consumer_, outbox_.parts.clock, topic.name, window, note));
   }
   return absl::OkStatus();
 }
@@ -206,9 +206,9 @@ absl::Status Reconciler::ReadDeadLetters(SpillSorter<Sighting>& letters) {
     if (!joiner.Add(record)) return absl::OkStatus();
     return letters.Add({HashName(FindHeader(record, kDeadLetterIdHeader).value_or(""))});
   };
-  const absl::Status status =
-      ScanTopic(*consumer_, outbox_.parts.host, outbox_.parts.settings.dead_letters.topic, {}, note)
-          .status();
+  const absl::Status status = ScanTopic(*consumer_, outbox_.parts.clock,
+                                        outbox_.parts.settings.dead_letters.topic, {}, note)
+                                  .status();
   if (absl::IsPermissionDenied(status)) {
     result_.notes.push_back(absl::StrCat("dead letters count as missing: ", status.message()));
     return absl::OkStatus();
@@ -221,7 +221,7 @@ absl::Status Reconciler::Join(SpillSorter<Wanted>& rows, SpillSorter<Sighting>& 
   RETURN_IF_ERROR(rows.Finish());
   RETURN_IF_ERROR(records.Finish());
   while (rows.front() != nullptr || records.front() != nullptr) {
-    if (outbox_.parts.host.stop_requested()) return absl::CancelledError("stop requested");
+    if (outbox_.parts.clock.stop_requested()) return absl::CancelledError("stop requested");
     const uint64_t join = rows.front() != nullptr ? rows.front()->join : ~uint64_t{0};
     Sightings seen;
     while (records.front() != nullptr && records.front()->join <= join) {

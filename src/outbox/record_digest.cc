@@ -5,8 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "walpost/outbox/reconcile.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

@@ -89,7 +89,7 @@ absl::Status ChooseRows(Outbox& outbox, const EventChoice& choice, bool to_own_t
     ASSIGN_OR_RETURN(const Horizon horizon, Horizon::Begin(outbox));
     if (horizon.has_relay) passed_sql = horizon.passed_sql;
   }
-  const int64_t now_us = outbox.parts.host.WallTimeUs();
+  const int64_t now_us = outbox.parts.clock.WallTimeUs();
   for (const OutboxTable* table : tables) {
     const auto choose = [&](absl::string_view ref, std::span<const Cell> cells) {
       const RowRef row = RowRef::Parse(ref, table->index);
@@ -106,7 +106,7 @@ absl::Status ChooseRows(Outbox& outbox, const EventChoice& choice, bool to_own_t
     };
     ASSIGN_OR_RETURN(const std::string condition, ChoiceSql(choice, *table));
     const absl::Status status = ReadCopyRows(
-        outbox.sql, outbox.parts.host,
+        outbox.sql, outbox.parts.clock,
         absl::StrCat("COPY (SELECT ", table->RefSql(), ", ", passed_sql, ", ", table->ColumnsSql(),
                      " FROM ", table->Sql(), " WHERE ", condition, ") TO STDOUT"),
         choose);
@@ -163,7 +163,7 @@ absl::Status VisitLetter(Outbox& outbox, const EventChoice& choice, const std::s
   const OutboxTable* table = found == outbox.tables.end() ? nullptr : &*found;
   if (!LetterFits(choice, *letter, table)) return absl::OkStatus();
   Provenance& provenance = letter->provenance;
-  provenance.now_us = outbox.parts.host.WallTimeUs();
+  provenance.now_us = outbox.parts.clock.WallTimeUs();
   if (!letter->operation) {
     const LogicalMessage message = {provenance.xid != 0, letter->prefix, letter->content};
     return visit(id, outbox.parts.pipeline.ProcessMessage(message, provenance));
@@ -195,7 +195,7 @@ absl::Status VisitLetters(Outbox& outbox, const EventChoice& choice, EventVisito
     return VisitLetter(outbox, choice, id, *json, visit);
   };
   const absl::Status status =
-      ScanTopic(*consumer, outbox.parts.host, outbox.parts.settings.dead_letters.topic, {}, read)
+      ScanTopic(*consumer, outbox.parts.clock, outbox.parts.settings.dead_letters.topic, {}, read)
           .status();
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
@@ -217,7 +217,7 @@ absl::StatusOr<ReplayReport> Replay(Outbox& outbox, const EventChoice& choice,
   ReplayReport report = preview.Finish();
   if (!send || report.chosen == 0) return report;
 
-  options.replay_mark = FormatUtc(outbox.parts.host.WallTimeUs());
+  options.replay_mark = FormatUtc(outbox.parts.clock.WallTimeUs());
   ASSIGN_OR_RETURN(const std::unique_ptr<Resender> resender,
                    Resender::Open(outbox.parts, std::move(options), report.chosen));
   const auto resend = [&](const std::string& id, const Output& records) {

@@ -19,7 +19,7 @@ constexpr int64_t kMostLoggedEvents = 100;
 }  // namespace
 
 Resender::Resender(const Parts& parts, ResendOptions options, int64_t total)
-    : host_(parts.host), settings_(parts.settings), options_(std::move(options)), total_(total) {
+    : clock_(parts.clock), settings_(parts.settings), options_(std::move(options)), total_(total) {
   settings_.exactly_once = false;
 }
 
@@ -31,14 +31,14 @@ Resender::~Resender() {
 absl::StatusOr<std::unique_ptr<Resender>> Resender::Open(const Parts& parts, ResendOptions options,
                                                          int64_t total) {
   std::unique_ptr<Resender> resender(new Resender(parts, std::move(options), total));
-  ASSIGN_OR_RETURN(resender->sink_, KafkaSink::Create(resender->settings_, parts.host));
+  ASSIGN_OR_RETURN(resender->sink_, KafkaSink::Create(resender->settings_, parts.clock));
   // The courier would wait minutes for brokers that are not there.
   const absl::Status reached =
       resender->sink_->Describe(parts.settings.kafka.position_topic).status();
   if (absl::IsDeadlineExceeded(reached)) return reached;
   resender->courier_ =
-      std::make_unique<Courier>(Parts{resender->settings_, parts.host, parts.source, parts.pipeline,
-                                      *resender->sink_, parts.activity});
+      std::make_unique<Courier>(Parts{resender->settings_, parts.clock, parts.source,
+                                      parts.pipeline, *resender->sink_, parts.connector_status});
   RETURN_IF_ERROR(resender->sink_->Open(resender->courier_.get(), /*for_snapshot=*/false));
   return resender;
 }
@@ -46,9 +46,9 @@ absl::StatusOr<std::unique_ptr<Resender>> Resender::Open(const Parts& parts, Res
 absl::Status Resender::Pace() {
   RETURN_IF_ERROR(courier_->Interruption());
   if (options_.rate == 0) return absl::OkStatus();
-  next_turn_ = std::max(next_turn_, host_.Now() - kLongestBurst);
-  while (host_.Now() < next_turn_) {
-    host_.Sleep(std::min(next_turn_ - host_.Now(), absl::Milliseconds(100)));
+  next_turn_ = std::max(next_turn_, clock_.Now() - kLongestBurst);
+  while (clock_.Now() < next_turn_) {
+    clock_.Sleep(std::min(next_turn_ - clock_.Now(), absl::Milliseconds(100)));
     RETURN_IF_ERROR(courier_->Wait(absl::ZeroDuration()));
     RETURN_IF_ERROR(courier_->Interruption());
   }
@@ -59,9 +59,9 @@ absl::Status Resender::Pace() {
 absl::Status Resender::Admit(const EncodedRecord& record) {
   absl::Status verdict = courier_->Admit(record);
   if (!absl::IsFailedPrecondition(verdict)) return verdict;
-  for (const absl::Time until = host_.Now() + kNewTopicGrace;
-       absl::IsFailedPrecondition(verdict) && host_.Now() < until;) {
-    host_.Sleep(absl::Milliseconds(50));
+  for (const absl::Time until = clock_.Now() + kNewTopicGrace;
+       absl::IsFailedPrecondition(verdict) && clock_.Now() < until;) {
+    clock_.Sleep(absl::Milliseconds(50));
     verdict = courier_->Admit(record);
   }
   return verdict;
@@ -103,7 +103,7 @@ absl::Status Resender::SendRows(Outbox& outbox, SpillSorter<RowRef>& rows) {
       options_.rate == 0 ? kMostFetchedRows : std::min(options_.rate, kMostFetchedRows);
   const auto send = [&](const OutboxTable& table, const RowRef& row, const Change& change) {
     return Send(table.plan->EventId(change),
-                table.plan->Process(change, ProvenanceOf(row, host_.WallTimeUs())));
+                table.plan->Process(change, ProvenanceOf(row, clock_.WallTimeUs())));
   };
   return outbox.InBatches(rows, batch_rows,
                           [&](const OutboxTable& table, std::span<const RowRef> batch) {

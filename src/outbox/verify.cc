@@ -19,7 +19,7 @@ absl::Status ListEvents(Outbox& outbox, Fate fate, const std::set<RowRef>& rows,
   RETURN_IF_ERROR(sorted.Finish());
   const auto list = [&](const OutboxTable& table, const RowRef& row, const Change& change) {
     const Output records =
-        table.plan->Process(change, ProvenanceOf(row, outbox.parts.host.WallTimeUs()));
+        table.plan->Process(change, ProvenanceOf(row, outbox.parts.clock.WallTimeUs()));
     events.push_back({fate, table.plan->EventId(change), table.name(),
                       records.ok() && !records->empty() ? std::string(records->front().topic) : "",
                       row.has_time() ? std::optional(row.time_us) : std::nullopt});

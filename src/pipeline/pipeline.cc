@@ -6,8 +6,8 @@
 #include "walpost/envelope/envelope.h"
 #include "walpost/pipeline/metadata_headers.h"
 #include "walpost/pipeline/route.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

@@ -179,12 +179,12 @@ std::vector<Properties> Connection::SplitHosts(const DatabaseSettings& settings)
 }
 
 absl::StatusOr<Connection> Connection::OpenPrimary(const DatabaseSettings& settings,
-                                                   const Host& host) {
+                                                   const Clock& clock) {
   // Not left to libpq, whose polling interface would wait on a silent host without limit.
   std::vector<absl::Status> failures;
   for (Properties& keywords : SplitHosts(settings)) {
     keywords["target_session_attrs"] = "primary";
-    absl::StatusOr<Connection> connection = Open(keywords, Kind::kSql, host);
+    absl::StatusOr<Connection> connection = Open(keywords, Kind::kSql, clock);
     if (absl::IsCancelled(connection.status())) return connection;
     if (connection.ok()) {
       for (const std::string& statement : settings.initial_statements) {
@@ -204,8 +204,8 @@ absl::StatusOr<Connection> Connection::OpenPrimary(const DatabaseSettings& setti
 }
 
 absl::StatusOr<Connection> Connection::Open(const Properties& keywords, Kind kind,
-                                            const Host& host) {
-  Connection connection(keywords, host);
+                                            const Clock& clock) {
+  Connection connection(keywords, clock);
   RETURN_IF_ERROR(connection.Connect(kind));
   RETURN_IF_ERROR(connection.Configure());
   return connection;
@@ -237,13 +237,13 @@ absl::Status Connection::Connect(Kind kind) {
 
   int seconds = 0;
   const bool bounded = absl::SimpleAtoi(keywords["connect_timeout"], &seconds) && seconds > 0;
-  const absl::Time deadline = host_->Now() + (bounded ? absl::Seconds(seconds) : absl::Minutes(1));
+  const absl::Time deadline = clock_->Now() + (bounded ? absl::Seconds(seconds) : absl::Minutes(1));
   for (PostgresPollingStatusType step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;) {
     if (step == PGRES_POLLING_FAILED || PQstatus(get()) == CONNECTION_BAD)
       return ConnectFailure(get(), kind);
-    if (host_->stop_requested() && kind == Kind::kSql)
+    if (clock_->stop_requested() && kind == Kind::kSql)
       return absl::CancelledError("stop requested");
-    if (host_->Now() >= deadline)
+    if (clock_->Now() >= deadline)
       return absl::UnavailableError(absl::StrCat("PostgreSQL at ", address(), " does not answer"));
     pollfd socket = {PQsocket(get()),
                      static_cast<int16_t>(step == PGRES_POLLING_READING ? POLLIN : POLLOUT), 0};
@@ -275,10 +275,10 @@ absl::StatusOr<Rows> Connection::Query(const std::string& sql,
                        : PQsendQueryParams(get(), sql.c_str(), static_cast<int>(values.size()),
                                            nullptr, values.data(), nullptr, nullptr, 0);
   if (sent == 0) return Lost();
-  absl::Time deadline = host_->Now() + timeout;
+  absl::Time deadline = clock_->Now() + timeout;
   return Collect([&] {
-    if (host_->stop_requested()) deadline = std::min(deadline, host_->Now() + kGraceAfterStop);
-    if (host_->Now() < deadline) return absl::OkStatus();
+    if (clock_->stop_requested()) deadline = std::min(deadline, clock_->Now() + kGraceAfterStop);
+    if (clock_->Now() < deadline) return absl::OkStatus();
     return absl::UnavailableError(
         absl::StrCat("PostgreSQL at ", address(), " has stopped answering"));
   });
@@ -287,11 +287,11 @@ absl::StatusOr<Rows> Connection::Query(const std::string& sql,
 absl::StatusOr<Rows> Connection::Execute(const std::string& sql,
                                          const std::function<absl::Status()>& each_second) {
   if (PQsendQuery(get(), sql.c_str()) == 0) return Lost();
-  absl::Time next_call = host_->Now() + absl::Seconds(1);
+  absl::Time next_call = clock_->Now() + absl::Seconds(1);
   absl::Time deadline = absl::InfiniteFuture();
   absl::StatusOr<Rows> rows = Collect([&] {
-    const absl::Time now = host_->Now();
-    if (host_->stop_requested() && deadline == absl::InfiniteFuture()) {
+    const absl::Time now = clock_->Now();
+    if (clock_->stop_requested() && deadline == absl::InfiniteFuture()) {
       CancelInServer(get());
       deadline = now + kGraceAfterStop;
     }
@@ -300,7 +300,7 @@ absl::StatusOr<Rows> Connection::Execute(const std::string& sql,
     next_call = now + absl::Seconds(1);
     return each_second();
   });
-  if (!rows.ok() && host_->stop_requested()) return absl::CancelledError("stop requested");
+  if (!rows.ok() && clock_->stop_requested()) return absl::CancelledError("stop requested");
   return rows;
 }
 
@@ -334,9 +334,9 @@ absl::StatusOr<Connection::Copy> Connection::TakeCopyData(CopyData& data) {
   }
   if (size == 0) return Copy::kPending;
   if (size != -1) return Lost();
-  const absl::Time deadline = host_->Now() + kGraceAfterStop;
+  const absl::Time deadline = clock_->Now() + kGraceAfterStop;
   RETURN_IF_ERROR(
-      Collect([&] { return host_->Now() < deadline ? absl::OkStatus() : Lost(); }).status());
+      Collect([&] { return clock_->Now() < deadline ? absl::OkStatus() : Lost(); }).status());
   return Copy::kEnded;
 }
 

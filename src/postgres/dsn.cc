@@ -37,10 +37,10 @@ absl::StatusOr<Properties> ParseDsn(absl::string_view dsn) {
   return keywords;
 }
 
-absl::StatusOr<Connection> OpenDsn(const Properties& keywords, const Host& host) {
+absl::StatusOr<Connection> OpenDsn(const Properties& keywords, const Clock& clock) {
   std::vector<std::string> failures;
   for (const Properties& one : Connection::SplitHosts({.connection = keywords})) {
-    absl::StatusOr<Connection> connection = Connection::Open(one, Connection::Kind::kSql, host);
+    absl::StatusOr<Connection> connection = Connection::Open(one, Connection::Kind::kSql, clock);
     if (connection.ok() || absl::IsCancelled(connection.status())) return connection;
     // The advice names a connector's keys, and there is no connector here.
     const absl::string_view message = connection.status().message();

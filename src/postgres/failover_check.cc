@@ -91,7 +91,8 @@ void CheckStandby(const Rows& standby, int version, const std::string& address, 
 
 absl::StatusOr<FailoverReadiness> CheckFailover(Connection& primary,
                                                 const DatabaseSettings& settings,
-                                                const std::optional<Slot>& slot, const Host& host) {
+                                                const std::optional<Slot>& slot,
+                                                const Clock& clock) {
   const std::vector<Properties> hosts = Connection::SplitHosts(settings);
   FailoverReadiness readiness = {.expected = hosts.size() > 1 || settings.slot_failover};
   ASSIGN_OR_RETURN(const Rows facts, primary.Query(kPrimaryQuery));
@@ -104,7 +105,7 @@ absl::StatusOr<FailoverReadiness> CheckFailover(Connection& primary,
   for (const Properties& keywords : hosts) {
     const std::string address = absl::StrCat(keywords.at("host"), ":", keywords.at("port"));
     if (address == primary.address()) continue;
-    absl::StatusOr<Connection> standby = Connection::Open(keywords, Connection::Kind::kSql, host);
+    absl::StatusOr<Connection> standby = Connection::Open(keywords, Connection::Kind::kSql, clock);
     const absl::StatusOr<Rows> rows =
         standby.ok() ? standby->Query(kStandbyQuery, {settings.slot_name}) : standby.status();
     if (rows.ok()) {

@@ -8,8 +8,8 @@
 
 namespace walpost {
 
-HeartbeatQuery::HeartbeatQuery(const Settings& settings, const Host& host)
-    : settings_(settings), host_(host) {
+HeartbeatQuery::HeartbeatQuery(const Settings& settings, const Clock& clock)
+    : settings_(settings), clock_(clock) {
   if (!settings.heartbeat_query.empty() && settings.heartbeat_interval > absl::ZeroDuration()) {
     thread_ = std::thread(&HeartbeatQuery::Run, this);
   }

@@ -95,7 +95,7 @@ bool HasSameColumns(const pgoutput::Relation& relation, const Table& table) {
 
 absl::Status PostgresSource::Connect() {
   Disconnect();
-  ASSIGN_OR_RETURN(sql_, Connection::OpenPrimary(settings_.database, host_));
+  ASSIGN_OR_RETURN(sql_, Connection::OpenPrimary(settings_.database, clock_));
   ASSIGN_OR_RETURN(const Rows level, Query("SHOW wal_level"));
   if (level.Text(0, "wal_level") != "logical") {
     return absl::FailedPreconditionError(
@@ -202,7 +202,7 @@ absl::Status PostgresSource::DropSlot() {
 
 absl::StatusOr<const Inventory*> PostgresSource::TakeInventory(bool may_be_cached) {
   ASSIGN_OR_RETURN(Connection * sql, Sql());
-  const absl::Time start = host_.Now();
+  const absl::Time start = clock_.Now();
   ASSIGN_OR_RETURN(
       const Rows rows,
       sql->Query(absl::StrCat(kFingerprintQuery,
@@ -219,7 +219,7 @@ absl::StatusOr<const Inventory*> PostgresSource::TakeInventory(bool may_be_cache
   inventory_.reset();
   ASSIGN_OR_RETURN(Inventory inventory, Inventory::Read(*sql, settings_));
   inventory_expiry_ =
-      start + std::max(kShortestInventoryLife, kInventoryLifePerCost * (host_.Now() - start));
+      start + std::max(kShortestInventoryLife, kInventoryLifePerCost * (clock_.Now() - start));
   for (const Inventory::Captured& captured : inventory.captured()) {
     if (captured.state.membership != 0) watched_names_.insert(captured.table.name);
   }
@@ -267,8 +267,8 @@ absl::StatusOr<std::unique_ptr<Snapshot>> PostgresSource::OpenSnapshot(
   ASSIGN_OR_RETURN(const Connection* sql, Sql());
   ASSIGN_OR_RETURN(Connection connection, sql->OpenAnother(Connection::Kind::kSql));
   const auto while_silent = [this] {
-    return host_.stop_requested() ? absl::CancelledError("stop requested")
-                                  : Query("SELECT").status();
+    return clock_.stop_requested() ? absl::CancelledError("stop requested")
+                                   : Query("SELECT").status();
   };
   return OpenCopySnapshot(std::move(connection), settings_, while_silent, exported_name, scope);
 }
@@ -296,7 +296,7 @@ absl::Status PostgresSource::StartStream() {
   Connection connection = std::move(*replication);
   replication_.reset();
   ASSIGN_OR_RETURN(stream_,
-                   ReplicationStream::Start(std::move(connection), settings_.database, host_));
+                   ReplicationStream::Start(std::move(connection), settings_.database, clock_));
   return absl::OkStatus();
 }
 
@@ -342,10 +342,10 @@ void PostgresSource::Reply(Lsn received) {
 
 absl::Status PostgresSource::AwaitVisibility(uint32_t xid) {
   if (!stream_ || xid == visible_xid_) return absl::OkStatus();
-  const absl::Time deadline = host_.Now() + kLongestInvisibleCommit;
-  for (absl::Duration pause = absl::Milliseconds(1); host_.Now() < deadline;
+  const absl::Time deadline = clock_.Now() + kLongestInvisibleCommit;
+  for (absl::Duration pause = absl::Milliseconds(1); clock_.Now() < deadline;
        pause = std::min(2 * pause, absl::Milliseconds(200))) {
-    if (host_.stop_requested()) return absl::CancelledError("stop requested");
+    if (clock_.stop_requested()) return absl::CancelledError("stop requested");
     ASSIGN_OR_RETURN(
         const Rows waiting,
         Query(kInvisibleCommitQuery, {absl::StrCat(xid), absl::StrCat(stream_->server_pid())}));
@@ -353,7 +353,7 @@ absl::Status PostgresSource::AwaitVisibility(uint32_t xid) {
       visible_xid_ = xid;
       return absl::OkStatus();
     }
-    host_.Sleep(pause);
+    clock_.Sleep(pause);
   }
   return absl::UnavailableError(absl::StrCat(
       "the transaction ", xid,

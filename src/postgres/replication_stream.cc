@@ -40,17 +40,17 @@ absl::Status PublicationTooNew() {
 
 }  // namespace
 
-ReplicationStream::ReplicationStream(Connection connection, const Host& host)
-    : host_(host), socket_(PQsocket(connection.get())), connection_(std::move(connection)) {
+ReplicationStream::ReplicationStream(Connection connection, const Clock& clock)
+    : clock_(clock), socket_(PQsocket(connection.get())), connection_(std::move(connection)) {
   PQsetNoticeReceiver(connection_.get(), OnNotice, this);
 }
 
 ReplicationStream::~ReplicationStream() { StopPulse(); }
 
 absl::StatusOr<std::unique_ptr<ReplicationStream>> ReplicationStream::Start(
-    Connection connection, const DatabaseSettings& settings, const Host& host) {
+    Connection connection, const DatabaseSettings& settings, const Clock& clock) {
   ASSIGN_OR_RETURN(const Rows timeout, connection.Query(kSenderSettings));
-  std::unique_ptr<ReplicationStream> stream(new ReplicationStream(std::move(connection), host));
+  std::unique_ptr<ReplicationStream> stream(new ReplicationStream(std::move(connection), clock));
   stream->server_pid_ = static_cast<int>(timeout.Integer(0, "pid"));
   // Messages are always asked for, so that a change's number within its transaction does not depend
   // on the config. Protocol 1 sends committed transactions only.
@@ -120,7 +120,7 @@ absl::StatusOr<bool> ReplicationStream::Take(CopyData& frame) {
 absl::StatusOr<bool> ReplicationStream::Receive(absl::Duration timeout, bool coalesce) {
   const size_t last_read_bytes = std::exchange(bytes_since_read_, 0);
   if (coalesce && last_read_bytes > 0 && last_read_bytes < kSmallReadBytes)
-    host_.Sleep(kCoalescingPause);
+    clock_.Sleep(kCoalescingPause);
   if (timeout > absl::ZeroDuration() && !next_.bytes) {
     pollfd socket = {socket_, POLLIN, 0};
     silence_ = poll(&socket, 1, static_cast<int>(absl::ToInt64Milliseconds(timeout))) == 0
@@ -153,7 +153,7 @@ void ReplicationStream::Reply(Lsn received) {
 void ReplicationStream::SendStatus(Lsn received, Lsn flushed, bool request_reply) {
   // A failure to write shows when reading.
   const std::string status =
-      pgoutput::EncodeStatusUpdate(received, flushed, host_.WallTimeUs(), request_reply);
+      pgoutput::EncodeStatusUpdate(received, flushed, clock_.WallTimeUs(), request_reply);
   if (PQputCopyData(connection_.get(), status.data(), static_cast<int>(status.size())) > 0)
     PQflush(connection_.get());
 }
@@ -181,7 +181,7 @@ absl::Status ReplicationStream::Finish() {
   if (PQputCopyEnd(connection_.get(), nullptr) > 0) PQflush(connection_.get());
   // The server notices only when its output backs up or a transaction ends.
   CopyData discarded;
-  for (const absl::Time deadline = host_.Now() + absl::Seconds(1); host_.Now() < deadline;) {
+  for (const absl::Time deadline = clock_.Now() + absl::Seconds(1); clock_.Now() < deadline;) {
     ASSIGN_OR_RETURN(const bool arrived, Take(discarded));
     if (!arrived) RETURN_IF_ERROR(Receive(absl::Milliseconds(50), /*coalesce=*/false).status());
   }

@@ -4,8 +4,8 @@
 
 namespace walpost {
 
-SlotWatcher::SlotWatcher(Opener open, std::string name, absl::Duration period, const Host& host)
-    : host_(host), thread_([this, open = std::move(open), name = std::move(name), period] {
+SlotWatcher::SlotWatcher(Opener open, std::string name, absl::Duration period, const Clock& clock)
+    : clock_(clock), thread_([this, open = std::move(open), name = std::move(name), period] {
         Watch(open, name, period);
       }) {}
 

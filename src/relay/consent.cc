@@ -9,17 +9,17 @@
 namespace walpost {
 namespace {
 
-bool HasUsableSlot(const Survey& survey) {
+bool HasUsableSlot(const StartupState& survey) {
   return survey.slot && survey.slot->invalidation.empty();
 }
 
 // Whether the slot cannot be read on, as through WAL in which its publication is missing.
-bool SlotMustGo(const Survey& survey, const Gap& gap) {
+bool SlotMustGo(const StartupState& survey, const Gap& gap) {
   return gap.kind == Gap::Kind::kSlotUnreadable || survey.publication.oid == 0;
 }
 
 // Where the stream goes on without a snapshot, in words.
-std::string DescribeResumption(const Survey& survey, const Gap& gap) {
+std::string DescribeResumption(const StartupState& survey, const Gap& gap) {
   if (!survey.slot || !HasUsableSlot(survey)) return "create a new slot and stream from now on";
   if (SlotMustGo(survey, gap))
     return "replace the slot, giving up all that it holds, and stream from now on";
@@ -28,7 +28,7 @@ std::string DescribeResumption(const Survey& survey, const Gap& gap) {
   return absl::StrCat("stream from the slot's position ", survey.slot->confirmed.ToString());
 }
 
-absl::StatusOr<Cursor> MendSlot(const Parts& parts, const Survey& survey, const Gap& gap,
+absl::StatusOr<Cursor> MendSlot(const Parts& parts, const StartupState& survey, const Gap& gap,
                                 Remedy remedy) {
   if (!survey.slot || !HasUsableSlot(survey) || SlotMustGo(survey, gap)) {
     if (survey.slot) RETURN_IF_ERROR(parts.source.DropSlot());
@@ -70,19 +70,19 @@ absl::StatusOr<HeldEvent> Skip(const Settings& settings, Sink& sink, const std::
   return *held;
 }
 
-std::optional<Gap> OpenGap(const Survey& survey) {
+std::optional<Gap> OpenGap(const StartupState& survey) {
   const std::optional<GapNote>& note = survey.journal.gap;
   if (survey.gap || !note || note->generation != survey.position.generation) return survey.gap;
   return GapOf(*note);
 }
 
-std::vector<RemedyOffer> OfferRemedies(const Survey& survey) {
+std::vector<RemedyOffer> OfferRemedies(const StartupState& survey) {
   const std::optional<Gap> gap = OpenGap(survey);
   const std::string snapshot =
       "send every row that is in the tables again. Consumers see repeats, and events whose rows "
       "were deleted stay missing";
   if (!gap) {
-    if (survey.start == Survey::Start::kFresh) return {};
+    if (survey.start == StartupState::Start::kFresh) return {};
     return {{Remedy::kSnapshot, snapshot}};
   }
   const std::string resumption = DescribeResumption(survey, *gap);
@@ -101,7 +101,7 @@ std::vector<RemedyOffer> OfferRemedies(const Survey& survey) {
   return offers;
 }
 
-absl::StatusOr<Position> Recover(const Parts& parts, const Survey& survey, Remedy remedy) {
+absl::StatusOr<Position> Recover(const Parts& parts, const StartupState& survey, Remedy remedy) {
   const std::vector<RemedyOffer> offers = OfferRemedies(survey);
   if (std::none_of(offers.begin(), offers.end(),
                    [&](const RemedyOffer& offer) { return offer.remedy == remedy; })) {
@@ -124,12 +124,12 @@ absl::StatusOr<Position> Recover(const Parts& parts, const Survey& survey, Remed
   }
   position.publication = {};
   Adopt(parts, survey.server, publication, position);
-  if (remedy == Remedy::kSnapshot || survey.start != Survey::Start::kResume) {
+  if (remedy == Remedy::kSnapshot || survey.start != StartupState::Start::kResume) {
     position.snapshot_pending = remedy == Remedy::kSnapshot;
     position.polled = false;
     position.snapshot_tables.clear();
   }
-  if (remedy == Remedy::kAcceptGap) position.unsent_until_us = parts.host.WallTimeUs();
+  if (remedy == Remedy::kAcceptGap) position.unsent_until_us = parts.clock.WallTimeUs();
   RETURN_IF_ERROR(parts.sink.Write(PositionEntry(position)));
   return position;
 }

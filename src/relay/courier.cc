@@ -4,7 +4,7 @@
 
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/delivery/continuity.h"
+#include "walpost/position/continuity.h"
 #include "walpost/relay/survey.h"
 
 namespace walpost {
@@ -49,7 +49,7 @@ absl::Status Courier::Retry(absl::FunctionRef<absl::Status()> call) {
       return status;
     }
     if (!absl::IsDeadlineExceeded(status)) return Fail(status);
-    parts_.activity.CountRetry();
+    parts_.connector_status.CountRetry();
     RETURN_IF_ERROR(WatchSink(/*waiting=*/true));
   }
 }
@@ -67,8 +67,9 @@ absl::Status Courier::Send(const EncodedRecord& record, EventRef event) {
     RETURN_IF_ERROR(Wait(absl::Milliseconds(2), /*flush=*/true));
   }
   if (event.commit_lsn || event > EventRef::DeadLetter()) {
-    parts_.activity.traffic.Sent(ledger_.next_ticket(), record.topic,
-                                 record.key.value_or("").size() + record.value.value_or("").size());
+    parts_.connector_status.event_metrics.Sent(
+        ledger_.next_ticket(), record.topic,
+        record.key.value_or("").size() + record.value.value_or("").size());
   }
   ledger_.Issue(size_bytes, event);
   uncommitted_ = parts_.settings.exactly_once;
@@ -83,7 +84,7 @@ absl::Status Courier::Drain() {
 
 absl::StatusOr<bool> Courier::Hurry() {
   if (ledger_.empty()) return false;
-  const absl::Time now = parts_.host.Now();
+  const absl::Time now = parts_.clock.Now();
   if (std::exchange(sent_since_hurry_, false)) hurry_until_ = now + kHurryFor;
   if (now >= hurry_until_) return false;
   RETURN_IF_ERROR(Wait(absl::Milliseconds(1), /*flush=*/true));
@@ -98,14 +99,14 @@ absl::Status Courier::Wait(absl::Duration timeout, bool flush) {
 }
 
 absl::Status Courier::WatchSink(bool waiting) {
-  const absl::Time now = parts_.host.Now();
+  const absl::Time now = parts_.clock.Now();
   if (watching_ && now >= next_stream_check_) {
     // While Kafka stalls nothing reads the stream, and a server that shuts down would wait for us.
     next_stream_check_ = now + kStreamCheckInterval;
     const absl::Status status = check_source_ ? check_source_() : CheckStream(parts_, stored_);
     if (!status.ok()) LoseSource(status).IgnoreError();
   }
-  if (parts_.host.stop_requested()) {
+  if (parts_.clock.stop_requested()) {
     stop_deadline_ = std::min(stop_deadline_, now + kStopTimeout);
     if (now >= stop_deadline_) {
       LogWarning(
@@ -116,7 +117,7 @@ absl::Status Courier::WatchSink(bool waiting) {
   if (std::exchange(confirmed_since_watch_, false) || !waiting) {
     if (stall_reported_ > absl::ZeroDuration()) {
       LogInfo("Kafka confirms again");
-      parts_.activity.EndStall();
+      parts_.connector_status.EndStall();
     }
     stall_reported_ = absl::ZeroDuration();
     stalled_since_ = absl::InfiniteFuture();
@@ -133,13 +134,13 @@ absl::Status Courier::WatchSink(bool waiting) {
                    "; the database keeps the events", trouble.empty() ? "" : ": ", trouble);
   if (stall >= kLongestStall) return Fail(absl::UnavailableError(report));
   LogWarning(report);
-  parts_.activity.Stall(report);
+  parts_.connector_status.Stall(report);
   return absl::OkStatus();
 }
 
 absl::Status Courier::WatchPublication() {
   if (!watching_) return absl::OkStatus();
-  next_publication_check_ = parts_.host.Now() + kStreamCheckInterval;
+  next_publication_check_ = parts_.clock.Now() + kStreamCheckInterval;
   const absl::StatusOr<Publication> publication =
       parts_.source.ReadPublication(/*may_be_cached=*/true);
   if (!publication.ok()) {
@@ -163,7 +164,7 @@ absl::Status Courier::WatchPublication() {
 
 absl::Status Courier::Tick(const Progress& progress, bool caught_up) {
   RETURN_IF_ERROR(Wait(absl::ZeroDuration()));
-  const absl::Time now = parts_.host.Now();
+  const absl::Time now = parts_.clock.Now();
   const bool exactly_once = parts_.settings.exactly_once;
   const absl::Duration interval = !sent_since_mark_           ? kIdleInterval
                                   : exactly_once && caught_up ? kCaughtUpCommitInterval
@@ -192,7 +193,7 @@ absl::Status Courier::Checkpoint(const Progress& progress) {
   if (uncommitted_ || *ledger_.safe_cursor() != stored_.cursor) {
     RETURN_IF_ERROR(Store(WithCursor(*ledger_.safe_cursor())));
   }
-  last_mark_ = parts_.host.Now();
+  last_mark_ = parts_.clock.Now();
   sent_since_mark_ = false;
   Acknowledge(progress);
   return absl::OkStatus();
@@ -214,7 +215,7 @@ absl::Status Courier::Store(const Position& position) {
 absl::Status Courier::BeginStore(const Position& position) {
   // A table outside the publication leaves no trace in the stream, so look before moving past it.
   RETURN_IF_ERROR(WatchPublication());
-  next_probe_ = parts_.host.Now() + kProbeInterval;
+  next_probe_ = parts_.clock.Now() + kProbeInterval;
   const JournalEntry entry = PositionEntry(position);
   const EncodedRecord record = {.topic = parts_.settings.kafka.position_topic,
                                 .partition = 0,
@@ -229,7 +230,7 @@ absl::Status Courier::BeginStore(const Position& position) {
 
 void Courier::Resume(const Position& position) {
   stored_ = position;
-  next_probe_ = parts_.host.Now() + kProbeInterval;
+  next_probe_ = parts_.clock.Now() + kProbeInterval;
 }
 
 Position Courier::WithCursor(const Cursor& cursor) const {
@@ -242,13 +243,13 @@ void Courier::Acknowledge(const Progress& progress) {
   const Lsn lsn = std::min(stored_.cursor.lsn, progress.checked_through());
   if (!watching_ || lsn <= acknowledged_) return;
   parts_.source.Acknowledge(lsn);
-  parts_.activity.traffic.Acknowledged(lsn);
+  parts_.connector_status.event_metrics.Acknowledged(lsn);
   acknowledged_ = lsn;
 }
 
 absl::Status Courier::Interruption() const {
   RETURN_IF_ERROR(failure_);
-  if (parts_.host.stop_requested()) return absl::CancelledError("stop requested");
+  if (parts_.clock.stop_requested()) return absl::CancelledError("stop requested");
   return source_failure_.ok() ? restart_ : source_failure_;
 }
 
@@ -268,8 +269,8 @@ absl::Status Courier::Fail(const absl::Status& status) {
 
 void Courier::Confirmed(Ticket ticket) {
   ledger_.Confirm(ticket);
-  if (report_time_us_ == 0) report_time_us_ = parts_.host.WallTimeUs();
-  parts_.activity.traffic.Confirmed(ticket, report_time_us_);
+  if (report_time_us_ == 0) report_time_us_ = parts_.clock.WallTimeUs();
+  parts_.connector_status.event_metrics.Confirmed(ticket, report_time_us_);
   confirmed_since_watch_ = true;
   if (storing_ && storing_->ticket == ticket) [[unlikely]] {
     stored_ = std::move(storing_->position);

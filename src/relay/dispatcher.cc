@@ -31,11 +31,11 @@ std::string Caption(const Event& event, const HeldEvent& held) {
                       ", position ", held.event.ToString(), ")");
 }
 
-Traffic::Kind KindOf(const Event& event) {
+EventMetrics::Kind KindOf(const Event& event) {
   if (event.kind == Event::Kind::kChange)
-    return static_cast<Traffic::Kind>(event.change->operation);
-  if (event.kind == Event::Kind::kMessage) return Traffic::kMessage;
-  return event.kind == Event::Kind::kBegin ? Traffic::kBegin : Traffic::kCommit;
+    return static_cast<EventMetrics::Kind>(event.change->operation);
+  if (event.kind == Event::Kind::kMessage) return EventMetrics::kMessage;
+  return event.kind == Event::Kind::kBegin ? EventMetrics::kBegin : EventMetrics::kCommit;
 }
 
 }  // namespace
@@ -68,15 +68,15 @@ Output Dispatcher::ProcessAgain(const Event& event) {
 }
 
 absl::Status Dispatcher::Deliver(const Event& event) {
-  Activity& activity = parts_.activity;
-  activity.traffic.Take(KindOf(event), TypeOf(event), event.provenance->commit_time_us,
-                        event.provenance->now_us);
+  ConnectorStatus& connector_status = parts_.connector_status;
+  connector_status.event_metrics.Take(KindOf(event), TypeOf(event),
+                                      event.provenance->commit_time_us, event.provenance->now_us);
   absl::Status status = Attempt(event, Process(event));
   if (IsVerdict(status)) [[unlikely]] {
     status = Hold(event, std::move(status));
   }
-  activity.traffic.Release(status.ok());
-  if (status.ok()) activity.Pass(event.ref);
+  connector_status.event_metrics.Release(status.ok());
+  if (status.ok()) connector_status.Pass(event.ref);
   return status;
 }
 
@@ -107,7 +107,7 @@ absl::Status Dispatcher::SendAlone(std::span<const EncodedRecord> records, Event
 }
 
 absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
-  const absl::Time start = parts_.host.Now();
+  const absl::Time start = parts_.clock.Now();
   absl::Time next_announcement = absl::IsFailedPrecondition(verdict) ? start + kTopicGrace : start;
   bool announced = false;
   attempts_ = 1;
@@ -119,27 +119,27 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status verdict) {
         parts_.settings.dead_letters.tolerate_errors && absl::IsInvalidArgument(verdict);
     if (tolerated || (announced && HasConsent(held))) {
       const absl::Status status = SendDeadLetter(event, held);
-      if (status.ok() && !announced) parts_.activity.CountFailure(Cause::kBadEvent);
+      if (status.ok() && !announced) parts_.connector_status.CountFailure(Cause::kBadEvent);
       if (!IsVerdict(status)) return status;
       absl::StrAppend(&held.cause, "; and its dead letter cannot be sent: ", status.message());
     }
-    if (parts_.host.Now() >= next_announcement) {
+    if (parts_.clock.Now() >= next_announcement) {
       RETURN_IF_ERROR(Announce(event, held));
-      parts_.activity.Hold(
+      parts_.connector_status.Hold(
           event.ref,
           {absl::IsInvalidArgument(verdict) ? Cause::kBadEvent : Cause::kTopic,
            absl::StrCat("held at event ", Caption(event, held), ": ", held.cause), held.id});
-      next_announcement = parts_.host.Now() + kHoldReminder;
+      next_announcement = parts_.clock.Now() + kHoldReminder;
       announced = true;
       pause = kLongestRetryPause;
     }
-    for (const absl::Time until = parts_.host.Now() + pause; parts_.host.Now() < until;) {
+    for (const absl::Time until = parts_.clock.Now() + pause; parts_.clock.Now() < until;) {
       RETURN_IF_ERROR(courier_.Interruption());
       RETURN_IF_ERROR(courier_.Wait(std::min(pause, absl::Milliseconds(100))));
     }
-    if (parts_.host.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
+    if (parts_.clock.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
     ++attempts_;
-    parts_.activity.CountRetry();
+    parts_.connector_status.CountRetry();
     verdict = Attempt(event, ProcessAgain(event));
     if (IsVerdict(verdict)) continue;
     if (verdict.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
@@ -201,7 +201,7 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   }
   RETURN_IF_ERROR(split(
       [&](const EncodedRecord& part) { return courier_.Send(part, EventRef::DeadLetter()); }));
-  parts_.activity.CountDeadLetter();
+  parts_.connector_status.CountDeadLetter();
   if (on_bad_event) RETURN_IF_ERROR(on_bad_event(held, /*dead_lettered=*/true));
   Log(LogLevel::kWarning,
       absl::StrCat("dead-lettered event ", Caption(event, held), " to ",

@@ -30,32 +30,32 @@ absl::Status RunRelay(const Parts& parts) {
 }
 
 absl::Status RunSessions(const Parts& parts, absl::FunctionRef<absl::Status(Carryover&)> session) {
-  const Host& host = parts.host;
+  const Clock& clock = parts.clock;
   Carryover carryover;
   absl::Duration pause = kFirstPause;
-  absl::Time outage_start = host.Now();
+  absl::Time outage_start = clock.Now();
   absl::Time warned_at = absl::InfinitePast();
   absl::Status warned;
-  while (!host.stop_requested()) {
-    const absl::Time start = host.Now();
+  while (!clock.stop_requested()) {
+    const absl::Time start = clock.Now();
     const absl::Status status = session(carryover);
     if (!IsPassing(status)) return absl::IsCancelled(status) ? absl::OkStatus() : status;
-    if (std::exchange(carryover.streamed, false) || host.Now() - start > kHealthySession) {
+    if (std::exchange(carryover.streamed, false) || clock.Now() - start > kHealthySession) {
       pause = kFirstPause;
-      outage_start = host.Now();
+      outage_start = clock.Now();
       warned = absl::OkStatus();
     }
     if (absl::IsAborted(status)) {
       if (!status.message().empty()) LogInfo(status.message(), "; starting the stream again");
       continue;
     }
-    parts.activity.Reconnect(std::string(status.message()));
-    if (status != warned || host.Now() - warned_at > kRepeatWarningAfter) {
-      LogWarning(status.message(), host.stop_requested() ? "" : "; reconnecting");
+    parts.connector_status.Reconnect(std::string(status.message()));
+    if (status != warned || clock.Now() - warned_at > kRepeatWarningAfter) {
+      LogWarning(status.message(), clock.stop_requested() ? "" : "; reconnecting");
       warned = status;
-      warned_at = host.Now();
+      warned_at = clock.Now();
     }
-    host.Sleep(host.Now() - outage_start > kLongOutage ? kLongOutagePause : pause);
+    clock.Sleep(clock.Now() - outage_start > kLongOutage ? kLongOutagePause : pause);
     pause = std::min(2 * pause, kLongestPause);
   }
   return absl::OkStatus();

@@ -47,7 +47,7 @@ absl::Status Session::Run() {
   // read after the fence.
   RETURN_IF_ERROR(TakeSlot());
   RETURN_IF_ERROR(parts_.sink.Open(&courier_, carryover_.snapshot_next));
-  ASSIGN_OR_RETURN(const Survey survey, Locate());
+  ASSIGN_OR_RETURN(const StartupState survey, Locate());
   ASSIGN_OR_RETURN(Position position, Prepare(survey));
   if (parts_.settings.exactly_once && position.snapshot_pending != carryover_.snapshot_next) {
     carryover_.snapshot_next = position.snapshot_pending;
@@ -74,45 +74,45 @@ absl::Status Session::Run() {
 }
 
 absl::Status Session::TakeSlot() {
-  absl::Time announce_at = parts_.host.Now() + kStandbyAfter;
-  while (!parts_.host.stop_requested()) {
+  absl::Time announce_at = parts_.clock.Now() + kStandbyAfter;
+  while (!parts_.clock.stop_requested()) {
     ASSIGN_OR_RETURN(const std::optional<Slot> slot, parts_.source.FindSlot());
     if (announce_at == absl::InfiniteFuture() && (!slot || slot->holder_pid == 0))
-      parts_.activity.Enter(Phase::kStarting);
+      parts_.connector_status.Enter(Phase::kStarting);
     if (!slot || !slot->invalidation.empty()) return absl::OkStatus();
     if (slot->holder_pid == 0) {
       RETURN_IF_ERROR(parts_.source.StartStream());
       holds_slot_ = true;
       return absl::OkStatus();
     }
-    if (parts_.host.Now() >= announce_at) {
+    if (parts_.clock.Now() >= announce_at) {
       LogInfo("waiting as a standby: the slot ", parts_.settings.database.slot_name,
               " is in use by server process ", slot->holder_pid);
       announce_at = absl::InfiniteFuture();
-      parts_.activity.Enter(Phase::kStandby);
+      parts_.connector_status.Enter(Phase::kStandby);
     }
-    parts_.host.Sleep(announce_at == absl::InfiniteFuture() ? kStandbyPoll : kStandbyPoll / 10);
+    parts_.clock.Sleep(announce_at == absl::InfiniteFuture() ? kStandbyPoll : kStandbyPoll / 10);
   }
   return absl::CancelledError("stop requested");
 }
 
-absl::StatusOr<Survey> Session::Locate() {
+absl::StatusOr<StartupState> Session::Locate() {
   RETURN_IF_ERROR(parts_.sink.Ensure(OwnTopic::kPosition).status());
-  ASSIGN_OR_RETURN(Survey survey, TakeSurvey(parts_));
+  ASSIGN_OR_RETURN(StartupState survey, ReadStartupState(parts_));
   const bool usable = survey.slot && survey.slot->invalidation.empty();
   if (usable && !holds_slot_) return absl::AlreadyExistsError("another relay has created the slot");
   if (survey.gap) return survey.gap->ToStatus();
   if (usable) RETURN_IF_ERROR(CheckStream(parts_, survey.position));
   if (holds_slot_ && !usable) return absl::UnavailableError("the slot has just been dropped");
   if (survey.slot) slot_position_ = survey.slot->confirmed;
-  if (survey.start == Survey::Start::kTakeover) {
+  if (survey.start == StartupState::Start::kTakeover) {
     LogInfo("taking over the slot ", survey.position.slot, " at ",
             survey.position.cursor.lsn.ToString());
   }
   return survey;
 }
 
-absl::StatusOr<Position> Session::Prepare(const Survey& survey) {
+absl::StatusOr<Position> Session::Prepare(const StartupState& survey) {
   const Settings& settings = parts_.settings;
   ASSIGN_OR_RETURN(const Publication publication,
                    parts_.source.PreparePublication(parts_.pipeline.NeedsOnlyInserts()));
@@ -148,7 +148,7 @@ absl::Status Session::CreateSlot(Position& position) {
     ASSIGN_OR_RETURN(snapshot_, parts_.source.OpenSnapshot(slot.snapshot_name,
                                                            {.only_pending = position.polled}));
   } else {
-    position.unsent_until_us = parts_.host.WallTimeUs();
+    position.unsent_until_us = parts_.clock.WallTimeUs();
   }
   return parts_.source.StartStream();
 }
@@ -203,7 +203,7 @@ absl::Status Session::RunSnapshotOnly() {
 absl::Status Session::Stop() {
   Position position = courier_.stored();
   LogInfo("all events before ", position.cursor.lsn.ToString(), " are delivered");
-  if (!parts_.settings.database.drop_slot_on_stop || !parts_.host.stop_is_for_good())
+  if (!parts_.settings.database.drop_slot_on_stop || !parts_.clock.stop_is_for_good())
     return absl::OkStatus();
   courier_.Unwatch();
   position.retired = true;

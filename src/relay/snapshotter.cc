@@ -70,7 +70,7 @@ absl::StatusOr<StreamedRows> StreamedRows::Collect(const Parts& parts, Lsn from,
   pgoutput::Frame frame;
   std::optional<Lsn> open_commit;
   for (Lsn passed; passed < until;) {
-    if (parts.host.stop_requested()) return absl::CancelledError("stop requested");
+    if (parts.clock.stop_requested()) return absl::CancelledError("stop requested");
     ASSIGN_OR_RETURN(const std::optional<absl::string_view> bytes, parts.source.NextFrame());
     if (!bytes) {
       RETURN_IF_ERROR(parts.source.Receive(absl::Milliseconds(100), /*coalesce=*/true).status());
@@ -118,11 +118,11 @@ bool StreamedRows::Take(const Table& table, std::span<const Cell> row) {
 
 absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusals,
                           Snapshot& snapshot, Lsn lsn, StreamedRows streamed) {
-  const absl::Time start = parts.host.Now();
+  const absl::Time start = parts.clock.Now();
   LogInfo("snapshot started: ", snapshot.tables().size(),
           snapshot.tables().size() == 1 ? " table" : " tables");
   Dispatcher dispatcher(parts, courier, refusals, /*progress=*/nullptr);
-  const int64_t start_us = parts.host.WallTimeUs();
+  const int64_t start_us = parts.clock.WallTimeUs();
   Provenance provenance = {
       .lsn = lsn, .xid = snapshot.xid(), .commit_time_us = start_us, .now_us = start_us};
   std::unique_ptr<Plan> plan;
@@ -130,9 +130,9 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
   int64_t rows = 0;
   int64_t rows_of_table = 0;
   absl::Time next_report = start + kProgressInterval;
-  using Outcome = Activity::SnapshotProgress::Outcome;
-  Activity::SnapshotProgress progress = {.tables = std::ssize(snapshot.tables()),
-                                         .start_us = start_us};
+  using Outcome = ConnectorStatus::SnapshotProgress::Outcome;
+  ConnectorStatus::SnapshotProgress progress = {.tables = std::ssize(snapshot.tables()),
+                                                .start_us = start_us};
   for (const SnapshotTable& table : snapshot.tables())
     progress.estimated_rows += table.estimated_rows;
   const auto report = [&](Outcome outcome) {
@@ -141,10 +141,10 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
                                ? progress.tables
                                : static_cast<int64_t>(previous_table.value_or(0));
     progress.rows = rows;
-    progress.latest_us = provenance.now_us = parts.host.WallTimeUs();
-    parts.activity.Report(progress);
+    progress.latest_us = provenance.now_us = parts.clock.WallTimeUs();
+    parts.connector_status.Report(progress);
   };
-  parts.activity.Enter(Phase::kSnapshot);
+  parts.connector_status.Enter(Phase::kSnapshot);
   report(Outcome::kRunning);
   absl::Cleanup aborted = [&] { report(Outcome::kAborted); };
   ASSIGN_OR_RETURN(std::optional<SnapshotRow> row, snapshot.Next());
@@ -167,13 +167,13 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
       RETURN_IF_ERROR(courier.Wait(absl::ZeroDuration()));
       RETURN_IF_ERROR(courier.Interruption());
       report(Outcome::kRunning);
-      if (parts.host.Now() >= next_report) {
+      if (parts.clock.Now() >= next_report) {
         LogProgress(table, rows_of_table);
-        next_report = parts.host.Now() + kProgressInterval;
+        next_report = parts.clock.Now() + kProgressInterval;
       }
     }
     if (rows_of_table % kRowsBetweenPolls == 0 || !next || next->table != row->table)
-      parts.activity.ReportSnapshotRows(table.table.QualifiedName(), rows_of_table);
+      parts.connector_status.ReportSnapshotRows(table.table.QualifiedName(), rows_of_table);
     previous_table = row->table;
     row = next;
   }
@@ -186,7 +186,7 @@ absl::Status SendSnapshot(const Parts& parts, Courier& courier, Refusals& refusa
   std::move(aborted).Cancel();
   report(Outcome::kCompleted);
   LogInfo("snapshot finished: ", rows, " rows in ",
-          absl::FormatDuration(absl::Trunc(parts.host.Now() - start, absl::Milliseconds(1))));
+          absl::FormatDuration(absl::Trunc(parts.clock.Now() - start, absl::Milliseconds(1))));
   return absl::OkStatus();
 }
 

@@ -40,7 +40,7 @@ Streamer::Streamer(const Parts& parts, Courier& courier, Refusals& refusals, Lsn
 absl::Status Streamer::Run() {
   LogInfo("streaming from ", progress_.cursor().lsn.ToString(), " on slot ",
           parts_.settings.database.slot_name);
-  parts_.activity.Enter(Phase::kStreaming);
+  parts_.connector_status.Enter(Phase::kStreaming);
   absl::Status cause;
   while (cause.ok()) cause = Step();
   if (courier_.broken()) return cause;
@@ -55,7 +55,7 @@ absl::Status Streamer::Run() {
 
 absl::Status Streamer::Step() {
   RETURN_IF_ERROR(courier_.Interruption());
-  provenance_.now_us = parts_.host.WallTimeUs();
+  provenance_.now_us = parts_.clock.WallTimeUs();
   while (true) {
     const absl::StatusOr<std::optional<absl::string_view>> bytes = parts_.source.NextFrame();
     if (!bytes.ok()) return NoteGap(parts_, courier_.stored(), bytes.status(), /*unreadable=*/true);
@@ -94,10 +94,10 @@ absl::Status Streamer::Await() {
 
 absl::Status Streamer::Beat() {
   const absl::Duration interval = parts_.settings.heartbeat_interval;
-  if (interval <= absl::ZeroDuration() || parts_.host.Now() < next_heartbeat_)
+  if (interval <= absl::ZeroDuration() || parts_.clock.Now() < next_heartbeat_)
     return absl::OkStatus();
   ASSIGN_OR_RETURN(const bool sent, dispatcher_.SendHeartbeat(provenance_));
-  next_heartbeat_ = parts_.host.Now() + (sent ? interval : std::min(interval, kHeartbeatRetry));
+  next_heartbeat_ = parts_.clock.Now() + (sent ? interval : std::min(interval, kHeartbeatRetry));
   return absl::OkStatus();
 }
 

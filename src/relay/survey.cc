@@ -42,8 +42,8 @@ absl::StatusOr<bool> HasRowsToSnapshot(const Parts& parts) {
   return row.has_value();
 }
 
-void FollowOffset(const Slot& slot, const DebeziumOffset& offset, Survey& survey) {
-  survey.start = Survey::Start::kTakeover;
+void FollowOffset(const Slot& slot, const DebeziumOffset& offset, StartupState& survey) {
+  survey.start = StartupState::Start::kTakeover;
   survey.position.cursor = Cursor::At(std::max(slot.confirmed, offset.commit_lsn));
   if (offset.snapshot_finished) survey.position.snapshot_pending = false;
   if (offset.commit_lsn <= survey.server.wal_end) return;
@@ -54,7 +54,7 @@ void FollowOffset(const Slot& slot, const DebeziumOffset& offset, Survey& survey
 }
 
 // A connector that has no position yet: new, or Debezium's until now.
-absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
+absl::Status SurveyFirstStart(const Parts& parts, StartupState& survey) {
   const Settings& settings = parts.settings;
   Position& position = survey.position;
   position.slot = settings.database.slot_name;
@@ -67,7 +67,7 @@ absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
   } else {
     ASSIGN_OR_RETURN(offset, FindDebeziumOffset(parts));
   }
-  if (!position.snapshot_pending) position.unsent_until_us = parts.host.WallTimeUs();
+  if (!position.snapshot_pending) position.unsent_until_us = parts.clock.WallTimeUs();
   const std::string name = absl::StrCat("the replication slot \"", position.slot, "\"");
   if (!survey.slot) {
     if (!offset || !offset->snapshot_finished || settings.database.drop_slot_on_stop)
@@ -78,7 +78,7 @@ absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
         absl::StrCat("Events committed since ", offset->commit_lsn.ToString(), " may be missing")};
     return absl::OkStatus();
   }
-  survey.start = Survey::Start::kTakeover;
+  survey.start = StartupState::Start::kTakeover;
   position.cursor = Cursor::At(survey.slot->confirmed);
   survey.gap = FindSlotGap(position, survey.slot);
   if (survey.gap) return absl::OkStatus();
@@ -101,8 +101,8 @@ absl::Status SurveyFirstStart(const Parts& parts, Survey& survey) {
   return absl::OkStatus();
 }
 
-absl::Status SurveyResumption(const Parts& parts, Survey& survey) {
-  survey.start = Survey::Start::kResume;
+absl::Status SurveyResumption(const Parts& parts, StartupState& survey) {
+  survey.start = StartupState::Start::kResume;
   Position& position = survey.position;
   if (position.slot != parts.settings.database.slot_name) {
     survey.gap = Gap{Gap::Kind::kOtherDatabase,
@@ -160,10 +160,10 @@ absl::StatusOr<Journal> ReadJournal(const Settings& settings, Sink& sink) {
   return journal;
 }
 
-absl::StatusOr<Survey> TakeSurvey(const Parts& parts) {
+absl::StatusOr<StartupState> ReadStartupState(const Parts& parts) {
   // The slot trails the position, which trails the WAL. Read in that order, a relay that moves on
   // in between cannot look like a gap.
-  Survey survey;
+  StartupState survey;
   ASSIGN_OR_RETURN(survey.slot, parts.source.FindSlot());
   ASSIGN_OR_RETURN(survey.journal, ReadJournal(parts.settings, parts.sink));
   if (!survey.slot) {

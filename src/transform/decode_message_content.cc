@@ -1,7 +1,7 @@
 // DecodeLogicalDecodingMessageContent: makes a message that holds JSON look like an insert.
 #include "walpost/base/status.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/fields.h"
 #include "walpost/transform/open_document.h"

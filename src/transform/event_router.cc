@@ -3,7 +3,7 @@
 #include "absl/container/node_hash_map.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/record/json_text.h"
+#include "walpost/text/json_text.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/key_bytes.h"
 #include "walpost/transform/outbox_layout.h"

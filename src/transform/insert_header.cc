@@ -3,8 +3,8 @@
 
 #include "absl/strings/numbers.h"
 #include "walpost/base/status.h"
-#include "walpost/record/java_text.h"
-#include "walpost/record/json_text.h"
+#include "walpost/text/java_text.h"
+#include "walpost/text/json_text.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/fields.h"
 

@@ -1,7 +1,7 @@
 #include "walpost/transform/key_bytes.h"
 
 #include "walpost/base/status.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

@@ -4,8 +4,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "walpost/base/status.h"
-#include "walpost/record/java_text.h"
-#include "walpost/record/text_writer.h"
+#include "walpost/text/java_text.h"
+#include "walpost/text/text_writer.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/fields.h"
 

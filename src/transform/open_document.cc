@@ -4,8 +4,8 @@
 
 #include "absl/container/node_hash_map.h"
 #include "walpost/base/status.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 #include "walpost/transform/fields.h"
 
 namespace walpost {

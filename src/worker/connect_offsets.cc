@@ -9,8 +9,8 @@
 namespace walpost {
 namespace {
 
-absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Host& host) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, runner.LoadCopy(host));
+absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Clock& clock) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, runner.LoadCopy(clock));
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(connector->settings, *connector->sink));
   const std::optional<Position>& position = journal.position;
   if (!position || position->retired || position->snapshot_pending || !position->cursor.lsn)
@@ -28,19 +28,19 @@ absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Host& host) {
   return Json::Array({Json::Object({{"partition", partition}, {"offset", Json::Object(offset)}})});
 }
 
-absl::StatusOr<Survey> SurveyIdleSlot(Connector& connector) {
+absl::StatusOr<StartupState> SurveyIdleSlot(Connector& connector) {
   if (!connector.uses_slot())
     return absl::InvalidArgumentError(
         "A connector that polls has no offsets: its table says what is pending");
   RETURN_IF_ERROR(connector.source->Connect());
-  ASSIGN_OR_RETURN(Survey survey, TakeSurvey(connector.parts()));
+  ASSIGN_OR_RETURN(StartupState survey, ReadStartupState(connector.parts()));
   if (!survey.slot || survey.slot->holder_pid == 0) return survey;
   return absl::AlreadyExistsError(absl::StrCat("The slot is in use by server process ",
                                                survey.slot->holder_pid,
                                                "; stop that client first"));
 }
 
-absl::Status StoreAnew(Connector& connector, const Survey& survey, Position position) {
+absl::Status StoreAnew(Connector& connector, const StartupState& survey, Position position) {
   ++position.generation;
   Adopt(connector.parts(), survey.server, survey.publication, position);
   RETURN_IF_ERROR(connector.sink->Ensure(OwnTopic::kPosition).status());
@@ -49,8 +49,8 @@ absl::Status StoreAnew(Connector& connector, const Survey& survey, Position posi
 
 // Like Debezium, the next run then follows snapshot.mode and streams from wherever the slot is.
 absl::Status ForgetOffsets(Connector& connector) {
-  ASSIGN_OR_RETURN(const Survey survey, SurveyIdleSlot(connector));
-  if (survey.start == Survey::Start::kFresh && !survey.gap) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const StartupState survey, SurveyIdleSlot(connector));
+  if (survey.start == StartupState::Start::kFresh && !survey.gap) return absl::OkStatus();
   LogWarning("resetting the offsets of the connector ", connector.settings.name);
   if (survey.slot && connector.settings.snapshot.mode == SnapshotMode::kInitial)
     return Recover(connector.parts(), survey, Remedy::kSnapshot).status();
@@ -60,12 +60,12 @@ absl::Status ForgetOffsets(Connector& connector) {
 }
 
 absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
-  ASSIGN_OR_RETURN(const Survey survey, SurveyIdleSlot(connector));
+  ASSIGN_OR_RETURN(const StartupState survey, SurveyIdleSlot(connector));
   if (const std::optional<Gap> gap = OpenGap(survey); gap && gap->kind != Gap::Kind::kTakeover)
     return absl::AlreadyExistsError(gap->ToStatus().message());
   if (!survey.slot) return absl::InvalidArgumentError("There is no slot to read from that offset");
   // The offset that Debezium left behind may trail its slot, with no event in between.
-  const Lsn lsn = survey.start == Survey::Start::kTakeover
+  const Lsn lsn = survey.start == StartupState::Start::kTakeover
                       ? std::max(offset.commit_lsn, survey.slot->confirmed)
                       : offset.commit_lsn;
   if (lsn < survey.slot->confirmed || lsn > survey.server.wal_end) {
@@ -110,7 +110,7 @@ absl::Status AlterOffsets(Connector& connector, const DocumentNode& entry) {
 
 Answer GetOffsets(const Call& call) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, call.supervisor.Find(call.subject()));
-  const absl::StatusOr<Json> offsets = ReadOffsets(*runner, call.supervisor.host());
+  const absl::StatusOr<Json> offsets = ReadOffsets(*runner, call.supervisor.clock());
   if (!offsets.ok()) return absl::InternalError(runner->Redact(offsets.status().message()));
   return HttpReply::OfJson(Json::Object({{"offsets", *offsets}}));
 }

@@ -50,7 +50,7 @@ Json TaskStatus(const Call& call, const Standing& standing) {
   return Json::Object(members);
 }
 
-Json ConnectorStatus(const Call& call, const Runner& runner, const Standing& standing) {
+Json StatusJson(const Call& call, const Runner& runner, const Standing& standing) {
   return Json::Object({{"name", runner.name()},
                        {"connector", Json::Object(StateMembers(call, standing.connector))},
                        {"tasks", standing.task.empty() ? Json::Array({})
@@ -94,7 +94,7 @@ absl::StatusOr<RunnerPtr> FindTask(const Call& call) {
 }
 
 Answer Steer(const Call& call, Target target, int status) {
-  RETURN_IF_ERROR(call.supervisor.Aim(call.subject(), target));
+  RETURN_IF_ERROR(call.supervisor.SetTargetState(call.subject(), target));
   return HttpReply{status};
 }
 
@@ -107,7 +107,7 @@ Answer ListConnectors(const Call& call) {
     names.emplace_back(runner->name());
     Json::Members parts;
     if (Asks(call, "expand", "status"))
-      parts.emplace_back("status", ConnectorStatus(call, *runner, StandingOf(*runner)));
+      parts.emplace_back("status", StatusJson(call, *runner, StandingOf(*runner)));
     if (Asks(call, "expand", "info")) parts.emplace_back("info", ConnectorInfo(*runner));
     expanded.emplace_back(runner->name(), Json::Object(parts));
   }
@@ -132,7 +132,7 @@ Answer GetConfig(const Call& call) {
 
 Answer GetStatus(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
-  return HttpReply::OfJson(ConnectorStatus(call, *runner, StandingOf(*runner)));
+  return HttpReply::OfJson(StatusJson(call, *runner, StandingOf(*runner)));
 }
 
 Answer GetTasks(const Call& call) {
@@ -165,7 +165,7 @@ Answer RestartConnector(const Call& call) {
     if (!standing.task.empty()) standing.task = "RESTARTING";
   }
   if (!only_failed && !with_tasks) return HttpReply{204};
-  return HttpReply::OfJson(ConnectorStatus(call, *runner, standing), 202);
+  return HttpReply::OfJson(StatusJson(call, *runner, standing), 202);
 }
 
 Answer RestartTask(const Call& call) {

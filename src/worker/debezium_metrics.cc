@@ -26,14 +26,14 @@ class Bean {
   }
 
   // `last_event_us` is zero if there has been none.
-  void AddCommon(const Traffic& traffic, int64_t last_event_us, int64_t now_us) {
+  void AddCommon(const EventMetrics& event_metrics, int64_t last_event_us, int64_t now_us) {
     Add("MilliSecondsSinceLastEvent",
         last_event_us == 0 ? -1 : AgeSeconds(last_event_us, now_us) * 1000);
     const double used =
-        std::min(1.0, static_cast<double>(traffic.pending_bytes()) / Courier::kBudgetBytes);
+        std::min(1.0, static_cast<double>(event_metrics.pending_bytes()) / Courier::kBudgetBytes);
     Add("QueueTotalCapacity", kQueueCapacity);
     Add("QueueRemainingCapacity", static_cast<int>(kQueueCapacity * (1 - used)));
-    Add("CurrentQueueSizeInBytes", traffic.pending_bytes());
+    Add("CurrentQueueSizeInBytes", event_metrics.pending_bytes());
     Add("MaxQueueSizeInBytes", Courier::kBudgetBytes);
   }
 
@@ -42,35 +42,35 @@ class Bean {
   Exposition& out_;
 };
 
-void AddStreamingBean(Bean bean, const Runner& runner, const Activity::View& view, State state,
-                      int64_t now_us) {
-  const Traffic& traffic = runner.activity().traffic;
+void AddStreamingBean(Bean bean, const Runner& runner, const ConnectorStatus::View& view,
+                      State state, int64_t now_us) {
+  const EventMetrics& event_metrics = runner.connector_status().event_metrics;
   int64_t seen = 0;
-  for (const auto kind : {Traffic::kInsert, Traffic::kUpdate, Traffic::kDelete, Traffic::kTruncate,
-                          Traffic::kMessage})
-    seen += traffic.seen(kind);
-  bean.AddCommon(traffic, seen == 0 ? 0 : traffic.last_taken_us(), now_us);
+  for (const auto kind : {EventMetrics::kInsert, EventMetrics::kUpdate, EventMetrics::kDelete,
+                          EventMetrics::kTruncate, EventMetrics::kMessage})
+    seen += event_metrics.seen(kind);
+  bean.AddCommon(event_metrics, seen == 0 ? 0 : event_metrics.last_taken_us(), now_us);
   bean.Add("Connected",
            state == State::kStreaming || state == State::kPolling || state == State::kStalled);
   bean.Add("TotalNumberOfEventsSeen", seen);
-  bean.Add("TotalNumberOfCreateEventsSeen", traffic.seen(Traffic::kInsert));
-  bean.Add("TotalNumberOfUpdateEventsSeen", traffic.seen(Traffic::kUpdate));
-  bean.Add("TotalNumberOfDeleteEventsSeen", traffic.seen(Traffic::kDelete));
-  bean.Add("NumberOfEventsFiltered", traffic.filtered());
+  bean.Add("TotalNumberOfCreateEventsSeen", event_metrics.seen(EventMetrics::kInsert));
+  bean.Add("TotalNumberOfUpdateEventsSeen", event_metrics.seen(EventMetrics::kUpdate));
+  bean.Add("TotalNumberOfDeleteEventsSeen", event_metrics.seen(EventMetrics::kDelete));
+  bean.Add("NumberOfEventsFiltered", event_metrics.filtered());
   bean.Add("NumberOfErroneousEvents", view.failures[static_cast<size_t>(Cause::kBadEvent)]);
-  bean.Add("NumberOfCommittedTransactions", traffic.seen(Traffic::kCommit));
+  bean.Add("NumberOfCommittedTransactions", event_metrics.seen(EventMetrics::kCommit));
   // Debezium's stands still during a stall. This one goes on rising.
-  const double behind_ms = std::max(traffic.last_latency_us() / 1e3,
+  const double behind_ms = std::max(event_metrics.last_latency_us() / 1e3,
                                     AgeSeconds(runner.pending().oldest_commit_us, now_us) * 1000);
   bean.Add("MilliSecondsBehindSource", seen == 0 && behind_ms == 0 ? -1 : behind_ms);
 }
 
-void AddSnapshotBean(Bean bean, const Traffic& traffic, const Activity::View& view,
-                     int64_t now_us) {
-  using Outcome = Activity::SnapshotProgress::Outcome;
-  const Activity::SnapshotProgress& snapshot = view.snapshot;
-  bean.AddCommon(traffic, snapshot.rows == 0 ? 0 : snapshot.latest_us, now_us);
-  bean.Add("TotalNumberOfEventsSeen", traffic.seen(Traffic::kRead));
+void AddSnapshotBean(Bean bean, const EventMetrics& event_metrics,
+                     const ConnectorStatus::View& view, int64_t now_us) {
+  using Outcome = ConnectorStatus::SnapshotProgress::Outcome;
+  const ConnectorStatus::SnapshotProgress& snapshot = view.snapshot;
+  bean.AddCommon(event_metrics, snapshot.rows == 0 ? 0 : snapshot.latest_us, now_us);
+  bean.Add("TotalNumberOfEventsSeen", event_metrics.seen(EventMetrics::kRead));
   bean.Add("TotalTableCount", snapshot.tables);
   bean.Add("RemainingTableCount", snapshot.tables - snapshot.tables_done);
   bean.Add("SnapshotRunning", snapshot.outcome == Outcome::kRunning);
@@ -88,10 +88,10 @@ void AddSnapshotBean(Bean bean, const Traffic& traffic, const Activity::View& vi
 
 void AddDebeziumMetrics(const Runner& runner, const Health& health, int64_t now_us,
                         Exposition& out) {
-  const Activity::View view = runner.activity().view();
-  const Traffic& traffic = runner.activity().traffic;
+  const ConnectorStatus::View view = runner.connector_status().view();
+  const EventMetrics& event_metrics = runner.connector_status().event_metrics;
   AddStreamingBean(Bean(runner, "streaming", out), runner, view, health.state, now_us);
-  AddSnapshotBean(Bean(runner, "snapshot", out), traffic, view, now_us);
+  AddSnapshotBean(Bean(runner, "snapshot", out), event_metrics, view, now_us);
 }
 
 }  // namespace walpost

@@ -80,7 +80,7 @@ const char* NameOf(State state) {
 }
 
 Health Diagnose(const Symptoms& symptoms) {
-  const Activity::View& activity = symptoms.activity;
+  const ConnectorStatus::View& connector_status = symptoms.connector_status;
   if (symptoms.outcome) return OfEnded(symptoms, *symptoms.outcome);
   if (symptoms.silent_seconds >= kSilentUntilStuckSeconds) {
     return {.state = State::kStuck,
@@ -90,9 +90,10 @@ Health Diagnose(const Symptoms& symptoms) {
   }
   if (symptoms.restarting) return {.problem = "it is starting again"};
   // A broker's refusal ends the session. The hold is then the cause, and reconnecting its effect.
-  const bool stalled = activity.trouble && activity.trouble->cause == Cause::kKafkaStall;
-  if (activity.held && !stalled) return OfProblem(symptoms, *activity.held);
-  if (activity.trouble) return OfProblem(symptoms, *activity.trouble);
+  const bool stalled =
+      connector_status.trouble && connector_status.trouble->cause == Cause::kKafkaStall;
+  if (connector_status.held && !stalled) return OfProblem(symptoms, *connector_status.held);
+  if (connector_status.trouble) return OfProblem(symptoms, *connector_status.trouble);
   if (const int64_t since_us = symptoms.pending.waiting_since_us; since_us != 0) {
     const int64_t seconds = (symptoms.now_us - since_us) / 1'000'000;
     if (seconds >= kLongestWaitSeconds) {
@@ -101,7 +102,7 @@ Health Diagnose(const Symptoms& symptoms) {
                         absl::StrCat("Kafka has not confirmed an event for ", seconds, "s")});
     }
   }
-  switch (activity.phase) {
+  switch (connector_status.phase) {
     case Phase::kStandby:
       return {.state = State::kStandby, .ready = true};
     case Phase::kSnapshot:

@@ -18,33 +18,33 @@ void AddDistribution(const char* name, const char* help, const Labels& labels,
   for (double& bound : bounds) bound /= per_unit;
   std::vector<int64_t> counts;
   counts.reserve(distribution.counts.size());
-  for (const Tally& count : distribution.counts) counts.push_back(count.get());
+  for (const Counter& count : distribution.counts) counts.push_back(count.get());
   out.Histogram(name, help, labels, bounds, counts, distribution.sum.get() / per_unit);
 }
 
 void AddTraffic(const Runner& runner, const Labels& labels, int64_t now_us, Exposition& out) {
-  const Traffic& traffic = runner.activity().traffic;
-  for (const Traffic::Published& series : traffic.published()) {
+  const EventMetrics& event_metrics = runner.connector_status().event_metrics;
+  for (const EventMetrics::Published& series : event_metrics.published()) {
     const Labels own = With(With(labels, "topic", series.topic), "type", series.type);
     out.Counter("walpost_events_published_total", "Records that Kafka has confirmed.", own,
                 series.events);
     out.Counter("walpost_published_bytes_total", "Their keys and values, uncompressed.", own,
                 series.bytes);
   }
-  const Traffic::Pending pending = runner.pending();
+  const EventMetrics::Pending pending = runner.pending();
   out.Gauge("walpost_events_pending", "Events that are read and not yet confirmed.", labels,
             pending.events);
   out.Gauge("walpost_oldest_unconfirmed_age_seconds",
             "Time since the commit of the oldest of them.", labels,
             AgeSeconds(pending.oldest_commit_us, now_us));
   AddDistribution("walpost_delivery_latency_seconds",
-                  "From an event's commit to Kafka's confirmation.", labels, traffic.latency_us(),
-                  1e6, out);
+                  "From an event's commit to Kafka's confirmation.", labels,
+                  event_metrics.latency_us(), 1e6, out);
   AddDistribution("walpost_event_size_bytes", "A published record's key and value.", labels,
-                  traffic.size_bytes(), 1, out);
+                  event_metrics.size_bytes(), 1, out);
 }
 
-void AddActivity(const Activity::View& view, const Labels& labels, int64_t now_us,
+void AddActivity(const ConnectorStatus::View& view, const Labels& labels, int64_t now_us,
                  Exposition& out) {
   constexpr const char* kCauseNames[kCauses] = {"bad_event", "topic", "kafka_stall", "connection"};
   for (size_t i = 0; i < kCauses; ++i) {
@@ -58,9 +58,9 @@ void AddActivity(const Activity::View& view, const Labels& labels, int64_t now_u
               view.reconnects);
   out.Counter("walpost_dead_letters_total", "Events sent as dead letters.", labels,
               view.dead_letters);
-  const Activity::SnapshotProgress& snapshot = view.snapshot;
+  const ConnectorStatus::SnapshotProgress& snapshot = view.snapshot;
   out.Gauge("walpost_snapshot_running", "1 during a snapshot.", labels,
-            snapshot.outcome == Activity::SnapshotProgress::Outcome::kRunning);
+            snapshot.outcome == ConnectorStatus::SnapshotProgress::Outcome::kRunning);
   out.Gauge("walpost_snapshot_rows_sent", "Rows that the latest snapshot has sent.", labels,
             snapshot.rows);
   out.Gauge("walpost_snapshot_rows_estimated", "PostgreSQL's estimate of all its rows.", labels,
@@ -78,7 +78,7 @@ void AddActivity(const Activity::View& view, const Labels& labels, int64_t now_u
 }  // namespace
 
 HttpReply Metrics(const Supervisor& supervisor, bool with_debezium_names) {
-  const int64_t now_us = supervisor.host().WallTimeUs();
+  const int64_t now_us = supervisor.clock().WallTimeUs();
   Exposition out;
   std::vector<SlotReading> slots;
   for (const std::shared_ptr<Runner>& runner : supervisor.All()) {
@@ -92,7 +92,7 @@ HttpReply Metrics(const Supervisor& supervisor, bool with_debezium_names) {
     out.Gauge("walpost_connector_ready", "1 if the connector passes /readyz.", labels,
               health.ready);
     AddTraffic(*runner, labels, now_us, out);
-    AddActivity(runner->activity().view(), labels, now_us, out);
+    AddActivity(runner->connector_status().view(), labels, now_us, out);
     if (with_debezium_names) AddDebeziumMetrics(*runner, health, now_us, out);
     if (auto server = runner->ReadSlot())
       slots.push_back({ValidUtf8(runner->name()), *std::move(server)});

@@ -26,9 +26,9 @@ Json DescribeSlot(const Runner& runner) {
 }
 
 Json DescribeConnector(const Runner& runner, int64_t after_us, int64_t now_us) {
-  const Traffic& traffic = runner.activity().traffic;
-  const Traffic::Pending pending = runner.pending();
-  const Activity::View view = runner.activity().view();
+  const EventMetrics& event_metrics = runner.connector_status().event_metrics;
+  const EventMetrics::Pending pending = runner.pending();
+  const ConnectorStatus::View view = runner.connector_status().view();
   std::vector<Json> samples;
   for (const Runner::Sample& sample : runner.History(after_us))
     samples.push_back(Json::Array({sample.time_us, sample.events, sample.lag_bytes}));
@@ -36,7 +36,7 @@ Json DescribeConnector(const Runner& runner, int64_t after_us, int64_t now_us) {
   members.insert(
       members.end(),
       {{"slot", DescribeSlot(runner)},
-       {"published", traffic.size_bytes().count()},
+       {"published", event_metrics.size_bytes().count()},
        {"pending", view.backlog ? view.backlog->rows : pending.events},
        {"oldest_seconds",
         AgeSeconds(view.backlog ? view.backlog->oldest_us : pending.oldest_commit_us, now_us)},
@@ -83,7 +83,7 @@ HttpReply Overview(const Supervisor& supervisor, const HttpRequest& request) {
   const auto after = request.query.find("after");
   if (after != request.query.end() && !absl::SimpleAtoi(after->second, &after_us))
     return HttpReply::Error(400, "`after` takes microseconds since 1970");
-  const int64_t now_us = supervisor.host().WallTimeUs();
+  const int64_t now_us = supervisor.clock().WallTimeUs();
   std::vector<Json> connectors;
   for (const std::shared_ptr<Runner>& runner : supervisor.All())
     connectors.push_back(DescribeConnector(*runner, after_us, now_us));

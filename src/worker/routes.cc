@@ -105,16 +105,16 @@ HttpReply Routes::ServeApi(const HttpRequest& request) {
 // Empty while the brokers do not answer. Probes ask for "/" too, so it seldom waits, and briefly.
 std::string Routes::ClusterId() {
   const std::lock_guard lock(cluster_mutex_);
-  const Host& host = supervisor_.host();
-  if (!cluster_id_.empty() || host.Now() < next_cluster_lookup_) return cluster_id_;
+  const Clock& clock = supervisor_.clock();
+  if (!cluster_id_.empty() || clock.Now() < next_cluster_lookup_) return cluster_id_;
   // The worker's own brokers are those of a connector that says nothing about them.
   ConfigSources sources = supervisor_.common();
   sources.posted.emplace();
   for (const char* key : {"topic.prefix", "database.hostname", "database.user", "database.dbname"})
     (*sources.posted)[key] = "unused";
-  if (const auto connector = Connector::Load(sources, host); connector.ok())
+  if (const auto connector = Connector::Load(sources, clock); connector.ok())
     cluster_id_ = (*connector)->sink->ClusterId(absl::Milliseconds(500));
-  next_cluster_lookup_ = host.Now() + absl::Seconds(10);
+  next_cluster_lookup_ = clock.Now() + absl::Seconds(10);
   return cluster_id_;
 }
 

@@ -4,11 +4,11 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
-#include "walpost/app/commands.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/config/java_properties.h"
 #include "walpost/config/text_file.h"
+#include "walpost/ops/commands.h"
 #include "walpost/worker/routes.h"
 
 namespace walpost {
@@ -80,7 +80,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> Listen(HttpOptions http, bool any_po
   return HttpServer::Start(http, handler);
 }
 
-absl::StatusOr<int> Supervise(const RunOptions& options, ConfigSources common, const Host& host) {
+absl::StatusOr<int> Supervise(const RunOptions& options, ConfigSources common, const Clock& clock) {
   ASSIGN_OR_RETURN(const HttpOptions http, ReadHttpOptions(options));
   ASSIGN_OR_RETURN(common.allowance, ReadAllowance(options));
   ASSIGN_OR_RETURN(std::unique_ptr<ConnectorStore> store, OpenStore(options, common));
@@ -88,7 +88,7 @@ absl::StatusOr<int> Supervise(const RunOptions& options, ConfigSources common, c
   const bool any_port_will_do = options.listen.empty() && store == nullptr;
   const std::string saved_in =
       store ? "; registered connectors are kept in " + store->directory() : "";
-  Supervisor supervisor(std::move(common), std::move(store), host);
+  Supervisor supervisor(std::move(common), std::move(store), clock);
   if (const absl::Status status = supervisor.Load(options.connector_paths); !status.ok())
     return ExitForConfig(status);
   Routes routes(supervisor, options.debezium_metrics);
@@ -100,9 +100,9 @@ absl::StatusOr<int> Supervise(const RunOptions& options, ConfigSources common, c
 
 }  // namespace
 
-int RunCommand(const RunOptions& options, ConfigSources common, const Host& host) {
+int RunCommand(const RunOptions& options, ConfigSources common, const Clock& clock) {
   if (options.log_format == "json") UseJsonLog();
-  const absl::StatusOr<int> code = Supervise(options, std::move(common), host);
+  const absl::StatusOr<int> code = Supervise(options, std::move(common), clock);
   return code.ok() ? *code : ExitFor(code.status());
 }
 

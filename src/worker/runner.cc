@@ -1,12 +1,12 @@
 #include "walpost/worker/runner.h"
 
 #include "absl/strings/str_replace.h"
-#include "walpost/app/commands.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/config/posted.h"
 #include "walpost/config/text_file.h"
 #include "walpost/http/server.h"
+#include "walpost/ops/commands.h"
 
 namespace walpost {
 namespace {
@@ -26,7 +26,7 @@ std::string CommandLineOf(const ConfigSources& sources) {
 
 }  // namespace
 
-Runner::Runner(std::string name, ConfigSources sources, const Host& process, absl::Status fault)
+Runner::Runner(std::string name, ConfigSources sources, const Clock& process, absl::Status fault)
     : name_(std::move(name)),
       sources_(std::move(sources)),
       process_(process),
@@ -44,7 +44,7 @@ absl::Status Runner::Prepare() {
     publish();
   }
   ASSIGN_OR_RETURN(connector_, Connector::Load(sources_, *this));
-  connector_->activity = activity_;
+  connector_->connector_status = connector_status_;
   const Settings& settings = connector_->settings;
   if (name_.empty()) name_ = settings.name;
   profile.topic_prefix = settings.topic_prefix;
@@ -64,9 +64,9 @@ absl::Status Runner::Probe() {
   return status;
 }
 
-absl::StatusOr<std::unique_ptr<Connector>> Runner::LoadCopy(const Host& host) const {
+absl::StatusOr<std::unique_ptr<Connector>> Runner::LoadCopy(const Clock& clock) const {
   if (sources_.posted) RETURN_IF_ERROR(CheckReferences(sources_).status());
-  return Connector::Load(sources_, host);
+  return Connector::Load(sources_, clock);
 }
 
 void Runner::Start(Target target, std::function<void()> ended) {
@@ -84,13 +84,13 @@ void Runner::Loop() {
     if (finishing_) return;
     due_ = false;
     interrupted_ = false;
-    activity_->Enter(Phase::kStarting);
+    connector_status_->Enter(Phase::kStarting);
     const Target target = target_;
     lock.unlock();
     absl::Status outcome = RunOnce(target);
     ExitFor(outcome);
     connector_.reset();
-    activity_->Enter(Phase::kStarting);
+    connector_status_->Enter(Phase::kStarting);
     lock.lock();
     if (!due_) outcome_ = std::move(outcome);
     ended_();
@@ -129,7 +129,7 @@ void Runner::Interrupt(bool for_good) {
   wake_.notify_one();
 }
 
-void Runner::Aim(Target target) {
+void Runner::SetTargetState(Target target) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(target_, target) != target) Interrupt(/*for_good=*/target == Target::kStopped);
 }
@@ -158,7 +158,9 @@ void Runner::Watch() {
   watched_ = now;
   std::unique_ptr<SlotWatcher> watcher;
   if (now->slot) {
-    const auto open = [now](const Host& host) { return Connection::OpenPrimary(*now->slot, host); };
+    const auto open = [now](const Clock& clock) {
+      return Connection::OpenPrimary(*now->slot, clock);
+    };
     watcher = std::make_unique<SlotWatcher>(open, now->slot->slot_name, kSlotPeriod, process_);
   }
   const std::lock_guard lock(mutex_);
@@ -167,7 +169,7 @@ void Runner::Watch() {
 
 void Runner::Observe() {
   Watch();
-  Sample sample = {WallTimeUs(), activity_->traffic.size_bytes().count()};
+  Sample sample = {WallTimeUs(), connector_status_->event_metrics.size_bytes().count()};
   if (const auto server = ReadSlot(); server && server->ok() && !(*server)->slots.empty())
     sample.lag_bytes = (*server)->slots.front().lag_bytes;
   const bool blocked = !health().ready && sample.lag_bytes != 0;
@@ -193,7 +195,7 @@ std::optional<absl::Status> Runner::outcome() const {
 }
 
 Health Runner::health() const {
-  Symptoms symptoms = {.pending = activity_->traffic.pending(),
+  Symptoms symptoms = {.pending = connector_status_->event_metrics.pending(),
                        .now_us = WallTimeUs(),
                        .command_line = CommandLineOf(sources_)};
   {
@@ -202,7 +204,7 @@ Health Runner::health() const {
     symptoms.restarting = due_ && target_ == Target::kRunning;
     symptoms.outcome = outcome_;
     symptoms.silent_seconds = silent_seconds_;
-    symptoms.activity = activity_->view();
+    symptoms.connector_status = connector_status_->view();
   }
   Health health = Diagnose(symptoms);
   health.problem = Redact(health.problem);
@@ -210,8 +212,8 @@ Health Runner::health() const {
   return health;
 }
 
-Traffic::Pending Runner::pending() const {
-  Traffic::Pending pending = activity_->traffic.pending();
+EventMetrics::Pending Runner::pending() const {
+  EventMetrics::Pending pending = connector_status_->event_metrics.pending();
   if (pending.oldest_commit_us != 0 || health().ready) return pending;
   const std::lock_guard lock(mutex_);
   pending.oldest_commit_us = blocked_since_us_;
@@ -240,7 +242,7 @@ std::vector<Runner::Sample> Runner::History(int64_t after_us) const {
 
 std::map<std::string, int64_t> Runner::CountByTopic() const {
   std::map<std::string, int64_t> events;
-  for (const Traffic::Published& series : activity_->traffic.published())
+  for (const EventMetrics::Published& series : connector_status_->event_metrics.published())
     events[series.topic] += series.events;
   return events;
 }
@@ -250,7 +252,7 @@ std::vector<std::string> Runner::Topics() const {
   std::vector<std::string> topics;
   for (const auto& [topic, events] : CountByTopic()) {
     const auto before = events_at_reset_.find(topic);
-    if (topic != Traffic::kOther &&
+    if (topic != EventMetrics::kOther &&
         events > (before == events_at_reset_.end() ? 0 : before->second))
       topics.push_back(topic);
   }

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
-#include "walpost/app/commands.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/ops/commands.h"
 
 namespace walpost {
 namespace {
@@ -29,7 +29,7 @@ absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
     ConfigSources sources = common_;
     sources.connector_path = store_->PathOf(saved.name);
     sources.posted = std::move(saved.config);
-    auto runner = std::make_shared<Runner>(saved.name, std::move(sources), host_, saved.fault);
+    auto runner = std::make_shared<Runner>(saved.name, std::move(sources), clock_, saved.fault);
     // A fault is found again, and reported, when it starts.
     runner->Prepare().IgnoreError();
     first_targets_[saved.name] = saved.target;
@@ -38,7 +38,7 @@ absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     ConfigSources sources = common_;
     sources.connector_path = path;
-    auto runner = std::make_shared<Runner>("", std::move(sources), host_);
+    auto runner = std::make_shared<Runner>("", std::move(sources), clock_);
     RETURN_IF_ERROR(runner->Prepare());
     absl::Status conflict = FindConflict(*runner);
     if (const auto twin = runners_.find(runner->name()); twin != runners_.end()) {
@@ -62,9 +62,9 @@ int Supervisor::Run() {
   if (store_ || runners_.size() > 1) ShowLogConnectors();
   for (const auto& [name, runner] : runners_) Launch(*runner, first_targets_[name]);
   loading_.unlock();
-  for (absl::Time next_look = host_.Now() + kFirstObservation;;) {
+  for (absl::Time next_look = clock_.Now() + kFirstObservation;;) {
     const std::vector<std::shared_ptr<Runner>> runners = All();
-    const bool stopping = host_.stop_requested();
+    const bool stopping = clock_.stop_requested();
     int code = kExitSuccess;
     const auto is_over = [&](const std::shared_ptr<Runner>& runner) {
       const std::optional<absl::Status> outcome = runner->outcome();
@@ -72,13 +72,13 @@ int Supervisor::Run() {
       return outcome && (stopping || runner->target() == Target::kRunning);
     };
     if ((stopping || !store_) && absl::c_all_of(runners, is_over)) return code;
-    if (const absl::Time now = host_.Now(); now >= next_look) {
+    if (const absl::Time now = clock_.Now(); now >= next_look) {
       next_look = std::max(next_look + absl::Seconds(1), now);
       for (const std::shared_ptr<Runner>& runner : runners) runner->Observe();
     }
     std::unique_lock lock(mutex_);
     const absl::Duration pause = stopping ? kStopPoll / 10 : kStopPoll;
-    ended_.wait_for(lock, absl::ToChronoMicroseconds(std::min(pause, next_look - host_.Now())));
+    ended_.wait_for(lock, absl::ToChronoMicroseconds(std::min(pause, next_look - clock_.Now())));
   }
 }
 
@@ -113,7 +113,7 @@ absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Try(const std::string& name,
   ConfigSources sources = common_;
   sources.connector_path = std::move(path);
   sources.posted = std::move(config);
-  auto runner = std::make_shared<Runner>(name, std::move(sources), host_);
+  auto runner = std::make_shared<Runner>(name, std::move(sources), clock_);
   absl::Status status = runner->Prepare();
   if (status.ok()) {
     RETURN_IF_ERROR(FindConflict(*runner));
@@ -175,7 +175,7 @@ absl::Status Supervisor::Delete(const std::string& name) {
   return absl::OkStatus();
 }
 
-absl::Status Supervisor::Aim(const std::string& name, Target target) {
+absl::Status Supervisor::SetTargetState(const std::string& name, Target target) {
   const std::lock_guard changing(changing_);
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
   if (const std::optional<Properties>& config = runner->sources().posted) {
@@ -183,7 +183,7 @@ absl::Status Supervisor::Aim(const std::string& name, Target target) {
     if (config->empty()) return absl::AlreadyExistsError(runner->health().problem);
     RETURN_IF_ERROR(store_->Save({name, target, *config}));
   }
-  runner->Aim(target);
+  runner->SetTargetState(target);
   return absl::OkStatus();
 }
 
@@ -195,11 +195,11 @@ absl::Status Supervisor::WhileStopped(const std::string& name,
     return absl::InvalidArgumentError(
         "A connector must be STOPPED before its offsets can be changed; PUT to its /stop first");
   }
-  for (const absl::Time deadline = host_.Now() + absl::Seconds(30); !runner->outcome();) {
-    if (host_.Now() > deadline) return absl::AlreadyExistsError("The connector is still stopping");
-    host_.Sleep(absl::Milliseconds(20));
+  for (const absl::Time deadline = clock_.Now() + absl::Seconds(30); !runner->outcome();) {
+    if (clock_.Now() > deadline) return absl::AlreadyExistsError("The connector is still stopping");
+    clock_.Sleep(absl::Milliseconds(20));
   }
-  const absl::StatusOr<std::unique_ptr<Connector>> connector = runner->LoadCopy(host_);
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = runner->LoadCopy(clock_);
   const absl::Status status = connector.ok() ? job(**connector) : connector.status();
   return {status.code(), runner->Redact(status.message())};
 }

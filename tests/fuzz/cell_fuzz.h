@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "tests/envelope/fixtures.h"
+#include "tests/unit/envelope/fixtures.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/stand_ins.h"
 

@@ -3,8 +3,8 @@
 
 #include "walpost/base/status.h"
 #include "walpost/convert/inferred_schema.h"
-#include "walpost/record/json_text.h"
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {

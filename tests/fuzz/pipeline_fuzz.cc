@@ -1,7 +1,7 @@
 // Any chain of transforms over any row or message: each yields records or an error, never a crash.
 // The input is three bytes that pick the transforms, one for the converters, and the payload.
 #include "absl/strings/str_replace.h"
-#include "tests/pipeline/pipeline_rig.h"
+#include "tests/unit/pipeline/pipeline_rig.h"
 #include "walpost/base/log.h"
 
 namespace walpost {

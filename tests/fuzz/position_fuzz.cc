@@ -1,7 +1,7 @@
 // Any bytes, as a record of the position topic: it is refused, or survives being written again.
 #include "walpost/base/status.h"
 #include "walpost/config/debezium_offset.h"
-#include "walpost/delivery/position.h"
+#include "walpost/position/position.h"
 
 namespace walpost {
 namespace {

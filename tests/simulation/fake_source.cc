@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "tests/pgoutput/frames.h"
 #include "tests/simulation/instance.h"
+#include "tests/unit/pgoutput/frames.h"
 #include "walpost/base/status.h"
 
 namespace walpost::simulation {

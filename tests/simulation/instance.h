@@ -11,7 +11,7 @@
 
 namespace walpost::simulation {
 
-class Process : public Host {
+class Process : public Clock {
  public:
   // `director` moves the world on at each step of this process.
   Process(World& world, std::function<void(Process&)> director)

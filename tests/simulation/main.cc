@@ -45,9 +45,9 @@ class Run {
     const std::unique_ptr<Source> source = MakeSource(process);
     const std::unique_ptr<Sink> sink = MakeSink(process);
     const std::unique_ptr<Pipeline> pipeline = Pipeline::Create(world_.settings, "run").value();
-    Activity activity;
+    ConnectorStatus connector_status;
     const absl::Status status =
-        RunRelay({world_.settings, process, *source, *pipeline, *sink, activity});
+        RunRelay({world_.settings, process, *source, *pipeline, *sink, connector_status});
     if (status.ok() || finished_) return;
     stopped_at_gap_ = gap_made_ && absl::IsDataLoss(status);
     Finish(stopped_at_gap_ ? "" : absl::StrCat("the relay gave up: ", status.ToString()));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/pipeline/pipeline_rig.h"
+#include "tests/unit/pipeline/pipeline_rig.h"
 
 namespace walpost::simulation {
 

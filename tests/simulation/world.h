@@ -11,8 +11,8 @@
 
 #include "absl/time/time.h"
 #include "walpost/config/settings.h"
-#include "walpost/delivery/continuity.h"
-#include "walpost/record/table.h"
+#include "walpost/model/table.h"
+#include "walpost/position/continuity.h"
 
 namespace walpost::simulation {
 

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "walpost/base/arena.h"
 #include "walpost/config/settings.h"
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

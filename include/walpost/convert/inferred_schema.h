@@ -2,8 +2,8 @@
 
 #include "absl/strings/string_view.h"
 #include "walpost/base/arena.h"
-#include "walpost/record/json_tree.h"
-#include "walpost/record/schema.h"
+#include "walpost/model/schema.h"
+#include "walpost/text/json_tree.h"
 
 namespace walpost {
 

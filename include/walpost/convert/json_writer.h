@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "walpost/record/schema.h"
-#include "walpost/record/text_writer.h"
+#include "walpost/model/schema.h"
+#include "walpost/text/text_writer.h"
 
 namespace walpost {
 

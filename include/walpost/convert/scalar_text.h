@@ -5,7 +5,7 @@
 
 #include "absl/time/time.h"
 #include "walpost/convert/converter.h"
-#include "walpost/record/text_writer.h"
+#include "walpost/text/text_writer.h"
 
 namespace walpost {
 

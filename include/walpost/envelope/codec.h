@@ -11,9 +11,9 @@
 #include "absl/strings/string_view.h"
 #include "walpost/base/arena.h"
 #include "walpost/config/options.h"
-#include "walpost/record/schema.h"
-#include "walpost/record/table.h"
-#include "walpost/record/value.h"
+#include "walpost/model/schema.h"
+#include "walpost/model/table.h"
+#include "walpost/model/value.h"
 
 namespace walpost {
 

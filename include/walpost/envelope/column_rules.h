@@ -10,8 +10,8 @@
 #include "walpost/base/arena.h"
 #include "walpost/base/regex.h"
 #include "walpost/config/settings.h"
-#include "walpost/record/schema.h"
-#include "walpost/record/table.h"
+#include "walpost/model/schema.h"
+#include "walpost/model/table.h"
 
 namespace walpost {
 

@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "walpost/base/arena.h"
-#include "walpost/record/value.h"
+#include "walpost/model/value.h"
 
 namespace walpost {
 

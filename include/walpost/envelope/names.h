@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "walpost/config/options.h"
-#include "walpost/record/table.h"
+#include "walpost/model/table.h"
 
 namespace walpost {
 

@@ -11,8 +11,8 @@
 #include "walpost/envelope/codec.h"
 #include "walpost/envelope/column_rules.h"
 #include "walpost/envelope/names.h"
-#include "walpost/record/change.h"
-#include "walpost/record/table.h"
+#include "walpost/model/change.h"
+#include "walpost/model/table.h"
 
 namespace walpost {
 

@@ -5,8 +5,8 @@
 
 #include "absl/strings/string_view.h"
 #include "walpost/base/arena.h"
-#include "walpost/record/change.h"
-#include "walpost/record/schema.h"
+#include "walpost/model/change.h"
+#include "walpost/model/schema.h"
 
 namespace walpost {
 

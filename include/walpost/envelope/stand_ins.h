@@ -3,8 +3,8 @@
 
 #include "walpost/base/arena.h"
 #include "walpost/envelope/codec.h"
-#include "walpost/record/table.h"
-#include "walpost/record/value.h"
+#include "walpost/model/table.h"
+#include "walpost/model/value.h"
 
 namespace walpost {
 

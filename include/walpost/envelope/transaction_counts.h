@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "walpost/base/arena.h"
-#include "walpost/record/change.h"
-#include "walpost/record/record.h"
+#include "walpost/model/change.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

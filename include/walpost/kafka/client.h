@@ -9,8 +9,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "walpost/base/clock.h"
 #include "walpost/config/options.h"
-#include "walpost/relay/host.h"
 
 namespace walpost {
 
@@ -84,6 +84,6 @@ class Client {
 
 // Repeats `call` while it ends with DeadlineExceeded, for a few seconds or until a stop is
 // requested.
-absl::Status Persist(const Host& host, absl::FunctionRef<absl::Status()> call);
+absl::Status RetryUntilDeadline(const Clock& clock, absl::FunctionRef<absl::Status()> call);
 
 }  // namespace walpost

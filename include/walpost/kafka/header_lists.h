@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

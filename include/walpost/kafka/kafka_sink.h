@@ -15,7 +15,7 @@ class KafkaSink : public Sink {
  public:
   // A setting that librdkafka cannot take is a config fault. Nothing connects yet.
   static absl::StatusOr<std::unique_ptr<KafkaSink>> Create(const Settings& settings,
-                                                           const Host& host);
+                                                           const Clock& clock);
 
   absl::Status Open(DeliveryListener* listener, bool for_snapshot) override;
   void Close() override { producer_.reset(); }
@@ -40,15 +40,15 @@ class KafkaSink : public Sink {
   absl::StatusOr<std::unique_ptr<Client>> OpenScanner();
 
  private:
-  KafkaSink(const Settings& settings, const Host& host, Properties common)
-      : settings_(settings), host_(host), common_(std::move(common)) {}
+  KafkaSink(const Settings& settings, const Clock& clock, Properties common)
+      : settings_(settings), clock_(clock), common_(std::move(common)) {}
 
   Properties ProducerProperties() const;
   Properties ConsumerProperties() const;
   absl::StatusOr<const Client*> Consumer();
 
   const Settings& settings_;
-  const Host& host_;
+  const Clock& clock_;
   Properties common_;
   BrokerHealth health_;
   std::unique_ptr<Producer> producer_;

@@ -26,7 +26,7 @@ class Producer : private Client::Reports {
   // Transactional if `properties` has a transactional.id.
   static absl::StatusOr<std::unique_ptr<Producer>> Create(const KafkaSettings& settings,
                                                           const Properties& properties,
-                                                          const Host& host, BrokerHealth& health,
+                                                          const Clock& clock, BrokerHealth& health,
                                                           DeliveryListener* listener);
   ~Producer() override;
 
@@ -53,8 +53,8 @@ class Producer : private Client::Reports {
     size_t keyless_bytes = 0;
   };
 
-  Producer(const KafkaSettings& settings, const Host& host, DeliveryListener* listener)
-      : settings_(settings), host_(host), listener_(listener), now_(host.Now()) {}
+  Producer(const KafkaSettings& settings, const Clock& clock, DeliveryListener* listener)
+      : settings_(settings), clock_(clock), listener_(listener), now_(clock.Now()) {}
 
   void OnDelivery(rd_kafka_message_t& message) override;
   Topic* Find(absl::string_view name);
@@ -66,7 +66,7 @@ class Producer : private Client::Reports {
   absl::Status TransactionStatus(rd_kafka_error_t* error, absl::string_view what);
 
   const KafkaSettings& settings_;
-  const Host& host_;
+  const Clock& clock_;
   DeliveryListener* listener_;
   bool transactional_ = false;
   bool compresses_ = false;

@@ -16,12 +16,12 @@ struct OffsetRange {
 };
 
 // Visits the committed records of each partition's range, and perhaps some after its end.
-absl::Status ConsumeTopic(const Client& consumer, const Host& host, rd_kafka_topic_t* topic,
+absl::Status ConsumeTopic(const Client& consumer, const Clock& clock, rd_kafka_topic_t* topic,
                           const std::vector<OffsetRange>& ranges,
                           absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit);
 
 // Sink::Read on a consumer, which joins no group and so needs no right to one.
-absl::Status ReadTopic(const Client& consumer, const Host& host, const std::string& name,
+absl::Status ReadTopic(const Client& consumer, const Clock& clock, const std::string& name,
                        int64_t tail, Sink::Visitor visitor);
 
 }  // namespace walpost

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "walpost/kafka/client.h"
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 
@@ -22,7 +22,7 @@ struct ScanWindow {
 // partition it returns the latest time of which retention may have removed records from the window:
 // the least number if none, the greatest if all. NotFound if the topic does not exist.
 absl::StatusOr<std::vector<int64_t>> ScanTopic(
-    const Client& consumer, const Host& host, const std::string& name, const ScanWindow& window,
+    const Client& consumer, const Clock& clock, const std::string& name, const ScanWindow& window,
     absl::FunctionRef<absl::Status(const EncodedRecord&)> visit);
 
 // Modulo a topic's number of partitions, the partition that the key goes to.

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "walpost/record/change.h"
-#include "walpost/record/record.h"
+#include "walpost/model/change.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

@@ -64,13 +64,13 @@ std::string TimeLiteral(int64_t time_us);
 
 // Runs statements that end with COPY TO STDOUT, and hands over each line as it arrives. After an
 // error the connection is of no more use.
-absl::Status ReadCopyLines(Connection& connection, const Host& host, const std::string& sql,
+absl::Status ReadCopyLines(Connection& connection, const Clock& clock, const std::string& sql,
                            absl::FunctionRef<absl::Status(CopyData& line)> visit);
 
 // The same, with each line split into its first cell's text and the other cells.
 using CopiedRowVisitor =
     absl::FunctionRef<absl::Status(absl::string_view first, std::span<const Cell> cells)>;
-absl::Status ReadCopyRows(Connection& connection, const Host& host, const std::string& sql,
+absl::Status ReadCopyRows(Connection& connection, const Clock& clock, const std::string& sql,
                           CopiedRowVisitor visit);
 
 // The index into the rows of Match() that the text of `w.n` stands for.

@@ -29,9 +29,10 @@ class PendingRows {
 
   // Why the table cannot be polled, if it cannot.
   static absl::Status Check(Connection& connection, const OutboxTable& table);
-  static absl::StatusOr<Activity::Backlog> Count(Connection& connection, const OutboxTable& table);
+  static absl::StatusOr<ConnectorStatus::Backlog> Count(Connection& connection,
+                                                        const OutboxTable& table);
 
-  PendingRows(Connection& connection, const OutboxTable& table, const Host& host);
+  PendingRows(Connection& connection, const OutboxTable& table, const Clock& clock);
 
   const OutboxTable& table() const { return table_; }
 
@@ -59,7 +60,7 @@ class PendingRows {
 
   Connection& connection_;
   const OutboxTable& table_;
-  const Host& host_;
+  const Clock& clock_;
   std::string published_status_;  // Empty if the table has no such status.
   std::string failed_status_;
   size_t batch_rows_;

@@ -15,7 +15,7 @@ absl::Status RunPoller(const Parts& parts);
 struct PolledTableState {
   std::string name;
   absl::Status fault;  // Why it cannot be polled. The rest is then unknown.
-  Activity::Backlog backlog;
+  ConnectorStatus::Backlog backlog;
   int poller_pid = 0;     // The server process of the relay that polls it, if one does.
   std::string index_sql;  // Creates the index of pending rows, if there is none.
   bool has_order = false;

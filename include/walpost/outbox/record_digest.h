@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "walpost/base/arena.h"
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

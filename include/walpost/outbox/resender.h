@@ -43,7 +43,7 @@ class Resender {
   absl::Status Pace();
   absl::Status Admit(const EncodedRecord& record);
 
-  const Host& host_;
+  const Clock& clock_;
   Settings settings_;
   ResendOptions options_;
   int64_t total_;

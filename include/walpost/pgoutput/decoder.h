@@ -11,7 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "walpost/base/byte_reader.h"
 #include "walpost/base/lsn.h"
-#include "walpost/record/change.h"
+#include "walpost/model/change.h"
 
 namespace walpost::pgoutput {
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/config/settings.h"
-#include "walpost/record/table.h"
+#include "walpost/model/table.h"
 
 namespace walpost {
 

@@ -9,9 +9,9 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/config/settings.h"
-#include "walpost/record/change.h"
-#include "walpost/record/record.h"
-#include "walpost/record/table.h"
+#include "walpost/model/change.h"
+#include "walpost/model/record.h"
+#include "walpost/model/table.h"
 
 namespace walpost {
 

@@ -11,9 +11,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "walpost/base/clock.h"
 #include "walpost/base/lsn.h"
 #include "walpost/config/settings.h"
-#include "walpost/relay/host.h"
 
 namespace walpost {
 
@@ -64,14 +64,15 @@ class Connection {
   enum class Copy { kData, kPending, kEnded };
 
   // Tries the hosts in turn until one is a primary. Text output is pinned to what Cell promises.
-  static absl::StatusOr<Connection> OpenPrimary(const DatabaseSettings& settings, const Host& host);
+  static absl::StatusOr<Connection> OpenPrimary(const DatabaseSettings& settings,
+                                                const Clock& clock);
   // To one server, whatever its role.
-  static absl::StatusOr<Connection> Open(const Properties& keywords, Kind kind, const Host& host);
+  static absl::StatusOr<Connection> Open(const Properties& keywords, Kind kind, const Clock& clock);
   // The keywords for each of the hosts.
   static std::vector<Properties> SplitHosts(const DatabaseSettings& settings);
 
   // Another connection to the same server.
-  absl::StatusOr<Connection> OpenAnother(Kind kind) const { return Open(keywords_, kind, *host_); }
+  absl::StatusOr<Connection> OpenAnother(Kind kind) const { return Open(keywords_, kind, *clock_); }
 
   // A quick statement. A server that takes longer than `timeout` counts as lost.
   absl::StatusOr<Rows> Query(const std::string& sql,
@@ -94,8 +95,8 @@ class Connection {
   std::string address() const;
 
  private:
-  Connection(Properties keywords, const Host& host)
-      : keywords_(std::move(keywords)), host_(&host) {}
+  Connection(Properties keywords, const Clock& clock)
+      : keywords_(std::move(keywords)), clock_(&clock) {}
 
   absl::Status Connect(Kind kind);
   absl::Status Configure();
@@ -103,7 +104,7 @@ class Connection {
   absl::Status Lost() const;
 
   Properties keywords_;
-  const Host* host_;
+  const Clock* clock_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
 };
 

@@ -10,6 +10,6 @@ namespace walpost {
 absl::StatusOr<Properties> ParseDsn(absl::string_view dsn);
 
 // Connects to the first of the hosts that takes the connection.
-absl::StatusOr<Connection> OpenDsn(const Properties& keywords, const Host& host);
+absl::StatusOr<Connection> OpenDsn(const Properties& keywords, const Clock& clock);
 
 }  // namespace walpost

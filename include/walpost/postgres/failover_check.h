@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "walpost/delivery/continuity.h"
+#include "walpost/position/continuity.h"
 #include "walpost/postgres/connection.h"
 
 namespace walpost {
@@ -20,6 +20,7 @@ struct FailoverReadiness {
 // Looks at the primary and at every other host of the config. Changes nothing.
 absl::StatusOr<FailoverReadiness> CheckFailover(Connection& primary,
                                                 const DatabaseSettings& settings,
-                                                const std::optional<Slot>& slot, const Host& host);
+                                                const std::optional<Slot>& slot,
+                                                const Clock& clock);
 
 }  // namespace walpost

@@ -4,29 +4,29 @@
 #include <mutex>
 #include <thread>
 
+#include "walpost/base/clock.h"
 #include "walpost/config/settings.h"
-#include "walpost/relay/host.h"
 
 namespace walpost {
 
 // Runs heartbeat.action.query at each heartbeat interval for as long as it lives, on a thread and a
 // connection of its own: the query may wait on locks or fail, and the relay must not.
-class HeartbeatQuery : private Host {
+class HeartbeatQuery : private Clock {
  public:
-  HeartbeatQuery(const Settings& settings, const Host& host);
+  HeartbeatQuery(const Settings& settings, const Clock& clock);
   ~HeartbeatQuery() override;
 
  private:
   // The connection's view of the process, in which this object's end is a stop request.
-  absl::Time Now() const override { return host_.Now(); }
-  int64_t WallTimeUs() const override { return host_.WallTimeUs(); }
+  absl::Time Now() const override { return clock_.Now(); }
+  int64_t WallTimeUs() const override { return clock_.WallTimeUs(); }
   void Sleep(absl::Duration duration) const override;
   bool stop_requested() const override;
 
   void Run();
 
   const Settings& settings_;
-  const Host& host_;
+  const Clock& clock_;
   mutable std::mutex mutex_;
   mutable std::condition_variable ended_;
   bool ending_ = false;

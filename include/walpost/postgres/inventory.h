@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "walpost/delivery/continuity.h"
+#include "walpost/position/continuity.h"
 #include "walpost/postgres/connection.h"
 
 namespace walpost {

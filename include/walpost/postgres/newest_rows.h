@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/model/table.h"
 #include "walpost/postgres/connection.h"
 #include "walpost/postgres/inventory.h"
-#include "walpost/record/table.h"
 
 namespace walpost {
 

@@ -16,7 +16,8 @@ namespace walpost {
 // The source on libpq: one connection for the stream and one for the catalog. One thread.
 class PostgresSource : public Source {
  public:
-  PostgresSource(const Settings& settings, const Host& host) : settings_(settings), host_(host) {}
+  PostgresSource(const Settings& settings, const Clock& clock)
+      : settings_(settings), clock_(clock) {}
 
   absl::Status Connect() override;
   void Disconnect() override;
@@ -52,7 +53,7 @@ class PostgresSource : public Source {
   absl::Status ReportBlockers(int pid, std::string& reported);
 
   const Settings& settings_;
-  const Host& host_;
+  const Clock& clock_;
   std::optional<Connection> sql_;
   std::optional<Connection> replication_;  // Until it becomes the stream.
   std::unique_ptr<ReplicationStream> stream_;

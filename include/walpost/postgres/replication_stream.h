@@ -20,7 +20,7 @@ class ReplicationStream {
  public:
   static absl::StatusOr<std::unique_ptr<ReplicationStream>> Start(Connection connection,
                                                                   const DatabaseSettings& settings,
-                                                                  const Host& host);
+                                                                  const Clock& clock);
   ~ReplicationStream();
 
   int server_pid() const { return server_pid_; }
@@ -36,7 +36,7 @@ class ReplicationStream {
   absl::Status Finish();
 
  private:
-  ReplicationStream(Connection connection, const Host& host);
+  ReplicationStream(Connection connection, const Clock& clock);
 
   static void OnNotice(void* self, const PGresult* notice);
   absl::StatusOr<bool> Prefetch(bool consume);
@@ -44,7 +44,7 @@ class ReplicationStream {
   void Pulse(absl::Duration interval);
   void StopPulse();
 
-  const Host& host_;
+  const Clock& clock_;
   int server_pid_ = 0;
   int socket_;
   size_t bytes_since_read_ = 0;

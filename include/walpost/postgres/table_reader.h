@@ -2,10 +2,10 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "walpost/model/table.h"
 #include "walpost/pgoutput/decoder.h"
 #include "walpost/postgres/connection.h"
 #include "walpost/postgres/inventory.h"
-#include "walpost/record/table.h"
 
 namespace walpost {
 

@@ -24,13 +24,13 @@ struct RemedyOffer {
 };
 
 // The survey's gap, or else one that the relay found while streaming.
-std::optional<Gap> OpenGap(const Survey& survey);
+std::optional<Gap> OpenGap(const StartupState& survey);
 
 // The remedies that fit the open gap. With none, only a new snapshot.
-std::vector<RemedyOffer> OfferRemedies(const Survey& survey);
+std::vector<RemedyOffer> OfferRemedies(const StartupState& survey);
 
 // Mends the slot and the publication and stores a new position, which it returns. No relay may hold
 // the slot.
-absl::StatusOr<Position> Recover(const Parts& parts, const Survey& survey, Remedy remedy);
+absl::StatusOr<Position> Recover(const Parts& parts, const StartupState& survey, Remedy remedy);
 
 }  // namespace walpost

@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "walpost/delivery/ledger.h"
-#include "walpost/delivery/progress.h"
+#include "walpost/position/ledger.h"
+#include "walpost/position/progress.h"
 #include "walpost/relay/parts.h"
 
 namespace walpost {
@@ -26,7 +26,7 @@ class Courier : public DeliveryListener {
   };
 
   explicit Courier(const Parts& parts) : parts_(parts) {}
-  ~Courier() override { parts_.activity.traffic.Abandon(); }
+  ~Courier() override { parts_.connector_status.event_metrics.Abandon(); }
 
   // The sink's verdict on a record, once the brokers answer.
   absl::Status Admit(const EncodedRecord& record);

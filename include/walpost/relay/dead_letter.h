@@ -7,8 +7,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "walpost/config/settings.h"
-#include "walpost/delivery/position.h"
 #include "walpost/pipeline/pipeline.h"
+#include "walpost/position/position.h"
 
 namespace walpost {
 

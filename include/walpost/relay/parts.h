@@ -1,9 +1,9 @@
 #pragma once
 
+#include "walpost/base/clock.h"
 #include "walpost/config/settings.h"
 #include "walpost/pipeline/pipeline.h"
-#include "walpost/relay/activity.h"
-#include "walpost/relay/host.h"
+#include "walpost/relay/connector_status.h"
 #include "walpost/relay/sink.h"
 #include "walpost/relay/source.h"
 
@@ -12,11 +12,11 @@ namespace walpost {
 // What one connector is made of. It owns nothing.
 struct Parts {
   const Settings& settings;
-  const Host& host;
+  const Clock& clock;
   Source& source;
   Pipeline& pipeline;
   Sink& sink;
-  Activity& activity;
+  ConnectorStatus& connector_status;
 };
 
 }  // namespace walpost

@@ -35,8 +35,8 @@ class Session {
 
  private:
   absl::Status TakeSlot();
-  absl::StatusOr<Survey> Locate();
-  absl::StatusOr<Position> Prepare(const Survey& survey);
+  absl::StatusOr<StartupState> Locate();
+  absl::StatusOr<Position> Prepare(const StartupState& survey);
   absl::Status CreateSlot(Position& position);
   absl::Status TakeSnapshot(const Position& position);
   absl::Status RunSnapshotOnly();

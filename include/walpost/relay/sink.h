@@ -14,8 +14,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "walpost/delivery/ledger.h"
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
+#include "walpost/position/ledger.h"
 
 namespace walpost {
 

@@ -13,10 +13,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "walpost/delivery/continuity.h"
+#include "walpost/model/change.h"
+#include "walpost/model/table.h"
 #include "walpost/pgoutput/decoder.h"
-#include "walpost/record/change.h"
-#include "walpost/record/table.h"
+#include "walpost/position/continuity.h"
 
 namespace walpost {
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "walpost/delivery/progress.h"
 #include "walpost/pgoutput/decoder.h"
+#include "walpost/position/progress.h"
 #include "walpost/relay/courier.h"
 #include "walpost/relay/dispatcher.h"
 #include "walpost/relay/relations.h"

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "walpost/delivery/continuity.h"
-#include "walpost/delivery/position.h"
+#include "walpost/position/continuity.h"
+#include "walpost/position/position.h"
 #include "walpost/relay/parts.h"
 
 namespace walpost {
@@ -13,7 +13,7 @@ namespace walpost {
 // Empty if the position topic does not exist.
 absl::StatusOr<Journal> ReadJournal(const Settings& settings, Sink& sink);
 
-struct Survey {
+struct StartupState {
   enum class Start { kFresh, kResume, kTakeover };
 
   Journal journal;
@@ -28,7 +28,7 @@ struct Survey {
 };
 
 // Changes nothing, and gives a true answer even while a relay runs. The source must be connected.
-absl::StatusOr<Survey> TakeSurvey(const Parts& parts);
+absl::StatusOr<StartupState> ReadStartupState(const Parts& parts);
 
 // If `status` is a DataLoss found in the stream, keeps a note of it for `walpost recover`, which
 // cannot see it from outside. Returns the error to end the session with.

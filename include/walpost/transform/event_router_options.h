@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "walpost/record/json_tree.h"
+#include "walpost/text/json_tree.h"
 #include "walpost/transform/transform.h"
 
 namespace walpost {

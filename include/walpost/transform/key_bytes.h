@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 #include "walpost/base/arena.h"
-#include "walpost/record/schema.h"
+#include "walpost/model/schema.h"
 
 namespace walpost {
 

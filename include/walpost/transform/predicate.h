@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "walpost/base/memo.h"
 #include "walpost/base/regex.h"
 #include "walpost/config/options.h"
-#include "walpost/record/memo.h"
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

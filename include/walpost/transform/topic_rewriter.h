@@ -5,9 +5,9 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/base/arena.h"
+#include "walpost/base/memo.h"
 #include "walpost/base/regex.h"
 #include "walpost/config/options.h"
-#include "walpost/record/memo.h"
 
 namespace walpost {
 

@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/base/arena.h"
 #include "walpost/config/options.h"
-#include "walpost/record/record.h"
+#include "walpost/model/record.h"
 
 namespace walpost {
 

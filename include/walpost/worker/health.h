@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "walpost/relay/activity.h"
+#include "walpost/relay/connector_status.h"
 
 namespace walpost {
 
@@ -40,8 +40,8 @@ struct Symptoms {
   bool restarting = false;
   std::optional<absl::Status> outcome;  // Set once the relay has ended.
   int silent_seconds = 0;               // Since its thread last showed a sign of life.
-  Activity::View activity;
-  Traffic::Pending pending;
+  ConnectorStatus::View connector_status;
+  EventMetrics::Pending pending;
   int64_t now_us = 0;
   std::string command_line;  // What names this connector to another walpost command.
 };

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "walpost/base/clock.h"
 #include "walpost/config/load.h"
-#include "walpost/relay/host.h"
 
 namespace walpost {
 
@@ -23,6 +23,6 @@ struct RunOptions {
 };
 
 // Returns the process's exit code.
-int RunCommand(const RunOptions& options, ConfigSources common, const Host& host);
+int RunCommand(const RunOptions& options, ConfigSources common, const Clock& clock);
 
 }  // namespace walpost

@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "walpost/app/connector.h"
+#include "walpost/ops/connector.h"
 #include "walpost/postgres/slot_watcher.h"
 #include "walpost/worker/health.h"
 
@@ -28,7 +28,7 @@ struct Profile {
 };
 
 // One connector on a thread of its own, which can be paused and started again. Any thread may call.
-class Runner : private Host {
+class Runner : private Clock {
  public:
   struct Sample {
     int64_t time_us = 0;
@@ -37,7 +37,7 @@ class Runner : private Host {
   };
 
   // With no `name`, Prepare() takes the config's. With a `fault`, it always fails with that.
-  Runner(std::string name, ConfigSources sources, const Host& process, absl::Status fault = {});
+  Runner(std::string name, ConfigSources sources, const Clock& process, absl::Status fault = {});
   ~Runner() override { Finish(/*for_good=*/false); }
 
   // Loads the config ahead of Start(), to find its faults. Only before the runner is shared.
@@ -48,7 +48,7 @@ class Runner : private Host {
   void Start(Target target, std::function<void()> ended);
 
   // These return at once. health() shows when they have taken effect.
-  void Aim(Target target);
+  void SetTargetState(Target target);
   void Restart();
   // Stops the relay and waits. Only a stop `for_good` honours slot.drop.on.stop. One caller at a
   // time.
@@ -57,20 +57,20 @@ class Runner : private Host {
   void Observe();
 
   // The config loaded afresh, for a job beside the relay.
-  absl::StatusOr<std::unique_ptr<Connector>> LoadCopy(const Host& host) const;
+  absl::StatusOr<std::unique_ptr<Connector>> LoadCopy(const Clock& clock) const;
   // The message without any value that came from a provider.
   std::string Redact(absl::string_view message) const;
 
   const std::string& name() const { return name_; }
   const ConfigSources& sources() const { return sources_; }
-  const Activity& activity() const { return *activity_; }
+  const ConnectorStatus& connector_status() const { return *connector_status_; }
   Target target() const;
   // How the relay ended, unless it runs or is about to.
   std::optional<absl::Status> outcome() const;
   Health health() const;
   // A relay that cannot deliver reads nothing, and so cannot know how old its oldest event is.
   // Then, if the slot is behind, this takes the time when the trouble began.
-  Traffic::Pending pending() const;
+  EventMetrics::Pending pending() const;
   std::shared_ptr<const Profile> profile() const;
   // Nothing if the connector has no slot, or its first reading is yet to be asked for.
   std::optional<absl::StatusOr<ServerSlots>> ReadSlot() const;
@@ -95,9 +95,9 @@ class Runner : private Host {
 
   std::string name_;
   const ConfigSources sources_;
-  const Host& process_;
+  const Clock& process_;
   const absl::Status fault_;
-  const std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
+  const std::shared_ptr<ConnectorStatus> connector_status_ = std::make_shared<ConnectorStatus>();
   std::unique_ptr<Connector> connector_;  // The thread's, once that runs.
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> for_good_ = false;

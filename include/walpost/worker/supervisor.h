@@ -23,8 +23,8 @@ class Supervisor {
 
   // `common` is what the command line gives to every connector. With no `store`, connectors come
   // from files only.
-  Supervisor(ConfigSources common, std::unique_ptr<ConnectorStore> store, const Host& host)
-      : common_(std::move(common)), store_(std::move(store)), host_(host) {}
+  Supervisor(ConfigSources common, std::unique_ptr<ConnectorStore> store, const Clock& clock)
+      : common_(std::move(common)), store_(std::move(store)), clock_(clock) {}
 
   // Takes in the files, whose faults are errors, and the saved connectors, whose faults show as
   // their state. Nothing runs yet.
@@ -35,7 +35,7 @@ class Supervisor {
   // Creates or replaces a connector, and says whether it is new. Only a new one takes `target`.
   absl::StatusOr<bool> Put(const std::string& name, Edit edit, Target target);
   absl::Status Delete(const std::string& name);
-  absl::Status Aim(const std::string& name, Target target);
+  absl::Status SetTargetState(const std::string& name, Target target);
   // Runs `job` while nothing can start the connector, which must be stopped.
   absl::Status WhileStopped(const std::string& name,
                             absl::FunctionRef<absl::Status(Connector&)> job);
@@ -45,7 +45,7 @@ class Supervisor {
   absl::StatusOr<std::shared_ptr<Runner>> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Runner>> All() const;
   const ConfigSources& common() const { return common_; }
-  const Host& host() const { return host_; }
+  const Clock& clock() const { return clock_; }
 
  private:
   absl::StatusOr<std::shared_ptr<Runner>> Try(const std::string& name, Properties config,
@@ -57,7 +57,7 @@ class Supervisor {
 
   const ConfigSources common_;
   const std::unique_ptr<ConnectorStore> store_;
-  const Host& host_;
+  const Clock& clock_;
   std::map<std::string, Target> first_targets_;
   std::mutex changing_;
   // Held from the start until Run(), so that no change comes before the first connectors.

@@ -1,0 +1,29 @@
+// The parts of `walpost check`. None of them changes anything.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "walpost/ops/connector.h"
+#include "walpost/ops/report.h"
+#include "walpost/postgres/newest_rows.h"
+
+namespace walpost {
+
+// What the database showed, for the checks that follow.
+struct DatabaseSample {
+  bool can_stream = false;
+  std::vector<Table> tables;
+  // For the first few of `tables`.
+  std::vector<std::vector<StoredRow>> newest_rows;
+};
+
+// The server, the role, the publication, the tables and the slot. An error ends this part early.
+absl::Status CheckDatabase(Connector& connector, Report& report, DatabaseSample& sample);
+
+// Turns the sampled rows into records and previews them. With `brokers_answer`, it also checks
+// their topics and sizes. A row that cannot be sent is a finding of the level `bad_row`.
+void CheckRecords(Connector& connector, const DatabaseSample& sample, bool brokers_answer,
+                  Report::Level bad_row, Report& report);
+
+}  // namespace walpost

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/config/load.h"
+#include "walpost/kafka/kafka_sink.h"
+#include "walpost/postgres/postgres_source.h"
+#include "walpost/relay/parts.h"
+
+namespace walpost {
+
+// One connector's real parts, wired together.
+struct Connector {
+  // Every failure is a config fault. With `sources.offline` there is no source and no sink.
+  static absl::StatusOr<std::unique_ptr<Connector>> Load(const ConfigSources& sources,
+                                                         const Clock& clock);
+
+  // Relays until a stop is requested. DataLoss means that it stopped to protect data.
+  absl::Status Run();
+
+  bool uses_slot() const { return !settings.outbox.polling; }
+  Parts parts() { return {settings, clock, *source, *pipeline, *sink, *connector_status}; }
+
+  const Clock& clock;
+  Settings settings;
+  std::vector<std::string> warnings;
+  std::unique_ptr<Pipeline> pipeline;
+  std::unique_ptr<PostgresSource> source;
+  std::unique_ptr<KafkaSink> sink;
+  std::shared_ptr<ConnectorStatus> connector_status = std::make_shared<ConnectorStatus>();
+};
+
+}  // namespace walpost

@@ -1,0 +1,120 @@
+// What walpost keeps in Kafka about a connector. docs/reliability.md gives the formats.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "walpost/base/lsn.h"
+#include "walpost/position/event_ref.h"
+
+namespace walpost {
+
+// Enough of a transaction to know it again. A restored database writes others at the same LSNs.
+struct Witness {
+  Lsn commit_lsn;
+  uint32_t xid = 0;  // Zero: nothing is known of what came before `commit_lsn`.
+  int64_t commit_time_us = 0;
+
+  friend bool operator==(const Witness&, const Witness&) = default;
+};
+
+// How far the stream has been delivered.
+struct Cursor {
+  static Cursor At(Lsn lsn) { return {lsn, {lsn}}; }
+
+  // Whether `last` is delivered only in part.
+  bool is_partial() const { return last.xid != 0 && last.commit_lsn >= lsn; }
+  bool HasPassed(const EventRef& event) const;
+  friend bool operator==(const Cursor&, const Cursor&) = default;
+
+  Lsn lsn;                    // Every transaction whose commit record starts before this is done.
+  Witness last;               // The newest transaction with a change that is done.
+  uint64_t changes_done = 0;  // Of `last`, while it is partial.
+};
+
+struct PublishedTable {
+  std::string name;
+  // The catalog row that puts the table in the publication; zero under FOR ALL TABLES. A table
+  // that left and came back has a new one.
+  uint32_t membership = 0;
+
+  friend bool operator==(const PublishedTable&, const PublishedTable&) = default;
+};
+
+struct PublicationRecord {
+  std::string name;
+  uint32_t oid = 0;
+  std::string operations;  // Those that the connector needs and gets, of "cudt".
+  std::string filter;      // The connector's include and exclude lists.
+  std::vector<PublishedTable> tables;
+
+  friend bool operator==(const PublicationRecord&, const PublicationRecord&) = default;
+};
+
+struct Position {
+  // Whether this is further along than `other`, or as far. A deposed relay may write an old
+  // position after a newer one, so the order in the topic alone does not decide.
+  bool Supersedes(const Position& other) const;
+  friend bool operator==(const Position&, const Position&) = default;
+
+  uint64_t generation = 1;  // Rises when the position is set anew, which may move it back.
+  bool retired = false;     // The slot was dropped on purpose: the next run starts afresh.
+  std::string system_id;
+  std::string database;
+  std::string slot;
+  uint32_t timeline = 1;
+  Lsn timeline_start;  // Two promotions can pick the same timeline number.
+  Cursor cursor;       // Its LSN is zero until the slot exists.
+  bool snapshot_pending = false;
+  std::vector<std::string> snapshot_tables;  // If empty, the pending snapshot covers all.
+  // Polling came before. The pending snapshot is of the rows that it had yet to send.
+  bool polled = false;
+  // Rows written until then may never have been sent, by a person's choice. Zero: none.
+  int64_t unsent_until_us = 0;
+  PublicationRecord publication;
+};
+
+// The event that a relay is held at, or none if `event` is the default. With a person's consent, a
+// copy lets it pass.
+struct HeldEvent {
+  EventRef event;
+  std::string id;
+  std::string cause;
+};
+
+// A gap that shows only while streaming, kept for `walpost recover`.
+struct GapNote {
+  uint64_t generation = 0;
+  bool unreadable = false;  // The slot cannot be read on from here; otherwise a restore.
+  std::string cause;
+};
+
+// One record of the position topic.
+struct JournalEntry {
+  std::string key;
+  std::string value;
+};
+
+JournalEntry PositionEntry(const Position& position);
+JournalEntry HeldEntry(const HeldEvent& held);
+JournalEntry ConsentEntry(const HeldEvent& held);
+JournalEntry GapEntry(const GapNote& note);
+
+// What the position topic says, after its records are added in order.
+struct Journal {
+  // A record that cannot be read is a DataLoss error, never "no position".
+  absl::Status Add(absl::string_view key, absl::string_view value);
+
+  bool HasConsent(const HeldEvent& event) const;
+
+  std::optional<Position> position;
+  std::optional<HeldEvent> held;
+  std::vector<HeldEvent> consents;
+  std::optional<GapNote> gap;
+};
+
+}  // namespace walpost

@@ -1,0 +1,96 @@
+#include <cstdio>
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/ops/checks.h"
+#include "walpost/ops/commands.h"
+#include "walpost/ops/polling_reports.h"
+#include "walpost/pipeline/differences.h"
+
+namespace walpost {
+namespace {
+
+using Level = Report::Level;
+
+void CheckConfig(const Connector& connector, Report& report) {
+  report.SetConfig(connector.settings.masked);
+  report.Add(Level::kPass, "config",
+             absl::StrCat("the connector ", connector.settings.name, " is valid"));
+  for (const std::string& warning : connector.warnings) report.Add(Level::kWarn, "config", warning);
+  for (const std::string& note : connector.pipeline->Notes())
+    report.Add(Level::kNote, "config", note);
+}
+
+absl::Status CheckBrokers(Connector& connector, Report& report) {
+  const std::string& topic = connector.settings.kafka.position_topic;
+  const absl::StatusOr<TopicFacts> facts = connector.sink->Describe(topic);
+  if (!absl::IsNotFound(facts.status())) {
+    RETURN_IF_ERROR(facts.status());
+    RETURN_IF_ERROR(CheckPositionTopic(topic, *facts));
+  }
+  report.Add(Level::kPass, "kafka",
+             absl::StrCat("the brokers answer; the position topic ", topic,
+                          facts.ok() ? " exists" : " will be created"));
+  return absl::OkStatus();
+}
+
+// Whether a snapshot is due.
+absl::StatusOr<bool> CheckPosition(Connector& connector, Report& report) {
+  ASSIGN_OR_RETURN(const StartupState survey, ReadStartupState(connector.parts()));
+  if (const std::optional<Gap> gap = OpenGap(survey)) return gap->ToStatus();
+  if (const std::optional<HeldEvent> held = FindHeldEvent(survey.journal)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("held at event ", held->id, ": ", held->cause));
+  }
+  const std::string from = survey.position.cursor.lsn.ToString();
+  report.Add(Level::kPass, "position",
+             absl::StrCat(survey.start == StartupState::Start::kTakeover
+                              ? absl::StrCat("walpost will take over the slot at ", from)
+                          : survey.position.cursor.lsn
+                              ? absl::StrCat("delivered up to ", from, ", with no gap")
+                              : "this is a first start",
+                          survey.position.snapshot_pending ? "; a snapshot is due" : ""));
+  return survey.position.snapshot_pending;
+}
+
+void CheckServers(Connector& connector, Report& report, DatabaseSample& sample) {
+  report.Passes("database", CheckDatabase(connector, report, sample));
+  const bool brokers_answer = report.Passes("kafka", CheckBrokers(connector, report));
+  absl::StatusOr<bool> snapshot_due = false;
+  if (sample.can_stream && brokers_answer) snapshot_due = CheckPosition(connector, report);
+  if (connector.settings.outbox.polling && brokers_answer)
+    report.Passes("polling", CheckPollingIsNotHeld(connector));
+  report.Passes("position", snapshot_due.status());
+  // Without a snapshot, a row in the table may be long past.
+  const bool would_hold =
+      snapshot_due.value_or(false) && !connector.settings.dead_letters.tolerate_errors;
+  CheckRecords(connector, sample, brokers_answer, would_hold ? Level::kFail : Level::kWarn, report);
+}
+
+absl::Status ListDifferences(const Settings& settings, const DatabaseSample& sample,
+                             Report& report) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> differences,
+                   FindDifferences(settings, sample.tables));
+  for (const std::string& difference : differences)
+    report.Add(Level::kNote, "difference", difference);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int CheckCommand(const ConfigSources& sources, bool json, bool show_payload, const Clock& clock) {
+  Report report(show_payload);
+  const absl::StatusOr<std::unique_ptr<Connector>> loaded = Connector::Load(sources, clock);
+  if (report.Passes("config", loaded.status())) {
+    Connector& connector = **loaded;
+    DatabaseSample sample;
+    CheckConfig(connector, report);
+    if (!sources.offline) CheckServers(connector, report, sample);
+    report.Passes("config", ListDifferences(connector.settings, sample, report));
+  }
+  if (!loaded.ok() && !json) return ExitForConfig(loaded.status());
+  std::fputs((json ? report.ToJson() : report.ToText()).c_str(), stdout);
+  return !loaded.ok() ? kExitBadUsage : report.has_failures() ? kExitFailure : kExitSuccess;
+}
+
+}  // namespace walpost

@@ -1,0 +1,146 @@
+#include "walpost/position/continuity.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace walpost {
+namespace {
+
+constexpr char kAfterRestore[] =
+    "Kafka may hold events that the database has lost, and resuming from the stored position would "
+    "skip new ones";
+
+std::string Since(const Position& stored) {
+  return absl::StrCat("since ", stored.cursor.lsn.ToString());
+}
+
+// The first WAL byte that the position does not depend on.
+Lsn Reach(const Cursor& cursor) {
+  return cursor.is_partial() ? Lsn{cursor.last.commit_lsn.value + 1} : cursor.lsn;
+}
+
+Gap Fork(const Position& stored, const Server& server, Lsn fork) {
+  return {Gap::Kind::kFork,
+          absl::StrFormat("the database's history has a fork: timeline %d ended at %s, but walpost "
+                          "had read it up to %s; the server is now on timeline %d",
+                          stored.timeline, fork.ToString(), Reach(stored.cursor).ToString(),
+                          server.timeline),
+          kAfterRestore, fork};
+}
+
+}  // namespace
+
+absl::Status Gap::ToStatus() const {
+  return absl::DataLossError(
+      absl::StrCat(cause, ". ", at_stake,
+                   ". Run `walpost recover` with this config to see the ways across the gap"));
+}
+
+std::optional<Gap> FindServerGap(const Position& stored, const Server& server) {
+  if (stored.system_id != server.system_id || stored.database != server.database) {
+    return Gap{
+        Gap::Kind::kOtherDatabase,
+        absl::StrFormat("the stored position is for database \"%s\" with system id %s, but this is "
+                        "database \"%s\" with system id %s",
+                        stored.database, stored.system_id, server.database, server.system_id),
+        absl::StrCat("Events that the first one committed ", Since(stored),
+                     " may be missing. If these are two connectors, give each its own "
+                     "walpost.position.topic")};
+  }
+  if (!stored.cursor.lsn) return std::nullopt;
+  if (stored.timeline == server.timeline && stored.timeline_start == server.timeline_start()) {
+    if (Reach(stored.cursor) <= server.wal_end) return std::nullopt;
+    return Gap{
+        Gap::Kind::kRestore,
+        absl::StrCat("the database was restored: its WAL ends at ", server.wal_end.ToString(),
+                     ", before the stored position ", Reach(stored.cursor).ToString()),
+        kAfterRestore};
+  }
+  Lsn start;
+  for (const TimelineEnd& ancestor : server.history) {
+    if (ancestor.timeline == stored.timeline && start == stored.timeline_start) {
+      if (Reach(stored.cursor) <= ancestor.end) return std::nullopt;
+      return Fork(stored, server, ancestor.end);
+    }
+    start = ancestor.end;
+  }
+  return Gap{Gap::Kind::kRestore,
+             absl::StrFormat("the database was restored, or is on the other side of a fork: its "
+                             "timeline %d does not descend from timeline %d, which walpost read",
+                             server.timeline, stored.timeline),
+             kAfterRestore};
+}
+
+std::optional<Gap> FindSlotGap(const Position& stored, const std::optional<Slot>& slot) {
+  const std::string name = absl::StrCat("the replication slot \"", stored.slot, "\"");
+  const std::string lost = absl::StrCat("Events committed ", Since(stored), " may be missing");
+  if (slot && !slot->invalidation.empty()) {
+    return Gap{Gap::Kind::kSlotInvalid,
+               absl::StrCat(name, " was invalidated by the server (", slot->invalidation, ")"),
+               lost};
+  }
+  if (!stored.cursor.lsn) return std::nullopt;
+  if (!slot) return Gap{Gap::Kind::kSlotMissing, absl::StrCat(name, " is missing"), lost};
+  if (slot->confirmed <= stored.cursor.lsn) return std::nullopt;
+  return Gap{
+      Gap::Kind::kSlotAhead,
+      absl::StrCat(
+          name,
+          " is ahead of the stored position: it was recreated, or advanced by something else"),
+      absl::StrCat("Events committed between ", stored.cursor.lsn.ToString(), " and ",
+                   slot->confirmed.ToString(), " may be missing")};
+}
+
+std::optional<Gap> FindPublicationGap(const Position& stored, const Publication& publication) {
+  const PublicationRecord& known = stored.publication;
+  if (!stored.cursor.lsn || known.oid == 0) return std::nullopt;
+  const std::string name = absl::StrCat("the publication \"", known.name, "\"");
+  const auto gap = [&](Gap::Kind kind, const std::string& cause, absl::string_view what) {
+    return Gap{kind, cause, absl::StrCat(what, " committed ", Since(stored), " may be missing")};
+  };
+  if (known.name != publication.name) {
+    return gap(Gap::Kind::kLeftPublication,
+               absl::StrCat("publication.name is now \"", publication.name,
+                            "\", but the stream was read through ", name),
+               "Events");
+  }
+  if (known.oid != publication.oid) {
+    return gap(Gap::Kind::kSlotUnreadable,
+               absl::StrCat(name, " was dropped", publication.oid != 0 ? " and created again" : ""),
+               "Events");
+  }
+  for (const char operation : known.operations) {
+    if (absl::StrContains(publication.operations, operation)) continue;
+    const char* word = operation == 'c'   ? "inserts"
+                       : operation == 'u' ? "updates"
+                       : operation == 'd' ? "deletes"
+                                          : "truncates";
+    return gap(Gap::Kind::kLeftPublication, absl::StrCat(name, " no longer publishes ", word),
+               "Those");
+  }
+  absl::flat_hash_map<absl::string_view, uint32_t> memberships;
+  for (const PublishedTable& table : known.tables) memberships[table.name] = table.membership;
+  for (const CapturedTable& table : publication.tables) {
+    const auto before = memberships.find(table.name);
+    if (before == memberships.end() || (table.published && table.membership == before->second))
+      continue;
+    return gap(Gap::Kind::kLeftPublication,
+               absl::StrCat("the table ", table.name, " left ", name,
+                            table.published ? " and was added again" : "",
+                            ": it was removed, recreated, filtered anew or made unlogged"),
+               "Its events");
+  }
+  return std::nullopt;
+}
+
+Gap GapOf(const GapNote& note) {
+  if (!note.unreadable) return {Gap::Kind::kRestore, note.cause, kAfterRestore};
+  return {Gap::Kind::kSlotUnreadable, note.cause,
+          "The events of that time cannot be read from this slot"};
+}
+
+}  // namespace walpost

@@ -1,0 +1,37 @@
+#include "walpost/position/position.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+
+namespace walpost {
+
+std::string EventRef::ToString() const {
+  if (!commit_lsn) return absl::StrCat("snapshot#", absl::Hex(number));
+  return absl::StrCat(commit_lsn.ToString(), "#", number);
+}
+
+bool Cursor::HasPassed(const EventRef& event) const {
+  if (!event.commit_lsn) return false;
+  // A message outside any transaction has number zero, and the LSN of its end.
+  if (event.number == 0) return event.commit_lsn <= lsn;
+  return event.commit_lsn < lsn ||
+         (event.commit_lsn == last.commit_lsn && event.number <= changes_done);
+}
+
+bool Position::Supersedes(const Position& other) const {
+  const auto rank = [](const Position& position) {
+    return std::tuple(position.generation, position.timeline, position.cursor.lsn,
+                      position.cursor.changes_done);
+  };
+  return rank(*this) >= rank(other);
+}
+
+bool Journal::HasConsent(const HeldEvent& event) const {
+  return std::any_of(consents.begin(), consents.end(), [&](const HeldEvent& consent) {
+    return consent.event == event.event && consent.id == event.id;
+  });
+}
+
+}  // namespace walpost

@@ -1,0 +1,170 @@
+#include "walpost/text/json_tree.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kMaxPathBytes = 16 << 20;
+
+Type JsonNumberType(absl::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return Type::kFloat64;
+  return value == static_cast<int32_t>(value) ? Type::kInt32 : Type::kInt64;
+}
+
+// The text is known to be valid, so this only has to find where values start and end.
+class JsonIndexer {
+ public:
+  JsonIndexer(absl::string_view json, Arena& arena) : json_(json), arena_(arena) {}
+
+  absl::Status Read(JsonNode& node, int depth, size_t path_bytes) {
+    const char first = SkipToToken();
+    const size_t start = at_;
+    if (first == '{' || first == '[') {
+      node.type = first == '{' ? Type::kStruct : Type::kArray;
+      RETURN_IF_ERROR(ReadChildren(node, depth + 1, path_bytes));
+    } else if (first == '"') {
+      node.type = Type::kString;
+      SkipString();
+    } else {
+      while (at_ < json_.size() && !EndsScalar(json_[at_])) ++at_;
+      if (at_ == start) return absl::FailedPreconditionError("the JSON is not valid");
+      node.type = first == 'n'                   ? Type::kBytes
+                  : first == 't' || first == 'f' ? Type::kBoolean
+                                                 : JsonNumberType(json_.substr(start, at_ - start));
+    }
+    node.text = json_.substr(start, at_ - start);
+    return absl::OkStatus();
+  }
+
+ private:
+  static bool IsFiller(char byte) {
+    return byte == ',' || byte == ':' || absl::ascii_isspace(byte);
+  }
+  static bool EndsScalar(char byte) { return IsFiller(byte) || byte == '}' || byte == ']'; }
+
+  // The first byte of the next token, or zero at the end.
+  char SkipToToken() {
+    while (at_ < json_.size() && IsFiller(json_[at_])) ++at_;
+    return at_ < json_.size() ? json_[at_] : '\0';
+  }
+
+  // Returns what is between the quotes.
+  absl::string_view SkipString() {
+    const size_t start = at_ = std::min(at_ + 1, json_.size());
+    while (at_ < json_.size() && json_[at_] != '"') at_ += json_[at_] == '\\' ? 2 : 1;
+    const absl::string_view inside = json_.substr(start, at_ - start);
+    at_ = std::min(at_ + 1, json_.size());
+    return inside;
+  }
+
+  absl::Status ReadChildren(JsonNode& node, int depth, size_t path_bytes) {
+    total_path_bytes_ += path_bytes;
+    if (depth > kMaxJsonDepth || total_path_bytes_ > kMaxPathBytes) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the JSON is nested too deeply to be taken apart (the limits are ",
+                       kMaxJsonDepth, " levels and 16 MiB of member paths)"));
+    }
+    ++at_;
+    const JsonNode** link = &node.first_child;
+    for (char next = SkipToToken(); next != '}' && next != ']'; next = SkipToToken()) {
+      JsonNode& child = arena_.Allocate<JsonNode>(1)[0];
+      if (node.type == Type::kStruct) child.key = SkipString();
+      RETURN_IF_ERROR(Read(child, depth, path_bytes + child.key.size()));
+      *link = &child;
+      link = &child.next;
+      ++node.child_count;
+    }
+    ++at_;
+    return absl::OkStatus();
+  }
+
+  absl::string_view json_;
+  Arena& arena_;
+  size_t at_ = 0;
+  size_t total_path_bytes_ = 0;
+};
+
+void AppendAfterLosses(const JsonNode& node, JsonLosses losses, TextWriter& out) {
+  const bool is_object = node.type == Type::kStruct;
+  if (!is_object && node.type != Type::kArray) {
+    double real = 0;
+    if (losses.digits && node.type == Type::kFloat64 && absl::SimpleAtod(node.text, &real) &&
+        std::isfinite(real)) {
+      return out.AppendDouble(real);
+    }
+    return out.Append(node.text);
+  }
+  out.Append(is_object ? '{' : '[');
+  const size_t start = out.size();
+  for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) {
+    const bool is_empty_array = child->type == Type::kArray && child->child_count == 0;
+    if (is_object && ((losses.null_members && child->is_null()) ||
+                      (losses.empty_array_members && is_empty_array))) {
+      continue;
+    }
+    if (out.size() != start) out.Append(',');
+    if (is_object) {
+      out.Append('"');
+      out.Append(child->key);
+      out.Append("\":");
+    }
+    AppendAfterLosses(*child, losses, out);
+  }
+  out.Append(is_object ? '}' : ']');
+}
+
+}  // namespace
+
+absl::StatusOr<const JsonNode*> IndexJson(absl::string_view json, Arena& arena) {
+  JsonNode& root = arena.Allocate<JsonNode>(1)[0];
+  RETURN_IF_ERROR(JsonIndexer(json, arena).Read(root, 0, 0));
+  return &root;
+}
+
+void AppendOutline(const JsonNode& node, TextWriter& out) {
+  out.Append(static_cast<char>('a' + static_cast<int>(node.type)));
+  if (node.type != Type::kStruct && node.type != Type::kArray) return;
+  size_t previous = out.size();
+  for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) {
+    const size_t start = out.size();
+    if (node.type == Type::kStruct) {
+      out.Append('"');
+      out.Append(child->key);
+      out.Append('"');
+    }
+    AppendOutline(*child, out);
+    // A run of like elements counts once, so that an array's length makes no difference.
+    if (node.type == Type::kArray &&
+        out.text().substr(previous, start - previous) == out.text().substr(start)) {
+      out.Truncate(start);
+    } else {
+      previous = start;
+    }
+  }
+  out.Append(')');
+}
+
+absl::StatusOr<absl::string_view> ApplyLosses(absl::string_view json, JsonLosses losses,
+                                              Arena& arena) {
+  if (!losses.any()) return json;
+  ASSIGN_OR_RETURN(const JsonNode* root, IndexJson(json, arena));
+  TextWriter out(arena);
+  out.Reserve(json.size());
+  AppendAfterLosses(*root, losses, out);
+  return out.text();
+}
+
+std::string MemberSchemaName(absl::string_view parent, absl::string_view key) {
+  return absl::StrCat(parent, parent.empty() ? "" : ".", key);
+}
+
+}  // namespace walpost

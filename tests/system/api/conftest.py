@@ -1,0 +1,14 @@
+"""A walpost that takes its connectors over the REST API."""
+
+import pytest
+
+
+@pytest.fixture
+def start_worker(start_relay, kafka, tmp_path):
+    """All workers of one test share a state directory, `tmp_path / "state"`."""
+
+    def start(*arguments, **options):
+        arguments = ["--state-dir", tmp_path / "state", *arguments]
+        return start_relay(None, kafka.bootstrap, arguments=arguments, **options)
+
+    return start

@@ -1,0 +1,76 @@
+"""tools/drill as a user runs it, on real servers."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from walpost_drill.faults import DRILLS
+from walpost_lab import walpost_binary
+
+TOOLS = Path(__file__).parents[3] / "tools"
+
+
+@pytest.fixture
+def drill(tmp_path):
+    def run(*arguments, binary=None):
+        env = os.environ | {"PYTHONPATH": str(TOOLS)} | ({"WALPOST": str(binary)} if binary else {})
+        command = [sys.executable, "-m", "walpost_drill", "--seed=1", f"--logs={tmp_path}"]
+        return subprocess.run([*command, *arguments], env=env, capture_output=True, text=True)
+
+    return run
+
+
+def assert_kept(done, faults):
+    assert done.returncode == 0, done.stderr
+    (result,) = json.loads(done.stdout)
+    assert (result["lost"], result["phantom"], result["reordered"]) == (0, 0, 0)
+    assert result["duplicated"] == 0 or not result["exactly_once"]
+    assert result["faults"] == faults
+    assert result["writes"]["committed"] > 0
+    assert result["writes"]["rolled_back"] > 0
+    assert result["recovery_seconds"]
+    return result
+
+
+def test_exactly_once_survives_kills(drill):
+    assert_kept(drill("relay-kill", "--exactly-once", "--faults=4", "--json"), faults=4)
+
+
+def test_catches_a_relay_that_acknowledges_early(drill):
+    planted = walpost_binary().parent / "tests" / "walpost_planted"
+    done = drill("broker-kill", "--faults=1", "--json", binary=planted)
+    assert done.returncode == 1, done.stderr
+    (result,) = json.loads(done.stdout)
+    assert result["lost"] > 0
+    assert any(reason.startswith(f"{result['lost']} lost") for reason in result["broken"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["relay-kil"], "choose from relay-kill"),
+        (["--faults=0"], "at least 1"),
+        (["fork", "--postgres-version=15"], "17 or later"),
+    ],
+)
+def test_refuses_bad_usage(drill, arguments, advice):
+    done = drill(*arguments)
+    assert done.returncode == 2
+    assert advice in done.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", [[], ["--exactly-once"]], ids=["at-least-once", "exactly-once"])
+@pytest.mark.parametrize("name", DRILLS)
+def test_walpost_keeps_its_promise(drill, name, mode):
+    result = assert_kept(drill(name, *mode, "--faults=4", "--json"), faults=4)
+    assert result["stops"] == (4 if name in ("fork", "slot-loss") else 0)
+
+
+@pytest.mark.full
+def test_drills_debezium_too(drill):
+    assert_kept(drill("postgres-crash", "--relay=debezium", "--faults=1", "--json"), faults=1)

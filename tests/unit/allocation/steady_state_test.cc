@@ -1,0 +1,74 @@
+// A program of its own, since it replaces operator new.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "tests/unit/pipeline/sample_events.h"
+#include "walpost/pgoutput/decoder.h"
+
+namespace {
+
+size_t allocations = 0;
+
+}  // namespace
+
+// Inlined, these would look to the compiler like free() on the result of new.
+[[gnu::noinline]] void* operator new(size_t size_bytes) {
+  ++allocations;
+  return std::malloc(size_bytes);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+void* operator new(size_t size_bytes, const std::nothrow_t&) noexcept {
+  return operator new(size_bytes);
+}
+void* operator new[](size_t size_bytes) { return operator new(size_bytes); }
+void operator delete(void* memory, size_t) noexcept { operator delete(memory); }
+void operator delete[](void* memory) noexcept { operator delete(memory); }
+void operator delete[](void* memory, size_t) noexcept { operator delete(memory); }
+
+namespace walpost {
+namespace {
+
+void ExpectNoSteadyAllocation(const std::string& config,
+                              const std::string& payload_type = "jsonb") {
+  const PipelineRig rig(config, SampleOutbox(payload_type));
+  pgoutput::Decoder decoder;
+  pgoutput::Frame frame;
+  const auto allocations_for = [&](std::span<const std::string> frames) {
+    const size_t before = allocations;
+    for (const std::string& bytes : frames) {
+      CHECK(decoder.Decode(bytes, frame).ok());
+      const Change& change = std::get<pgoutput::Row>(frame.message).change;
+      CHECK(rig.plan->Process(change, PipelineRig::kProvenance).value().size() == 1);
+    }
+    return allocations - before;
+  };
+  const std::vector<std::string> frames = SampleFrames(200, 1024);
+  EXPECT_GT(allocations_for(std::span(frames).first(100)), 0U) << "binding goes uncounted";
+  EXPECT_EQ(allocations_for(std::span(frames).last(100)), 0U) << config;
+}
+
+TEST(SteadyStateTest, OutboxEventsAllocateNothing) {
+  const std::string router = kSampleRouter;
+  ExpectNoSteadyAllocation(router);
+  ExpectNoSteadyAllocation(router, "text");
+  ExpectNoSteadyAllocation(router + "t.o.table.expand.json.payload=false");
+  ExpectNoSteadyAllocation(router + "t.o.table.json.payload.null.behavior=ignore");
+  ExpectNoSteadyAllocation(router + "value.converter.schemas.enable=true");
+  ExpectNoSteadyAllocation(router +
+                           "t.o.table.field.event.timestamp=created_at "
+                           "t.o.table.fields.additional.placement=type:envelope");
+  ExpectNoSteadyAllocation(router + "transforms=o,k t.k.type=ValueToKey t.k.fields=id");
+}
+
+TEST(SteadyStateTest, ChangeEventsAllocateNothing) {
+  ExpectNoSteadyAllocation("value.converter.schemas.enable=true");
+  ExpectNoSteadyAllocation(
+      "transforms=l,u,r t.l.type=ByLogicalTableRouter t.l.topic.regex=.* t.l.topic.replacement=all "
+      "t.u.type=ExtractNewRecordState t.u.add.fields=op,lsn t.r.type=RegexRouter t.r.regex=(.*) "
+      "t.r.replacement=a.long.prefix.for.$1 t.r.predicate=p predicates=p "
+      "predicates.p.type=TopicNameMatches predicates.p.pattern=all");
+}
+
+}  // namespace
+}  // namespace walpost

@@ -1,0 +1,87 @@
+#include "walpost/position/continuity.h"
+
+#include <gtest/gtest.h>
+
+namespace walpost {
+namespace {
+
+using Kind = Gap::Kind;
+
+Position StoredAt500() {
+  return {.system_id = "1",
+          .database = "shop",
+          .slot = "outbox",
+          .timeline = 2,
+          .timeline_start = {100},
+          .cursor = Cursor::At({500}),
+          .publication = {
+              .name = "pub", .oid = 7, .operations = "cu", .tables = {{"public.outbox", 40}}}};
+}
+
+std::optional<Kind> KindOf(const std::optional<Gap>& gap) {
+  return gap ? std::optional(gap->kind) : std::nullopt;
+}
+
+std::optional<Kind> OnServer(uint32_t timeline, std::vector<TimelineEnd> history, Lsn wal_end,
+                             const Position& stored = StoredAt500()) {
+  return KindOf(FindServerGap(stored, {"1", "shop", timeline, std::move(history), wal_end}));
+}
+
+TEST(ContinuityTest, AnotherSystemOrDatabaseIsAGap) {
+  EXPECT_EQ(KindOf(FindServerGap(StoredAt500(), {"2", "shop", 2, {{1, {100}}}, {900}})),
+            Kind::kOtherDatabase);
+  EXPECT_EQ(KindOf(FindServerGap(StoredAt500(), {"1", "other", 2, {{1, {100}}}, {900}})),
+            Kind::kOtherDatabase);
+}
+
+TEST(ContinuityTest, OnTheSameTimelineTheWalMustReachThePosition) {
+  EXPECT_EQ(OnServer(2, {{1, {100}}}, {500}), std::nullopt);
+  EXPECT_EQ(OnServer(2, {{1, {100}}}, {499}), Kind::kRestore);
+}
+
+TEST(ContinuityTest, APromotionIsAForkOnlyBeforeThePosition) {
+  EXPECT_EQ(OnServer(3, {{1, {100}}, {2, {500}}}, {900}), std::nullopt);
+  const std::optional<Gap> gap =
+      FindServerGap(StoredAt500(), {"1", "shop", 3, {{1, {100}}, {2, {499}}}, {900}});
+  EXPECT_EQ(KindOf(gap), Kind::kFork);
+  EXPECT_EQ(gap.value_or(Gap{}).fork, Lsn{499});
+}
+
+TEST(ContinuityTest, APartlyDeliveredTransactionBeyondTheForkIsAFork) {
+  Position stored = StoredAt500();
+  stored.cursor = {{500}, {{600}, 9, 1}, 3};
+  EXPECT_EQ(OnServer(3, {{1, {100}}, {2, {600}}}, {900}, stored), Kind::kFork);
+}
+
+TEST(ContinuityTest, ATimelineThatIsNoDescendantIsARestore) {
+  EXPECT_EQ(OnServer(1, {}, {900}), Kind::kRestore);
+  EXPECT_EQ(OnServer(3, {{1, {100}}}, {900}), Kind::kRestore);
+  // Another promotion that picked the same number.
+  EXPECT_EQ(OnServer(2, {{1, {90}}}, {900}), Kind::kRestore);
+}
+
+TEST(ContinuityTest, TheSlotMayTrailThePositionButNotLeadIt) {
+  EXPECT_EQ(KindOf(FindSlotGap(StoredAt500(), Slot{.confirmed = {500}})), std::nullopt);
+  EXPECT_EQ(KindOf(FindSlotGap(StoredAt500(), Slot{.confirmed = {501}})), Kind::kSlotAhead);
+  EXPECT_EQ(KindOf(FindSlotGap(StoredAt500(), std::nullopt)), Kind::kSlotMissing);
+  EXPECT_EQ(KindOf(FindSlotGap(StoredAt500(), Slot{.invalidation = "idle_timeout"})),
+            Kind::kSlotInvalid);
+  EXPECT_EQ(KindOf(FindSlotGap(Position{}, std::nullopt)), std::nullopt);
+}
+
+TEST(ContinuityTest, ATableMustStayInThePublication) {
+  const auto with = [](const Publication& publication) {
+    return KindOf(FindPublicationGap(StoredAt500(), publication));
+  };
+  EXPECT_EQ(with({"pub", 7, "cud", {{"public.outbox", true, 40}, {"public.new", false}}}),
+            std::nullopt);
+  EXPECT_EQ(with({"pub", 7, "cud", {}}), std::nullopt) << "a table that is gone has no events";
+  EXPECT_EQ(with({"pub", 7, "cud", {{"public.outbox", false}}}), Kind::kLeftPublication);
+  EXPECT_EQ(with({"pub", 7, "cud", {{"public.outbox", true, 41}}}), Kind::kLeftPublication);
+  EXPECT_EQ(with({"pub", 7, "cd", {{"public.outbox", true, 40}}}), Kind::kLeftPublication);
+  EXPECT_EQ(with({"other", 8, "cud", {{"public.outbox", true, 40}}}), Kind::kLeftPublication);
+  EXPECT_EQ(with({"pub", 8, "cud", {{"public.outbox", true, 40}}}), Kind::kSlotUnreadable);
+}
+
+}  // namespace
+}  // namespace walpost

@@ -1,0 +1,101 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_replace.h"
+#include "walpost/position/position.h"
+
+namespace walpost {
+namespace {
+
+// Format version 1. Users have these stored: every later release must still read them.
+constexpr char kPositionV1[] =
+    R"({"version":1,"generation":3,"retired":false,"system_id":"7725438404432251535","database":"shop","slot":"outbox",)"
+    R"("timeline":2,"timeline_start":"0/3000000","lsn":"1/A0","last_transaction":{"commit_lsn":"1/B0","xid":4294967295,)"
+    R"("commit_time_us":1798718820587400},"changes_done":12,"snapshot_pending":true,"snapshot_tables":["public.new"],)"
+    R"("publication":{"name":"pub","oid":16393,"operations":"c","filter":";;public.outbox,;;",)"
+    R"("tables":[{"name":"public.outbox","membership":16394}]}})";
+constexpr char kHeldV1[] =
+    R"({"version":1,"commit_lsn":"1/B0","number":13,"id":"e-1","cause":"too large"})";
+constexpr char kGapV1[] =
+    R"({"version":1,"generation":3,"unreadable":true,"cause":"no publication"})";
+
+Position SamplePosition() {
+  return {.generation = 3,
+          .system_id = "7725438404432251535",
+          .database = "shop",
+          .slot = "outbox",
+          .timeline = 2,
+          .timeline_start = {0x3000000},
+          .cursor = {{0x1000000A0}, {{0x1000000B0}, 4294967295, 1798718820587400}, 12},
+          .snapshot_pending = true,
+          .snapshot_tables = {"public.new"},
+          .publication = {"pub", 16393, "c", ";;public.outbox,;;", {{"public.outbox", 16394}}}};
+}
+
+absl::Status AddTo(Journal& journal, const JournalEntry& entry) {
+  return journal.Add(entry.key, entry.value);
+}
+
+TEST(JournalTest, WritesAndReadsVersionOne) {
+  const HeldEvent held = {EventRef::InStream({0x1000000B0}, 13), "e-1", "too large"};
+  EXPECT_THAT(PositionEntry(SamplePosition()), testing::FieldsAre("position", kPositionV1));
+  EXPECT_THAT(HeldEntry(held), testing::FieldsAre("held", kHeldV1));
+  EXPECT_THAT(ConsentEntry(held), testing::FieldsAre("skip 1/B0#13", kHeldV1));
+  EXPECT_THAT(GapEntry({3, true, "no publication"}), testing::FieldsAre("gap", kGapV1));
+
+  Journal journal;
+  for (const JournalEntry& entry : {JournalEntry{"position", kPositionV1},
+                                    {"held", kHeldV1},
+                                    {"skip 1/B0#13", kHeldV1},
+                                    {"gap", kGapV1}}) {
+    ASSERT_EQ(AddTo(journal, entry), absl::OkStatus());
+  }
+  EXPECT_EQ(journal.position, SamplePosition());
+  EXPECT_THAT(journal.held, testing::Optional(testing::FieldsAre(held.event, "e-1", "too large")));
+  EXPECT_THAT(journal.gap, testing::Optional(testing::FieldsAre(3U, true, "no publication")));
+  EXPECT_TRUE(journal.HasConsent(held));
+  EXPECT_FALSE(journal.HasConsent({held.event, "e-2"}));
+}
+
+TEST(JournalTest, WritesAndReadsTheOptionalMembersOfVersionOne) {
+  const std::string value = absl::StrReplaceAll(
+      kPositionV1, {{R"("publication":)",
+                     R"("polled":true,"unsent_until_us":1798718820587400,"publication":)"}});
+  Position position = SamplePosition();
+  position.polled = true;
+  position.unsent_until_us = 1798718820587400;
+  EXPECT_EQ(PositionEntry(position).value, value);
+  Journal journal;
+  ASSERT_EQ(journal.Add("position", value), absl::OkStatus());
+  EXPECT_EQ(journal.position, position);
+}
+
+TEST(JournalTest, ALatePositionFromADeposedRelayDoesNotWin) {
+  Position older = SamplePosition();
+  older.cursor.changes_done = 11;
+  Journal journal;
+  ASSERT_TRUE(AddTo(journal, PositionEntry(SamplePosition())).ok());
+  ASSERT_TRUE(AddTo(journal, PositionEntry(older)).ok());
+  EXPECT_EQ(journal.position, SamplePosition());
+
+  ++older.generation;
+  ASSERT_TRUE(AddTo(journal, PositionEntry(older)).ok());
+  EXPECT_EQ(journal.position, older) << "a recovery may move the position back";
+}
+
+TEST(JournalTest, WhatCannotBeReadIsAnErrorAndNotAnEmptyJournal) {
+  Journal journal;
+  for (const std::string& value :
+       {std::string(), std::string("[1]"), std::string(100'000, '['),
+        std::string(R"({"version":1})"), absl::StrReplaceAll(kPositionV1, {{"1/A0", "A0"}}),
+        absl::StrReplaceAll(kPositionV1, {{":12,", ":-1,"}})}) {
+    EXPECT_TRUE(absl::IsDataLoss(journal.Add("position", value)));
+  }
+  EXPECT_TRUE(absl::IsDataLoss(journal.Add("order-17", kPositionV1)));
+  EXPECT_THAT(std::string(journal.Add("position", R"({"version":2})").message()),
+              testing::HasSubstr("upgrade walpost"));
+  EXPECT_EQ(journal.position, std::nullopt);
+}
+
+}  // namespace
+}  // namespace walpost
