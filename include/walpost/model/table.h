@@ -40,6 +40,11 @@ struct Table {
   std::vector<int> key;         // Columns of the primary key, else of a unique index, in key order.
   // With no primary key, the index that Debezium keys records by. It may not identify a row.
   std::vector<int> record_key;
+  // Why the table's own key cannot be given, with the cure. Empty if it can. A plan that would use
+  // that key fails with this.
+  std::string key_fault;
+  // PostgreSQL's name for the encoding of the cells' text, such as "LATIN1" or "SQL_ASCII".
+  std::string encoding = "UTF8";
   bool for_snapshot = false;
 
   std::string QualifiedName() const { return schema + "." + name; }

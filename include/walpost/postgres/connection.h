@@ -34,6 +34,7 @@ class Rows {
   int size() const { return PQntuples(result_.get()); }
   bool empty() const { return size() == 0; }
   std::vector<std::string> ColumnNames() const;
+  bool Has(const char* column) const { return PQfnumber(result_.get(), column) >= 0; }
   bool IsNull(int row, const char* column) const;
   std::string Text(int row, const char* column) const;
   int64_t Integer(int row, const char* column) const;
