@@ -18,15 +18,16 @@ CREATE FUNCTION emit_event(
 DECLARE
   id uuid := gen_random_uuid();
 BEGIN
-  -- What is in the WAL cannot be mended, so an event that the relay would be held at fails here.
+  -- What is in the WAL cannot be fixed, so an event that the relay would be held at fails here.
   IF (aggregatetype ~ '^[A-Za-z0-9._-]+$' AND length(aggregatetype) <= 200) IS NOT TRUE THEN
     RAISE 'aggregatetype must be 1 to 200 letters, digits, dots, hyphens and underscores';
   END IF;
   IF jsonb_typeof(headers) <> 'object' THEN
     RAISE 'headers must be a JSON object';
   END IF;
-  PERFORM pg_logical_emit_message(true, 'outbox', jsonb_build_object(
+  -- PostgreSQL never converts a message's content, and JSON must be UTF-8 in any database.
+  PERFORM pg_logical_emit_message(true, 'outbox', convert_to(jsonb_build_object(
     'id', id, 'aggregatetype', aggregatetype, 'aggregateid', aggregateid, 'type', type,
-    'payload', payload, 'headers', headers, 'traceparent', traceparent)::text);
+    'payload', payload, 'headers', headers, 'traceparent', traceparent)::text, 'UTF8'));
   RETURN id;
 END $$;

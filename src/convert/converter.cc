@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/convert/classes.h"
 
@@ -15,7 +16,7 @@ bool IsPlainBytes(const Schema& schema) {
 absl::StatusOr<Converter> MakeByteArrayConverter(const ConverterSettings&, ConverterRole) {
   return [](const SchemaPtr& schema) -> absl::StatusOr<Encoder> {
     if (IsPlainBytes(*schema)) return Encoder();
-    return absl::FailedPreconditionError(
+    return TableFault(
         "ByteArrayConverter writes only bytea columns; use StringConverter or JsonConverter");
   };
 }
@@ -36,9 +37,9 @@ absl::StatusOr<Converter> MakeBinaryDataConverter(const ConverterSettings& setti
   return [delegate, key = inner.key](const SchemaPtr& schema) -> absl::StatusOr<Encoder> {
     if (IsPlainBytes(*schema)) return Encoder();
     if (delegate) return delegate(schema);
-    return absl::FailedPreconditionError(absl::StrCat(
+    return TableFault(
         "BinaryDataConverter writes only bytea columns; name a converter for the rest in `", key,
-        "`"));
+        "`");
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/text/json_text.h"
 
@@ -95,9 +96,9 @@ JsonValueWriter::JsonValueWriter(const Schema& schema, const JsonStyle& style)
 absl::Status JsonValueWriter::Append(const Value& value, TextWriter& out) const {
   const JsonValueWriter* failed = Write(value, out);
   if (failed == nullptr) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      failed->label_.empty() ? "a value" : "the field ", absl::StripSuffix(failed->label_, ":"),
-      " is null, but its schema requires a value"));
+  return EventFault(failed->label_.empty() ? "a value" : "the field ",
+                    absl::StripSuffix(failed->label_, ":"),
+                    " is null, but its schema requires a value");
 }
 
 const JsonValueWriter* JsonValueWriter::Write(const Value& value, TextWriter& out) const {

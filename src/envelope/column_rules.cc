@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "walpost/base/log.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/codec.h"
 #include "walpost/envelope/java_string.h"
@@ -184,7 +184,14 @@ absl::Status ColumnRules::ReadKeyColumns(const Options& options) {
                                       absl::StripAsciiWhitespace(column)),
                          Regex::Case::kInsensitive);
       if (!regex.ok()) return options.Invalid(kKey, regex.status().message());
-      key_columns_.push_back(*std::move(regex));
+      KeyColumn& chosen = key_columns_.emplace_back(KeyColumn{*std::move(regex)});
+      if (parts.first.find_first_of("*+?|[(") != parts.first.npos ||
+          column.find_first_of("*+?|[(.\\^$") != column.npos) {
+        continue;
+      }
+      regex = Regex::Compile(absl::StripAsciiWhitespace(parts.first), Regex::Case::kInsensitive);
+      if (regex.ok()) chosen.table = *std::move(regex);
+      chosen.name = std::string(absl::StripAsciiWhitespace(column));
     }
   }
   return absl::OkStatus();
@@ -196,11 +203,17 @@ bool ColumnRules::Includes(const Table& table, const Column& column) const {
 
 const ColumnRules::Rule* ColumnRules::FindRule(const Table& table, const Column& column) const {
   for (const Rule& rule : rules_) {
+    if (rule.kind == Rule::Kind::kDescribeType && column.type == nullptr) continue;
     const std::string last =
         rule.kind == Rule::Kind::kDescribeType ? JdbcTypeName(column) : column.name;
     if (rule.names.Allows(absl::StrCat(table.QualifiedName(), ".", last))) return &rule;
   }
   return nullptr;
+}
+
+bool ColumnRules::Masks(const Table& table, const Column& column) const {
+  const Rule* rule = FindRule(table, column);
+  return rule != nullptr && rule->mask != nullptr;
 }
 
 Rewrite ColumnRules::InReports(const Table& table, const Column& column) const {
@@ -221,10 +234,11 @@ ColumnTreatment ColumnRules::Treatment(const Table& table, const Column& column,
 
   ColumnTreatment treatment{rule->mask, {{"masked", "true"}}};
   if (!IsCharacterType(*type.info)) {
-    LogWarning("column ", table.QualifiedName(), ".", column.name,
-               " is sent unmasked, as Debezium sends it: masks apply to text, and ", "its type is ",
-               type.info->name, ". Add it to column.exclude.list to hide it");
-    treatment.in_record = nullptr;
+    treatment.in_record = [](Value, Arena&) { return Value(); };
+    treatment.fault = TableFault(
+        "`column.mask.*` names ", table.QualifiedName(), ".", column.name,
+        ", but masks apply to text, and its type is ", type.info->name,
+        "; hide it with `column.exclude.list`, or take it out of the mask to send it in the clear");
   } else if (rule->kind == Rule::Kind::kHash) {
     treatment.in_record = [hash = rule->mask, cut = CutText(size.length)](
                               Value value, Arena& arena) { return cut(hash(value, arena), arena); };
@@ -232,16 +246,46 @@ ColumnTreatment ColumnRules::Treatment(const Table& table, const Column& column,
   return treatment;
 }
 
-std::vector<int> ColumnRules::KeyColumns(const Table& table) const {
+std::vector<int> ColumnRules::ChosenKey(const Table& table) const {
   std::vector<int> key;
-  for (const Regex& regex : key_columns_) {
+  for (const KeyColumn& chosen : key_columns_) {
     for (int i = 0; i < std::ssize(table.columns); ++i) {
       const std::string name = absl::StrCat(table.QualifiedName(), ".", table.columns[i].name);
-      if (regex.Matches(name) && !absl::c_linear_search(key, i)) key.push_back(i);
+      if (chosen.pattern.Matches(name) && !absl::c_linear_search(key, i)) key.push_back(i);
     }
   }
+  return key;
+}
+
+std::vector<int> ColumnRules::KeyColumns(const Table& table) const {
+  std::vector<int> key = ChosenKey(table);
   if (!key.empty()) return key;
   return table.record_key.empty() ? table.key : table.record_key;
+}
+
+absl::Status ColumnRules::CheckKey(const Table& table) const {
+  // Debezium makes a key of the columns that are left, and so sends the row under another key.
+  for (const KeyColumn& chosen : key_columns_) {
+    const auto is_it = [&](const Column& column) {
+      return absl::EqualsIgnoreCase(column.name, chosen.name);
+    };
+    if (!chosen.table || !chosen.table->Matches(table.QualifiedName()) ||
+        absl::c_any_of(table.columns, is_it)) {
+      continue;
+    }
+    return TableFault("`message.key.columns` names the column '", chosen.name,
+                      "', which the changes of ", table.QualifiedName(),
+                      " lack; name the columns that they have");
+  }
+  if (!table.key_fault.empty() && ChosenKey(table).empty()) return TableFault(table.key_fault);
+  for (const int cell : KeyColumns(table)) {
+    if (!Masks(table, table.columns[cell])) continue;
+    return TableFault(
+        "`column.mask.*` names ", table.QualifiedName(), ".", table.columns[cell].name,
+        ", which is part of the key, and a key is never masked; key the table by other "
+        "columns with `message.key.columns`, or take it out of the mask to send it in the clear");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace walpost

@@ -3,8 +3,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/table_events.h"
+#include "walpost/text/encoding.h"
 
 namespace walpost {
 namespace {
@@ -69,10 +71,23 @@ class DebeziumEnvelope final : public Envelope {
     return BindTableEvents(table, context_);
   }
 
+  std::string TableTopic(const Table& table) const override { return names().TableTopic(table); }
+  std::string FieldName(absl::string_view column) const override {
+    return names().FieldName(column);
+  }
+  bool Masks(const Table& table, const Column& column) const override {
+    return context_.rows.columns.Masks(table, column);
+  }
+  bool Hides(const Table& table, const Column& column) const override {
+    const ColumnRules& rules = context_.rows.columns;
+    return !rules.Includes(table, column) || rules.InReports(table, column) != nullptr;
+  }
+
   Records Message(const LogicalMessage& message, const Provenance& provenance,
                   Arena& arena) override {
     if (context_.counts) context_.counts->Mark();
     if (!message_prefixes_.Allows(message.prefix)) return std::span<const Record>();
+    if (!IsUtf8(message.prefix)) return EventFault("the message's prefix is not UTF-8");
     const Value prefix = Value::Text(message.prefix);
     const Value content = content_.Parse(message.content, arena).value_or(Value());
     const Value transaction =
@@ -116,6 +131,7 @@ class DebeziumEnvelope final : public Envelope {
     if (context_.counts) context_.counts->Retract();
   }
 
+  const std::string& message_topic() const override { return names().message_topic(); }
   const ShapePtr& message_shape() const override { return message_shape_; }
   const ShapePtr& heartbeat_shape() const override { return heartbeat_shape_; }
   const ShapePtr& transaction_shape() const override { return transaction_shape_; }

@@ -10,6 +10,8 @@ namespace {
 
 // Debezium works in doubles and cuts off the fraction, so the order of the steps shows.
 Parsed IntervalAsMicros(absl::string_view text, Arena&) {
+  if (text == "infinity") return Value::Integer(INT64_MAX);
+  if (text == "-infinity") return Value::Integer(INT64_MIN);
   const std::optional<Interval> parts = ParseInterval(text);
   if (!parts) return std::nullopt;
   const auto real = [](int64_t value) { return static_cast<double>(value); };
@@ -21,6 +23,7 @@ Parsed IntervalAsMicros(absl::string_view text, Arena&) {
 }
 
 Parsed IntervalAsString(absl::string_view text, Arena& arena) {
+  if (text == "infinity" || text == "-infinity") return Value::Text(text);
   const std::optional<Interval> parts = ParseInterval(text);
   if (!parts) return std::nullopt;
   char iso[96];

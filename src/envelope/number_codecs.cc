@@ -3,11 +3,13 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/envelope/codec.h"
 #include "walpost/envelope/scanner.h"
 #include "walpost/text/java_text.h"
+#include "walpost/text/text_writer.h"
 
 namespace walpost {
 namespace {
@@ -84,11 +86,24 @@ Codec NumericCodec(int32_t modifier, TypeModes::Decimal mode) {
 Codec MoneyCodec(const TypeModes& modes) {
   Codec number = modes.decimal == TypeModes::Decimal::kPrecise ? FixedScaleCodec(modes.money_scale)
                                                                : NumericCodec(-1, modes.decimal);
-  const auto parse = [inner = number.parse](absl::string_view text, Arena& arena) {
-    char* plain = arena.Allocate<char>(text.size()).data();
-    const char* end = std::copy_if(text.begin(), text.end(), plain,
-                                   [](char letter) { return letter != '$' && letter != ','; });
-    return inner(absl::string_view(plain, end - plain), arena);
+  // PostgreSQL stores a count of the smallest units, and lc_monetary says where the point is. Cells
+  // are printed under lc_monetary=C, so 1234 yen come as "$12.34" and the point must be put back.
+  const auto parse = [inner = number.parse, places = static_cast<size_t>(modes.money_digits)](
+                         absl::string_view text, Arena& arena) {
+    if (!absl::StrContains(text, '$')) return inner(text, arena);  // The codec's own zero.
+    TextWriter units(arena);
+    for (size_t i = 0; i <= places; ++i) units.Append('0');
+    for (const char letter : text) {
+      if (letter != '$' && letter != ',' && letter != '.' && letter != '-') units.Append(letter);
+    }
+    absl::string_view digits = units.text();
+    while (digits.size() > places + 1 && digits[0] == '0') digits.remove_prefix(1);
+    TextWriter plain(arena);
+    if (text[0] == '-') plain.Append('-');
+    plain.Append(digits.substr(0, digits.size() - places));
+    if (places > 0) plain.Append('.');
+    plain.Append(digits.substr(digits.size() - places));
+    return inner(plain.text(), arena);
   };
   return {std::move(number.schema), parse, ZeroAtScale(modes.money_scale)};
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/stand_ins.h"
@@ -21,21 +22,28 @@ absl::StatusOr<RowSettings> RowSettings::Read(const Options& options,
   return settings;
 }
 
+RowReader::RowReader(const Table& table) : encoding_(table.encoding) {
+  if (encoding_ != "UTF8") to_utf8_.emplace(encoding_);
+}
+
 absl::StatusOr<RowReader> RowReader::ForRow(const Table& table, const RowSettings& settings) {
   const Names& names = settings.names;
-  RowReader reader;
+  RowReader reader(table);
   reader.null_on_failure_ = settings.null_on_failure;
+  TypeModes modes = settings.types;
+  modes.money_digits = table.money_digits;
   Schema row{.type = Type::kStruct, .name = names.SchemaName(names.TableTopic(table) + ".Value")};
   for (int cell = 0; cell < std::ssize(table.columns); ++cell) {
     const Column& column = table.columns[cell];
-    std::optional<Codec> codec = FindCodec(RootType::Of(column), settings.types);
+    std::optional<Codec> codec = FindCodec(RootType::Of(column), modes);
     if (!codec || !settings.columns.Includes(table, column)) continue;
     ColumnTreatment treatment = settings.columns.Treatment(table, column, codec->schema);
     for (auto& parameter : treatment.schema_parameters) {
       codec->schema.parameters.push_back(std::move(parameter));
     }
-    RETURN_IF_ERROR(reader.AddSlot(table, cell, *std::move(codec), names, settings.types, row));
+    RETURN_IF_ERROR(reader.AddSlot(table, cell, *std::move(codec), names, modes, row));
     reader.slots_.back().rewrite = std::move(treatment.in_record);
+    reader.slots_.back().fault = std::move(treatment.fault);
   }
   reader.schema_ = ShareOptional(std::move(row));
   reader.Restrict(std::nullopt);
@@ -44,12 +52,13 @@ absl::StatusOr<RowReader> RowReader::ForRow(const Table& table, const RowSetting
 
 absl::StatusOr<RowReader> RowReader::ForKey(const Table& table, const RowSettings& settings) {
   const Names& names = settings.names;
-  RowReader reader;
+  RowReader reader(table);
   const std::vector<int> cells = settings.columns.KeyColumns(table);
   if (cells.empty()) return reader;
 
   // A key decides the partition, so it has Debezium's bytes even where a row would have more.
   TypeModes modes = settings.types;
+  modes.money_digits = table.money_digits;
   if (modes.unknown == TypeModes::Unknown::kText) modes.unknown = TypeModes::Unknown::kOmit;
   // Debezium does not look up an excluded column in the catalog.
   Table known = table;
@@ -75,9 +84,8 @@ absl::Status RowReader::AddSlot(const Table& table, int cell, Codec codec, const
   const Column& column = table.columns[cell];
   const std::string field_name = names.FieldName(column.name);
   if (parent.Find(field_name)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("field.name.adjustment.mode gives two columns of ", table.QualifiedName(),
-                     " the name ", field_name, "; rename or exclude one of them"));
+    return TableFault("field.name.adjustment.mode gives two columns of ", table.QualifiedName(),
+                      " the name ", field_name, "; rename or exclude one of them");
   }
   Schema schema = codec.schema;
   schema.optional = schema.optional || column.nullable;
@@ -105,6 +113,18 @@ void RowReader::Restrict(const std::optional<std::vector<int>>& fields) {
   for (const int field : wanted_) CHECK(field >= 0 && field < std::ssize(slots_));
 }
 
+absl::Status RowReader::Check(const std::optional<std::vector<int>>& fields) const {
+  for (const int field : fields.value_or(wanted_)) RETURN_IF_ERROR(slots_[field].fault);
+  return absl::OkStatus();
+}
+
+inline Parsed RowReader::Parse(const Slot& slot, absl::string_view text, Arena& arena) const {
+  if (!to_utf8_) [[likely]]
+    return slot.codec.Parse(text, arena);
+  const std::optional<absl::string_view> converted = to_utf8_->Convert(text, arena);
+  return converted ? slot.codec.Parse(*converted, arena) : std::nullopt;
+}
+
 absl::Status RowReader::Read(std::span<const Cell> row, std::span<const Cell> old_row, Arena& arena,
                              Value& result) {
   const std::span<Value> values = arena.Allocate<Value>(slots_.size());
@@ -115,31 +135,40 @@ absl::Status RowReader::Read(std::span<const Cell> row, std::span<const Cell> ol
         old_row[slot.cell].state == Cell::State::kText) {
       cell = &old_row[slot.cell];
     }
-    const Parsed value = cell->state == Cell::State::kText   ? slot.codec.Parse(cell->text, arena)
+    const Parsed value = cell->state == Cell::State::kText   ? Parse(slot, cell->text, arena)
                          : cell->state == Cell::State::kNull ? slot.absent
                                                              : slot.unchanged;
     if (value) [[likely]] {
       values[field] = slot.rewrite ? slot.rewrite(*value, arena) : *value;
     } else {
-      RETURN_IF_ERROR(Fault(slot, cell->state));
+      RETURN_IF_ERROR(Unconvertible(slot, *cell, arena));
     }
   }
   result = Value::Items(values);
   return absl::OkStatus();
 }
 
-absl::Status RowReader::Fault(Slot& slot, Cell::State state) const {
+absl::Status RowReader::Unconvertible(Slot& slot, const Cell& cell, Arena& arena) const {
+  if (to_utf8_ && !to_utf8_->Convert(cell.text, arena)) {
+    if (!to_utf8_->is_supported()) {
+      return TableFault("column ", slot.column, " holds text in the encoding ", encoding_,
+                        ", which iconv cannot convert here; install the C library's gconv modules");
+    }
+    return EventFault(
+        "column ", slot.column, " holds bytes that have no UTF-8 form in the database's encoding, ",
+        encoding_, "; skip the event, whose dead letter keeps the bytes, and fix the row");
+  }
   const char* cause =
-      state == Cell::State::kUnchanged
+      cell.state == Cell::State::kUnchanged
           ? " is an unchanged TOAST value of a type that has no placeholder (REPLICA IDENTITY FULL "
             "avoids this in later changes)"
           : " holds a value that its Connect schema cannot hold, such as NaN under "
             "decimal.handling.mode=precise, an array of arrays, or a time out of range";
   if (!null_on_failure_) {
-    return absl::FailedPreconditionError(absl::StrCat(
+    return EventFault(
         "column ", slot.column, cause,
         "; change the type's handling mode, or set event.converting.failure.handling.mode=warn to "
-        "send null instead"));
+        "send null instead");
   }
   if (!std::exchange(slot.warned, true)) {
     LogWarning("column ", slot.column, cause, "; such values are sent as null");

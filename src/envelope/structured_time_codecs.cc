@@ -72,7 +72,10 @@ Codec ClockPartsCodec(Schema schema, int places) {
 
 Codec IntervalPartsCodec(Schema schema, int places) {
   const auto parse = [places](absl::string_view text, Arena& arena) -> Parsed {
-    const std::optional<Interval> parts = ParseInterval(text);
+    // The schema has no field for an infinity, so it goes as the longest span that fits.
+    const int64_t most = text == "infinity" ? INT32_MAX : text == "-infinity" ? INT32_MIN : 0;
+    const std::optional<Interval> parts =
+        most != 0 ? Interval{most, most, most, most, most, most * kSecondUs} : ParseInterval(text);
     if (!parts) return std::nullopt;
     const int64_t numbers[] = {parts->years,
                                parts->months,

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "absl/strings/str_join.h"
+#include "walpost/base/json.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
@@ -50,9 +51,11 @@ class BoundTable final : public TableEvents {
 
   std::span<const ShapePtr> shapes() const override { return shapes_; }
   const std::string& topic() const override { return topic_; }
-  void Restrict(const Demand& demand) override;
+  const std::vector<int>& key_cells() const override { return key_cells_; }
+  absl::Status Restrict(const Demand& demand) override;
   Records Emit(const Change& change, const Provenance& provenance, Arena& arena) override;
-  std::string EventId(const Change& change, absl::string_view id_column) const override;
+  std::string EventId(const Change& change, absl::string_view id_column,
+                      absl::FunctionRef<bool(const std::string&)> shown) const override;
   std::vector<KeptCell> Keep(std::span<const Cell> row) const override;
 
  private:
@@ -82,7 +85,7 @@ class BoundTable final : public TableEvents {
   void AddDelete(const Images& images, bool key_changed, Batch& batch);
   Record& AddEvent(const char* op, Value key, Value before, Value after, Batch& batch);
   std::span<const Value> HeadersAfter(Value other_key, Arena& arena) const;
-  std::optional<std::string> Report(const Reportable& column, const Cell& cell) const;
+  KeptCell Report(const Reportable& column, const Cell& cell) const;
 
   EventContext& context_;
   std::string schema_name_;
@@ -95,6 +98,9 @@ class BoundTable final : public TableEvents {
   Demand demand_;
   std::vector<Reportable> reportable_;
   std::vector<int> key_cells_;
+  absl::Status key_fault_;
+  bool identity_has_key_ = true;
+  std::string encoding_;
 
   std::vector<ShapePtr> shapes_;
   const Shape* ordinary_ = nullptr;
@@ -114,7 +120,10 @@ BoundTable::BoundTable(const Table& table, EventContext& context, RowReader row,
       cell_count_(table.columns.size()),
       row_(std::move(row)),
       key_(std::move(key)),
-      key_cells_(context.rows.columns.KeyColumns(table)) {
+      key_cells_(context.rows.columns.KeyColumns(table)),
+      key_fault_(context.rows.columns.CheckKey(table)),
+      encoding_(table.encoding) {
+  for (const int cell : key_cells_) identity_has_key_ &= table.columns[cell].in_replica_identity;
   const SchemaPtr value = EnvelopeSchema(context.rows.names.SchemaName(topic_ + ".Envelope"),
                                          row_.schema(), context.source.schema());
   ordinary_ = AddShape(key_.schema(), value);
@@ -143,13 +152,15 @@ const Shape* BoundTable::AddShape(SchemaPtr key, SchemaPtr value, absl::string_v
   return shapes_.back().get();
 }
 
-void BoundTable::Restrict(const Demand& demand) {
+absl::Status BoundTable::Restrict(const Demand& demand) {
   demand_ = demand;
   if (context_.skip_idle_updates) {
     demand_.fields.set(EnvelopeField::kBefore).set(EnvelopeField::kAfter);
     demand_.columns.reset();
   }
   row_.Restrict(demand_.columns);
+  if (demand.key) RETURN_IF_ERROR(key_fault_);
+  return row_.Check(demand.columns);
 }
 
 Records BoundTable::Emit(const Change& change, const Provenance& provenance, Arena& arena) {
@@ -190,7 +201,9 @@ absl::Status BoundTable::ReadImages(const Change& change, Arena& arena, Images& 
   const bool needs_key = key_.schema() != nullptr && (demand_.key || may_move);
   if (!change.before.empty()) {
     CHECK(change.before.size() == cell_count_);
-    if (needs_key) RETURN_IF_ERROR(key_.Read(change.before, {}, arena, images.old_key));
+    // An old key that lacks a column would be made up, and the update taken for a change of key.
+    const bool is_whole = identity_has_key_ || !change.before_is_key_only;
+    if (needs_key && is_whole) RETURN_IF_ERROR(key_.Read(change.before, {}, arena, images.old_key));
     if (demand_.fields[EnvelopeField::kBefore]) {
       RETURN_IF_ERROR(row_.Read(change.before, {}, arena, images.before));
     }
@@ -266,24 +279,34 @@ std::span<const Value> BoundTable::HeadersAfter(Value other_key, Arena& arena) c
   return headers;
 }
 
-std::optional<std::string> BoundTable::Report(const Reportable& column, const Cell& cell) const {
+KeptCell BoundTable::Report(const Reportable& column, const Cell& cell) const {
+  KeptCell kept = {column.name};
+  if (cell.state == Cell::State::kText) {
+    kept.text = ToUtf8(encoding_, cell.text);
+    kept.is_bytes = !kept.text;
+    if (kept.is_bytes) kept.text = std::string(cell.text);
+  }
+  if (!column.rewrite) return kept;
   Arena arena;
-  Value value = cell.state == Cell::State::kText ? Value::Text(cell.text) : Value();
-  if (column.rewrite) value = column.rewrite(value, arena);
-  if (value.is_null()) return std::nullopt;
-  return std::string(value.text());
+  const Value value = column.rewrite(kept.text ? Value::Text(*kept.text) : Value(), arena);
+  if (value.is_null()) return {column.name};
+  return {column.name, std::string(value.text()), !IsUtf8(value.text())};
 }
 
-std::string BoundTable::EventId(const Change& change, absl::string_view id_column) const {
+std::string BoundTable::EventId(const Change& change, absl::string_view id_column,
+                                absl::FunctionRef<bool(const std::string&)> shown) const {
   const std::span<const Cell> row = change.after.empty() ? change.before : change.after;
   if (row.empty()) return "";
+  const auto text = [&](const Reportable& column) {
+    return shown(column.name) ? ValidUtf8(Report(column, row[column.cell]).text.value_or("")) : "";
+  };
   for (const Reportable& column : reportable_) {
-    if (column.name == id_column) return Report(column, row[column.cell]).value_or("");
+    if (column.name == id_column) return text(column);
   }
   std::vector<std::string> parts;
   for (const int cell : key_cells_) {
     for (const Reportable& column : reportable_) {
-      if (column.cell == cell) parts.push_back(Report(column, row[cell]).value_or(""));
+      if (column.cell == cell) parts.push_back(text(column));
     }
   }
   return absl::StrJoin(parts, ",");
@@ -293,7 +316,7 @@ std::vector<KeptCell> BoundTable::Keep(std::span<const Cell> row) const {
   std::vector<KeptCell> kept;
   for (const Reportable& column : reportable_) {
     if (row.empty() || row[column.cell].state == Cell::State::kUnchanged) continue;
-    kept.push_back({column.name, Report(column, row[column.cell])});
+    kept.push_back(Report(column, row[column.cell]));
   }
   return kept;
 }

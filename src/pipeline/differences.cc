@@ -4,14 +4,12 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/row_reader.h"
 #include "walpost/envelope/stand_ins.h"
 #include "walpost/transform/chain.h"
-#include "walpost/transform/event_router_options.h"
 
 namespace walpost {
 namespace {
@@ -68,20 +66,14 @@ class DifferenceFinder {
   DifferenceFinder(const Settings& settings, std::vector<Stage> chain, RowSettings rows)
       : settings_(settings), chain_(std::move(chain)), rows_(std::move(rows)) {}
 
-  absl::Status LookAtTransforms() {
+  void LookAtTransforms() {
     for (const Stage& stage : chain_) {
-      const Options options =
-          settings_.options.Scope(absl::StrCat("transforms.", stage.alias, "."));
-      const std::string type = absl::AsciiStrToLower(options.String("type", ""));
-      const bool decodes = absl::StrContains(type, "decodelogical");
-      if (decodes) found_[kExpansion];
-      if (decodes || absl::StrContains(type, "maskfield")) found_[kTombstones];
-      if (stage.transform.usage.id_column.empty()) continue;
-      ASSIGN_OR_RETURN(const EventRouterOptions router, EventRouterOptions::Read({options}));
-      if (router.expand) found_[kExpansion];
-      event_times_.insert(router.timestamp.name);
+      const bool decodes = stage.transform.class_name == "DecodeLogicalDecodingMessageContent";
+      if (decodes || stage.transform.class_name == "MaskField") found_[kTombstones];
+      const std::optional<RouterColumns>& router = stage.transform.usage.router;
+      if (stage.transform.expands_json) found_[kExpansion];
+      if (router) event_times_.insert(router->timestamp);
     }
-    return absl::OkStatus();
   }
 
   void LookAtConfig() {
@@ -109,7 +101,7 @@ class DifferenceFinder {
                         absl::c_linear_search(*usage.columns, rows_.names.FieldName(column.name));
       if (!read || !rows_.columns.Includes(table, column)) continue;
       for (const char* difference :
-           DifferencesOf(table, column, /*routed=*/!usage.id_column.empty()))
+           DifferencesOf(table, column, /*routed=*/usage.router.has_value()))
         found_[difference].push_back(absl::StrCat(table.QualifiedName(), ".", column.name));
     }
   }
@@ -193,7 +185,7 @@ absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& setting
   ASSIGN_OR_RETURN(std::vector<Stage> chain, ReadChain(settings));
   ASSIGN_OR_RETURN(RowSettings rows, RowSettings::Read(settings.options, settings.topic_prefix));
   DifferenceFinder finder(settings, std::move(chain), std::move(rows));
-  RETURN_IF_ERROR(finder.LookAtTransforms());
+  finder.LookAtTransforms();
   finder.LookAtConfig();
   for (const Table& table : tables) finder.LookAt(table);
   return finder.Sentences();

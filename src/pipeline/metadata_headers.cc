@@ -7,26 +7,12 @@
 #include "walpost/config/java_properties.h"
 #include "walpost/text/json_text.h"
 #include "walpost/text/json_tree.h"
-#include "walpost/transform/transform.h"
 
 namespace walpost {
 namespace {
 
 constexpr char kTraceParent[] = "traceparent";
 constexpr char kTraceState[] = "tracestate";
-
-// The column of a router that has any of Debezium's tracing options.
-std::string RouterTraceColumn(const Options& connector) {
-  for (const std::string& alias : connector.List("transforms")) {
-    const Options options = connector.Scope(absl::StrCat("transforms.", alias, "."));
-    if (!absl::EndsWithIgnoreCase(options.String("type", ""), "EventRouter")) continue;
-    const std::string column = options.String("tracing.span.context.field", "");
-    if (!column.empty()) return column;
-    if (options.Find("tracing.operation.name") || options.Find("tracing.with.context.field.only"))
-      return "tracingspancontext";
-  }
-  return "";
-}
 
 // "00-<trace id>-<span id>-<flags>". A later version may go on after another hyphen.
 bool IsTraceParent(absl::string_view text) {
@@ -56,16 +42,19 @@ bool IsReservedHeader(absl::string_view name) {
 
 }  // namespace
 
-MetadataHeaders::MetadataHeaders(const Settings& settings)
+MetadataHeaders::MetadataHeaders(const Settings& settings, const std::vector<Stage>& chain)
     : headers_column_(settings.outbox.headers_column),
       trace_column_(settings.outbox.trace_column),
       trace_is_required_(!trace_column_.empty()) {
-  if (!trace_is_required_) trace_column_ = RouterTraceColumn(settings.options);
+  for (const Stage& stage : chain) {
+    if (trace_column_.empty()) trace_column_ = stage.transform.trace_column;
+  }
 }
 
 absl::StatusOr<MetadataHeaders::Cells> MetadataHeaders::Find(const Table& table,
                                                              bool is_outbox) const {
   Cells cells;
+  if (table.encoding != "UTF8") cells.to_utf8.emplace(table.encoding);
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& name = table.columns[i].name;
     if (name == headers_column_) cells.headers = i;
@@ -73,7 +62,7 @@ absl::StatusOr<MetadataHeaders::Cells> MetadataHeaders::Find(const Table& table,
     if (name == kTraceState) cells.trace_state = i;
   }
   const auto lacks = [](const char* key, const std::string& column) {
-    return BadEvent("`", key, "` names the column '", column, "', which the table lacks");
+    return TableFault("`", key, "` names the column '", column, "', which the table lacks");
   };
   if (is_outbox && !headers_column_.empty() && !cells.headers)
     return lacks("walpost.headers.column", headers_column_);
@@ -83,11 +72,17 @@ absl::StatusOr<MetadataHeaders::Cells> MetadataHeaders::Find(const Table& table,
 }
 
 absl::Status MetadataHeaders::Read(const Cells& cells, std::span<const Cell> row, Arena& arena) {
-  const auto text = [&](std::optional<size_t> index) -> NullableBytes {
-    if (!index || row.empty() || row[*index].state != Cell::State::kText) return std::nullopt;
-    return row[*index].text;
+  const auto has_text = [&](std::optional<size_t> index) {
+    return index && !row.empty() && row[*index].state == Cell::State::kText;
   };
-  return Gather(text(cells.headers), text(cells.trace), text(cells.trace_state), arena);
+  const auto text = [&](std::optional<size_t> index) -> NullableBytes {
+    if (!index || !has_text(index)) return std::nullopt;
+    return cells.to_utf8 ? cells.to_utf8->Convert(row[*index].text, arena) : row[*index].text;
+  };
+  const NullableBytes headers = text(cells.headers);
+  if (!headers && has_text(cells.headers))
+    return EventFault("the column '", headers_column_, "' holds text that has no UTF-8 form");
+  return Gather(headers, text(cells.trace), text(cells.trace_state), arena);
 }
 
 absl::Status MetadataHeaders::Read(const LogicalMessage& message, Arena& arena) {
@@ -115,8 +110,8 @@ absl::Status MetadataHeaders::Gather(NullableBytes headers, NullableBytes trace,
     ASSIGN_OR_RETURN(root, IndexJson(*headers, arena));
   }
   if (root == nullptr || root->type != Type::kStruct) {
-    return BadEvent("the column '", headers_column_,
-                    "', which `walpost.headers.column` names, is not a JSON object");
+    return EventFault("the column '", headers_column_,
+                      "', which `walpost.headers.column` names, is not a JSON object");
   }
   const bool traced = !gathered_.empty();
   for (const JsonNode* member = root->first_child; member != nullptr; member = member->next) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
 #include "walpost/base/status.h"
 
@@ -28,12 +29,12 @@ bool IsLegalTopic(absl::string_view topic) {
   return legal;
 }
 
-absl::Status IllegalTopic(absl::string_view topic) {
+std::string WhyIllegal(absl::string_view topic) {
   constexpr size_t kShownBytes = 80;
-  return BadEvent("Kafka would reject the topic name '",
-                  absl::Utf8SafeCEscape(topic.substr(0, kShownBytes)),
-                  topic.size() > kShownBytes ? "...'" : "'",
-                  ": a name has 1 to 249 of the letters a-z and A-Z, digits, '.', '_' and '-'");
+  return absl::StrCat("Kafka would reject the topic name '",
+                      absl::Utf8SafeCEscape(topic.substr(0, kShownBytes)),
+                      topic.size() > kShownBytes ? "...'" : "'",
+                      ": a name has 1 to 249 of the letters a-z and A-Z, digits, '.', '_' and '-'");
 }
 
 absl::Status AtStage(const Stage& stage, const absl::Status& status) {
@@ -43,7 +44,11 @@ absl::Status AtStage(const Stage& stage, const absl::Status& status) {
 }  // namespace
 
 struct Route::Node {
+  // Whose fault it is if the stage cannot take this shape.
+  Fault blame() const { return from_data ? Fault::kEvent : Fault::kTable; }
+
   const Shape* shape = nullptr;
+  bool from_data = false;       // One event's data led to this shape, or to one before it.
   std::optional<bool> applies;  // Unset if the predicate must see each record.
   absl::Status fault;           // Why binding failed.
   std::unique_ptr<Step> step;
@@ -65,23 +70,30 @@ Output Route::Run(std::span<const Record> records) {
   const std::span<EncodedRecord> encoded = context_.arena.Allocate<EncodedRecord>(records.size());
   size_t count = 0;
   for (Record record : records) {
-    Branches* branches = &root_;
+    Node* previous = nullptr;
     size_t stage = 0;
     for (; stage < context_.chain.size() && record.shape != nullptr; ++stage) {
-      Node& node = NodeFor(*branches, stage, *record.shape);
+      Node& node = NodeAfter(previous, stage, *record.shape);
       const absl::Status status = Advance(node, context_.chain[stage], record);
-      if (!status.ok()) return AtStage(context_.chain[stage], status);
-      branches = &node.next;
+      if (!status.ok()) [[unlikely]] {
+        // The only errors that name no fault are those of matching a pattern against the topic.
+        const Fault named = Classify(status);
+        const Fault fault = named == Fault::kEvent   ? named
+                            : named == Fault::kTable ? node.blame()
+                                                     : TopicBlame();
+        return AtStage(context_.chain[stage], Reclassify(status, fault));
+      }
+      previous = &node;
     }
     if (record.shape == nullptr) continue;
-    RETURN_IF_ERROR(Encode(NodeFor(*branches, stage, *record.shape), record, encoded[count++]));
+    RETURN_IF_ERROR(Encode(NodeAfter(previous, stage, *record.shape), record, encoded[count++]));
   }
   return encoded.first(count);
 }
 
 absl::Status Route::Check(const Shape& shape, absl::string_view topic) {
   std::optional<absl::string_view> known_topic = topic;
-  Node* node = &NodeFor(root_, 0, shape);
+  Node* node = &NodeAfter(nullptr, 0, shape);
   for (size_t i = 0; i < context_.chain.size(); ++i) {
     const Stage& stage = context_.chain[i];
     const std::optional<bool> applies =
@@ -93,33 +105,38 @@ absl::Status Route::Check(const Shape& shape, absl::string_view topic) {
     if (!next.ok()) return AtStage(stage, next.status());
     if (*next == nullptr) return absl::OkStatus();
     if (*applies && !stage.transform.usage.keeps_topic) known_topic.reset();
-    node = &NodeFor(node->next, i + 1, **next);
+    node = &NodeAfter(node, i + 1, **next);
   }
   return node->fault;
 }
 
-Route::Node& Route::NodeFor(Branches& branches, size_t stage, const Shape& shape) {
+Route::Node& Route::NodeAfter(Node* previous, size_t stage, const Shape& shape) {
+  Branches& branches = previous != nullptr ? previous->next : root_;
   if (branches.latest == nullptr || branches.latest->shape != &shape) {
     std::unique_ptr<Node>& node = branches.nodes[&shape];
-    if (node == nullptr) node = Bind(stage, shape);
+    if (node == nullptr) node = Bind(previous, stage, shape);
     branches.latest = node.get();
   }
   return *branches.latest;
 }
 
-std::unique_ptr<Route::Node> Route::Bind(size_t stage, const Shape& shape) {
+std::unique_ptr<Route::Node> Route::Bind(const Node* previous, size_t stage, const Shape& shape) {
   scratch_.kept_bytes += kNodeBytes;
   auto node = std::make_unique<Node>();
   node->shape = &shape;
+  node->from_data =
+      previous != nullptr &&
+      (previous->from_data || (previous->step != nullptr && previous->step->IsFromData(shape) &&
+                               &shape != previous->shape));
   if (stage == context_.chain.size()) {
     absl::StatusOr<RecordEncoder> encoder = RecordEncoder::Bind(context_.converters, shape);
-    node->fault = encoder.status();
+    node->fault = Reclassify(encoder.status(), node->blame());
     if (encoder.ok()) node->encoder = *std::move(encoder);
     return node;
   }
   node->applies = context_.chain[stage].predicate.ForShape(shape);
   BoundStep step = context_.chain[stage].transform.bind(shape);
-  node->fault = step.status();
+  node->fault = Reclassify(step.status(), node->blame());
   if (step.ok()) node->step = *std::move(step);
   return node;
 }
@@ -133,18 +150,25 @@ absl::Status Route::Advance(Node& node, Stage& stage, Record& record) {
   return node.step != nullptr ? node.step->Apply(record, scratch_) : node.fault;
 }
 
+// A name that follows from the table and the config alone is as bad for the next event.
+Fault Route::TopicBlame() const {
+  const auto by_data = [](const Stage& stage) { return stage.transform.usage.routes_by_data; };
+  return absl::c_any_of(context_.chain, by_data) ? Fault::kEvent : Fault::kTable;
+}
+
 absl::Status Route::Encode(Node& node, Record& record, EncodedRecord& encoded) {
   if (!node.encoder) return node.fault;
-  if (!IsLegalTopic(record.topic)) return IllegalTopic(record.topic);
+  if (!IsLegalTopic(record.topic)) return MakeFault(TopicBlame(), WhyIllegal(record.topic));
   if (record.topic == context_.position_topic) {
-    return BadEvent("it is routed to ", record.topic, ", where walpost keeps its position");
+    return MakeFault(TopicBlame(), absl::StrCat("it is routed to ", record.topic,
+                                                ", where walpost keeps its position"));
   }
   if (record.timestamp_ms == -1) record.timestamp_ms.reset();
   if (record.timestamp_ms.value_or(0) < 0) {
-    return BadEvent("its timestamp is before 1970, which Kafka does not accept");
+    return EventFault("its timestamp is before 1970, which Kafka does not accept");
   }
   if (record.partition.value_or(0) < 0) {
-    return BadEvent("its partition, ", record.partition.value_or(0), ", is negative");
+    return EventFault("its partition, ", record.partition.value_or(0), ", is negative");
   }
   return node.encoder->Encode(record, context_.arena, encoded);
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
@@ -36,7 +37,7 @@ class JsonIndexer {
       SkipString();
     } else {
       while (at_ < json_.size() && !EndsScalar(json_[at_])) ++at_;
-      if (at_ == start) return absl::FailedPreconditionError("the JSON is not valid");
+      if (at_ == start) return EventFault("the JSON is not valid");
       node.type = first == 'n'                   ? Type::kBytes
                   : first == 't' || first == 'f' ? Type::kBoolean
                                                  : JsonNumberType(json_.substr(start, at_ - start));
@@ -69,9 +70,8 @@ class JsonIndexer {
   absl::Status ReadChildren(JsonNode& node, int depth, size_t path_bytes) {
     total_path_bytes_ += path_bytes;
     if (depth > kMaxJsonDepth || total_path_bytes_ > kMaxPathBytes) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("the JSON is nested too deeply to be taken apart (the limits are ",
-                       kMaxJsonDepth, " levels and 16 MiB of member paths)"));
+      return EventFault("the JSON is nested too deeply to be taken apart (the limits are ",
+                        kMaxJsonDepth, " levels and 16 MiB of member paths)");
     }
     ++at_;
     const JsonNode** link = &node.first_child;

@@ -40,7 +40,9 @@ absl::StatusOr<Transform> MakeTransform(TransformConfig config) {
       continue;
     }
     if (known.has_sides ? is_key || absl::EqualsIgnoreCase(side, "$Value") : side.empty()) {
-      return known.make(config);
+      ASSIGN_OR_RETURN(Transform transform, known.make(config));
+      transform.class_name = known.name;
+      return transform;
     }
     return config.options.Invalid("type",
                                   absl::StrCat(type, " is not a transform; write ", name,
@@ -99,11 +101,25 @@ Usage ChainUsage(const std::vector<Stage>& chain, std::optional<absl::string_vie
       if (!usage.keeps_topic) topic.reset();
       continue;
     }
-    if (applies != true) return {.id_column = usage.id_column};
+    if (applies != true) return {.router = usage.router};
     usage.uses_key |= key_was_read;
     return usage;
   }
   return {};
+}
+
+std::vector<RouterColumns> RoutersOf(const std::vector<Stage>& chain,
+                                     std::optional<absl::string_view> topic) {
+  std::vector<RouterColumns> routers;
+  for (const Stage& stage : chain) {
+    const std::optional<bool> applies = stage.predicate.ForTopic(topic);
+    if (applies == false) continue;
+    const Usage& usage = stage.transform.usage;
+    if (usage.router) routers.push_back(*usage.router);
+    if (usage.kind == Usage::Kind::kReplaces && applies) break;  // No change event is left.
+    if (!usage.keeps_topic && !usage.router) topic.reset();
+  }
+  return routers;
 }
 
 }  // namespace walpost

@@ -13,7 +13,7 @@ constexpr char kMessageValueName[] = "io.debezium.connector.postgresql.MessageVa
 
 absl::StatusOr<Value> DecodeContent(absl::string_view content, JsonLosses losses, Arena& arena) {
   if (!IsValidJson(content) || content[content.find_first_not_of(" \t\r\n")] != '{') {
-    return BadEvent(
+    return EventFault(
         "the message's content is not a JSON object; leave out other messages with "
         "`message.prefix.include.list`");
   }
@@ -27,7 +27,7 @@ BoundStep BindDecodeContent(const Shape& input, std::optional<bool> include_null
   ASSIGN_OR_RETURN(const int message, RequireField(event, "message"));
   ASSIGN_OR_RETURN(const int content, RequireField(*event.fields[message].schema, "content"));
   if (event.fields[message].schema->fields[content].schema->type != Type::kBytes) {
-    return BadEvent("the message's content is not bytes; remove `binary.handling.mode`");
+    return TableFault("the message's content is not bytes; remove `binary.handling.mode`");
   }
   Schema output = {.type = Type::kStruct, .name = event.name + ".Envelope", .fields = event.fields};
   output.fields.erase(output.fields.begin() + message);
@@ -59,7 +59,9 @@ absl::StatusOr<Transform> MakeDecodeLogicalDecodingMessageContent(const Transfor
                                                               {{"true", true}, {"false", false}}));
   Transform transform = {
       .bind = [=](const Shape& input) { return BindDecodeContent(input, include_nulls); },
-      .usage = {.kind = Usage::Kind::kForwards, .uses_key = false}};
+      .usage = {.kind = Usage::Kind::kForwards, .uses_key = false},
+      .expands_json = true,
+      .moves = {{{"message", "content"}, {"after"}}}};
   if (!include_nulls) {
     transform.notes.push_back(
         absl::StrCat("null members of a message are kept, where Debezium drops them; to drop them, "

@@ -67,9 +67,13 @@ class InsertRouter {
     return layout_.has_envelope ? nullptr : expands_ ? &expanded_ : &plain_;
   }
 
+  bool IsFromData(const Shape& shape) const {
+    return &shape == &tombstone_ || (expands_ && &shape == &plain_);
+  }
+
   absl::Status Route(std::span<const Value> row, Record& record, Scratch& scratch) {
     if (row[layout_.route].is_null()) {
-      return BadEvent("the column '", options_.route.name, "', which names the topic, is NULL");
+      return EventFault("the column '", options_.route.name, "', which names the topic, is NULL");
     }
     record.topic = row[layout_.route].text();
     record.key = layout_.key.Read(row);
@@ -188,7 +192,7 @@ class EventRouterStep final : public Step {
     if (op == "d") return absl::OkStatus();
     if (op == "u") return DropUpdate(record.topic);
     if (event[after_].is_null()) {
-      return BadEvent("a TRUNCATE holds no event; add t to `skipped.operations`");
+      return EventFault("a TRUNCATE holds no event; add t to `skipped.operations`");
     }
     if (!inserts_) return fault_;
     record.timestamp_ms.reset();
@@ -201,12 +205,16 @@ class EventRouterStep final : public Step {
     return inserts_->UsualShape();
   }
 
+  bool IsFromData(const Shape& shape) const override {
+    return inserts_ && inserts_->IsFromData(shape);
+  }
+
  private:
   using OnUpdate = EventRouterOptions::OnUpdate;
 
   absl::Status DropUpdate(absl::string_view topic) {
     if (on_update_ == OnUpdate::kFatal) {
-      return BadEvent("an outbox row was updated, and `table.op.invalid.behavior` is fatal");
+      return EventFault("an outbox row was updated, and `table.op.invalid.behavior` is fatal");
     }
     // An outbox that is also polled sees an update for every row, so the log thins out.
     if (++updates_ == next_logged_update_) {
@@ -228,6 +236,16 @@ class EventRouterStep final : public Step {
   uint64_t next_logged_update_ = 1;
 };
 
+std::vector<FieldMove> MovesOf(const EventRouterOptions& options) {
+  std::vector<FieldMove> moves = {{{"after", options.payload.name}, {}}};
+  for (const Placement& placement : options.placements) {
+    if (placement.place != Placement::Place::kEnvelope) continue;
+    moves.front().to = {"payload"};
+    moves.push_back({{"after", placement.column.name}, {placement.alias}});
+  }
+  return moves;
+}
+
 }  // namespace
 
 absl::StatusOr<Transform> MakeEventRouter(const TransformConfig& config) {
@@ -245,8 +263,15 @@ absl::StatusOr<Transform> MakeEventRouter(const TransformConfig& config) {
                 .uses_key = false,
                 .keeps_topic = false,
                 .only_inserts = options.on_update != EventRouterOptions::OnUpdate::kFatal,
-                .id_column = options.id.name},
-      .notes = options.notes};
+                .routes_by_data = true,
+                .router =
+                    RouterColumns{options.id.name, options.key.name, options.route.name,
+                                  options.payload.name, options.type.name, options.timestamp.name}},
+      .notes = options.notes,
+      .expands_json = options.expand,
+      .trace_column = options.trace_column,
+      .moves = MovesOf(options),
+      .keeps_only_moved = true};
 }
 
 }  // namespace walpost

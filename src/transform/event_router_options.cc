@@ -74,6 +74,8 @@ void ReadTracing(const Options& options, EventRouterOptions& router) {
     is_set |= options.Find(key).has_value();
   }
   if (!is_set) return;
+  router.trace_column =
+      ReadRouterColumn(options, "tracing.span.context.field", "tracingspancontext").name;
   router.notes.push_back(absl::StrCat(
       "`", options.FullKey("tracing.*"),
       "`: the row's own trace context is passed on in the headers, where Debezium adds a span"));
@@ -89,8 +91,8 @@ absl::StatusOr<EventRouterOptions> EventRouterOptions::Read(const TransformConfi
       .payload = ReadRouterColumn(options, "table.field.event.payload", "payload"),
       .route = ReadRouterColumn(options, "route.by.field", "aggregatetype"),
       .timestamp = ReadRouterColumn(options, "table.field.event.timestamp", ""),
-      .schema_version = ReadRouterColumn(options, "table.field.event.schema.version", "")};
-  options.Find("table.field.event.type");  // Debezium accepts this and never uses it.
+      .schema_version = ReadRouterColumn(options, "table.field.event.schema.version", ""),
+      .type = ReadRouterColumn(options, "table.field.event.type", "")};
   for (const std::string& entry : options.List(kPlacementKey)) {
     ASSIGN_OR_RETURN(router.placements.emplace_back(), ParsePlacement(options, entry));
   }

@@ -61,11 +61,16 @@ absl::StatusOr<Transform> MakeExtractField(const TransformConfig& config) {
   ASSIGN_OR_RETURN(const bool replace_nulls, ReadReplaceNulls(config, side));
   const auto path = syntax == "v2" ? SplitFieldPath(field) : std::vector{field};
   if (!path) return options.Invalid("field", "a backtick is not closed");
-  return Transform{.bind =
-                       [=, path = *path](const Shape& input) {
-                         return BindExtractField(input, side, path, replace_nulls);
-                       },
-                   .opens = side};
+  Transform transform = {.bind =
+                             [=, path = *path](const Shape& input) {
+                               return BindExtractField(input, side, path, replace_nulls);
+                             },
+                         .opens = side};
+  if (side == Side::kValue) {
+    transform.moves = {{*path, {}}};
+    transform.keeps_only_moved = true;
+  }
+  return transform;
 }
 
 }  // namespace walpost

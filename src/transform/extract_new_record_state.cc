@@ -43,13 +43,13 @@ class UnwrapStep final : public Step {
     ASSIGN_OR_RETURN(headers_, BoundReferences::Bind(unwrapper.headers, event));
     const SchemaPtr& row = event.fields[after_].schema;
     if (before_ && event.fields[*before_].schema->name != row->name) {
-      return BadEvent("`before` and `after` are not rows of one table; unwrap before renaming");
+      return TableFault("`before` and `after` are not rows of one table; unwrap before renaming");
     }
     if (!unwrapper.route_field.empty()) {
       ASSIGN_OR_RETURN(route_, RequireField(*row, unwrapper.route_field));
       if (row->fields[*route_].schema->type != Type::kString) {
-        return BadEvent("`route.by.field` needs a column of text, and '", unwrapper.route_field,
-                        "' is not one");
+        return TableFault("`route.by.field` needs a column of text, and '", unwrapper.route_field,
+                          "' is not one");
       }
     }
     const bool rewrites = on_delete_ == OnDelete::kRewrite;
@@ -212,6 +212,10 @@ absl::StatusOr<Transform> MakeExtractNewRecordState(const TransformConfig& confi
                                     {reference.block, reference.field});
     }
   }
+  transform.usage.routes_by_data = !unwrapper.route_field.empty();
+  transform.usage.keeps_topic = unwrapper.route_field.empty();
+  transform.moves = {{{"before"}, {}}, {{"after"}, {}}};
+  transform.keeps_only_moved = true;
   transform.bind = [unwrapper](const Shape& input) { return BindUnwrap(unwrapper, input); };
   return transform;
 }

@@ -19,22 +19,23 @@ absl::StatusOr<const Schema*> RequireStruct(const Shape& shape, Side side) {
   const SchemaPtr& schema = SchemaOf(shape, side);
   if (schema == nullptr) return NullSide(side);
   if (schema->type == Type::kStruct) return schema.get();
-  return BadEvent(
+  return TableFault(
       "the record's ", SideName(side),
       " has no fields; check the order of the transforms, or give this one a predicate");
 }
 
 absl::Status NullSide(Side side) {
-  return BadEvent("the record's ", SideName(side), " is null; give this transform a predicate",
-                  side == Side::kKey ? "" : ", such as RecordIsTombstone with negate=true");
+  return EventFault("the record's ", SideName(side), " is null; give this transform a predicate",
+                    side == Side::kKey ? "" : ", such as RecordIsTombstone with negate=true");
 }
 
 absl::StatusOr<int> RequireField(const Schema& schema, absl::string_view name) {
   if (const std::optional<int> index = schema.Find(name)) return *index;
-  if (schema.document.is_member) return BadEvent("the JSON has no member '", name, "'");
-  return BadEvent("there is no field '", name, "', only: ",
-                  absl::StrJoin(schema.fields, ", ",
-                                [](std::string* out, const Field& field) { *out += field.name; }));
+  if (schema.document.is_member) return TableFault("the JSON has no member '", name, "'");
+  return TableFault("there is no field '", name, "', only: ",
+                    absl::StrJoin(schema.fields, ", ", [](std::string* out, const Field& field) {
+                      *out += field.name;
+                    }));
 }
 
 bool IsChangeEvent(const SchemaPtr& schema) {
@@ -55,7 +56,7 @@ Schema StructLike(const Schema& like, std::vector<Field> fields) {
 absl::Status AddField(std::vector<Field>& fields, Field field) {
   for (const Field& other : fields) {
     if (other.name == field.name) {
-      return BadEvent("there is already a field '", field.name, "'; choose another name");
+      return TableFault("there is already a field '", field.name, "'; choose another name");
     }
   }
   fields.push_back(std::move(field));

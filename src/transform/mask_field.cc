@@ -69,7 +69,7 @@ struct FieldMasker {
           for (const auto& [index, mask] : masks) {
             if (items[index].is_null()) continue;
             if (!mask) {
-              return BadEvent(
+              return TableFault(
                   "the type of the field '", schema->fields[index].name,
                   "' has no such mask; change `replacement`, or drop the field with ReplaceField");
             }

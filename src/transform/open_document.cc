@@ -84,6 +84,8 @@ class OpeningStep final : public Step {
     return absl::OkStatus();
   }
 
+  bool IsFromData(const Shape&) const override { return true; }
+
  private:
   // Replaces the objects in `value` with structs, and appends all that Describe() depends on.
   static absl::Status Open(const Schema& schema, Value& value, TextWriter& outline) {

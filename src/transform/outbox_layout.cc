@@ -9,8 +9,8 @@ namespace {
 absl::StatusOr<int> FindRouterColumn(const Schema& row, const RouterColumn& column) {
   absl::StatusOr<int> index = RequireField(row, column.name);
   if (index.ok()) return index;
-  return BadEvent(index.status().message(), "; set `", column.option,
-                  "` to the right column, or keep other tables from the router with a predicate");
+  return TableFault(index.status().message(), "; set `", column.option,
+                    "` to the right column, or keep other tables from the router with a predicate");
 }
 
 // A message's null member has no type of its own, and so passes for any.
@@ -19,8 +19,8 @@ absl::StatusOr<int> FindTypedColumn(const Schema& row, const RouterColumn& colum
   ASSIGN_OR_RETURN(const int index, FindRouterColumn(row, column));
   const Type found = row.fields[index].schema->type;
   if (found == type || (row.document.is_member && found == Type::kBytes)) return index;
-  return BadEvent("`", column.option, "` needs a column of ", type_name, ", and '", column.name,
-                  "' is not one");
+  return TableFault("`", column.option, "` needs a column of ", type_name, ", and '", column.name,
+                    "' is not one");
 }
 
 absl::Status FindTimestamp(const Schema& row, const RouterColumn& column, OutboxLayout& layout) {
@@ -36,8 +36,8 @@ absl::Status FindTimestamp(const Schema& row, const RouterColumn& column, Outbox
   // Debezium objects to a bigint only when it meets a value in it.
   const Schema& schema = *row.fields[*layout.timestamp].schema;
   if (schema.type == Type::kInt64 && schema.optional && kind.empty()) return absl::OkStatus();
-  return BadEvent("`", column.option, "` needs a timestamptz column, or a timestamp column in a ",
-                  "numeric `time.precision.mode`, and '", column.name, "' is neither");
+  return TableFault("`", column.option, "` needs a timestamptz column, or a timestamp column in a ",
+                    "numeric `time.precision.mode`, and '", column.name, "' is neither");
 }
 
 absl::Status Place(const EventRouterOptions& options, const Placement& placement, const Schema& row,
@@ -113,11 +113,11 @@ absl::StatusOr<std::optional<int64_t>> OutboxLayout::TimestampMs(std::span<const
   const Value& time = row[*timestamp];
   if (timestamp_units_per_ms != 0) return std::optional(time.integer() / timestamp_units_per_ms);
   if (time.kind() != Value::Kind::kText) {
-    return BadEvent(
+    return TableFault(
         "the event's timestamp is a plain number; use a timestamp or timestamptz column");
   }
   if (const std::optional<int64_t> ms = ParseUtcMs(time.text())) return ms;
-  return BadEvent("the event's timestamp is outside the years 1970 to 9999");
+  return EventFault("the event's timestamp is outside the years 1970 to 9999");
 }
 
 }  // namespace walpost

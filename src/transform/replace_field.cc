@@ -69,9 +69,11 @@ absl::StatusOr<Transform> MakeReplaceField(const TransformConfig& config) {
     replacer.new_names.insert(names[1]);
   }
   Transform transform = {.bind = replacer, .opens = config.side};
-  // One that keeps `after` works on the change event, and not on its columns.
-  if (config.side == Side::kValue && !absl::c_linear_search(replacer.include, "after"))
+  if (!replacer.include.empty() || !replacer.exclude.empty())
     transform.hides = [replacer](const std::string& field) { return replacer.Drops(field); };
+  for (const auto& [from, to] : replacer.renames) {
+    if (config.side == Side::kValue) transform.moves.push_back({{from}, {to}});
+  }
   return transform;
 }
 

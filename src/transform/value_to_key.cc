@@ -33,7 +33,8 @@ absl::StatusOr<Transform> MakeValueToKey(const TransformConfig& config) {
   ASSIGN_OR_RETURN(const bool replace_nulls, ReadReplaceNulls(config, Side::kKey));
   return Transform{
       .bind = [=](const Shape& input) { return BindValueToKey(input, names, replace_nulls); },
-      .opens = Side::kValue};
+      .opens = Side::kValue,
+      .key_fields = names};
 }
 
 }  // namespace walpost

@@ -40,7 +40,8 @@ struct TypeModes {
   Unknown unknown = Unknown::kText;
   bool hstore_as_map = false;
   bool interval_as_string = false;
-  int money_scale = 2;
+  int money_scale = 2;                                       // In records.
+  int money_digits = 2;                                      // In the database; see Table.
   std::string placeholder = "__debezium_unavailable_value";  // For an unchanged TOAST value.
 };
 

@@ -21,6 +21,7 @@ using Rewrite = std::function<Value(Value, Arena&)>;
 struct ColumnTreatment {
   Rewrite in_record;  // Unset if the value goes as it is.
   std::vector<std::pair<std::string, std::string>> schema_parameters;
+  absl::Status fault;  // Why the value must not be sent.
 };
 
 class ColumnRules {
@@ -28,12 +29,16 @@ class ColumnRules {
   static absl::StatusOr<ColumnRules> Read(const Options& options);
 
   bool Includes(const Table& table, const Column& column) const;
+  // Whether column.mask.* names the column.
+  bool Masks(const Table& table, const Column& column) const;
   // `schema` is that of the column's values.
   ColumnTreatment Treatment(const Table& table, const Column& column, const Schema& schema) const;
   // For the column's text in a dead letter or a log, where a mask holds for any type. May be unset.
   Rewrite InReports(const Table& table, const Column& column) const;
   // Indexes of the columns that message.key.columns names, else the table's own key.
   std::vector<int> KeyColumns(const Table& table) const;
+  // A TableFault if that key must not be sent: it is not known, or has a masked column.
+  absl::Status CheckKey(const Table& table) const;
 
  private:
   struct Rule {
@@ -46,13 +51,23 @@ class ColumnRules {
     Rewrite mask;
   };
 
+  // One column of one entry of message.key.columns.
+  struct KeyColumn {
+    Regex pattern;
+    // Both are set if the entry names one table and this one column, rather than patterns.
+    std::optional<Regex> table;
+    std::string name;
+  };
+
+  std::vector<int> ChosenKey(const Table& table) const;
   absl::Status ReadRule(const Options& options, const std::string& key);
   absl::Status ReadKeyColumns(const Options& options);
+  // Only a column with a type can match a rule on types.
   const Rule* FindRule(const Table& table, const Column& column) const;
 
   NameFilter filter_;
   std::vector<Rule> rules_;
-  std::vector<Regex> key_columns_;
+  std::vector<KeyColumn> key_columns_;
 };
 
 // Replaces text by the hexadecimal digest of `salt` and the text, which is first serialised as by

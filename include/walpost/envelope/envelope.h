@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "walpost/base/arena.h"
@@ -33,7 +34,7 @@ struct Demand {
 };
 
 // Zero or more records, valid until the arena is reset and no longer than the input's bytes. An
-// error means a bad event: it names the column and never holds its value. The call may be repeated.
+// error is an EventFault: it names the column and never holds its value. The call may be repeated.
 using Records = absl::StatusOr<std::span<const Record>>;
 
 // The change events of one version of one table. It must not outlive its envelope.
@@ -47,14 +48,21 @@ class TableEvents {
   // Every record's topic.
   virtual const std::string& topic() const = 0;
 
+  // The cells that make up a record's key.
+  virtual const std::vector<int>& key_cells() const = 0;
+
   // From now on, converts only what `demand` names. Until the first call it converts everything.
-  virtual void Restrict(const Demand& demand) = 0;
+  // A TableFault if that must not be sent: a key that is not known, or a value that escapes its
+  // mask.
+  virtual absl::Status Restrict(const Demand& demand) = 0;
 
   // The change has one cell for each of the table's columns.
   virtual Records Emit(const Change& change, const Provenance& provenance, Arena& arena) = 0;
 
   // The masked text of the column `id_column` if there is one, else that of the key's columns.
-  virtual std::string EventId(const Change& change, absl::string_view id_column) const = 0;
+  // It is made only of columns that are `shown`.
+  virtual std::string EventId(const Change& change, absl::string_view id_column,
+                              absl::FunctionRef<bool(const std::string&)> shown) const = 0;
 
   // The cells that may leave the database, as PostgreSQL's text after masking and truncation.
   virtual std::vector<KeptCell> Keep(std::span<const Cell> row) const = 0;
@@ -68,8 +76,15 @@ class Envelope {
 
   virtual ~Envelope() = default;
 
-  // Fails where the table does not suit the config, as when a key column does not exist.
+  // A TableFault where the table does not suit the config, as when two fields get one name.
   virtual absl::StatusOr<std::unique_ptr<TableEvents>> Bind(const Table& table) = 0;
+
+  // These go by names alone.
+  virtual std::string TableTopic(const Table& table) const = 0;
+  virtual std::string FieldName(absl::string_view column) const = 0;
+  virtual bool Masks(const Table& table, const Column& column) const = 0;
+  // Whether the column is excluded, masked or truncated.
+  virtual bool Hides(const Table& table, const Column& column) const = 0;
 
   // Yields nothing for a prefix that the config leaves out.
   virtual Records Message(const LogicalMessage& message, const Provenance& provenance,
@@ -83,6 +98,7 @@ class Envelope {
   // Takes the last change or message out of its transaction's counts, since it was not sent.
   virtual void Retract() = 0;
 
+  virtual const std::string& message_topic() const = 0;
   virtual const ShapePtr& message_shape() const = 0;
   virtual const ShapePtr& heartbeat_shape() const = 0;
   // Null unless the config asks for transaction metadata.

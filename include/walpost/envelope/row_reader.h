@@ -13,6 +13,7 @@
 #include "walpost/envelope/names.h"
 #include "walpost/model/change.h"
 #include "walpost/model/table.h"
+#include "walpost/text/encoding.h"
 
 namespace walpost {
 
@@ -38,11 +39,16 @@ class RowReader {
   // From now on reads only these fields, or all, and leaves the rest null.
   void Restrict(const std::optional<std::vector<int>>& fields);
 
+  // A TableFault if one of these fields, or else of those that it reads, must not be sent.
+  absl::Status Check(const std::optional<std::vector<int>>& fields) const;
+
   // An unchanged cell of `row` is taken from `old_row`, which may be empty, if that has it.
   absl::Status Read(std::span<const Cell> row, std::span<const Cell> old_row, Arena& arena,
                     Value& result);
 
  private:
+  explicit RowReader(const Table& table);
+
   struct Slot {
     int cell = 0;
     std::string column;  // "schema.table.column (type)", for errors.
@@ -50,16 +56,20 @@ class RowReader {
     Value absent;  // Stands in for a null cell.
     Parsed unchanged;
     Rewrite rewrite;
+    absl::Status fault;
     bool warned = false;
   };
 
   absl::Status AddSlot(const Table& table, int cell, Codec codec, const Names& names,
                        const TypeModes& modes, Schema& parent);
-  absl::Status Fault(Slot& slot, Cell::State state) const;
+  absl::Status Unconvertible(Slot& slot, const Cell& cell, Arena& arena) const;
+  Parsed Parse(const Slot& slot, absl::string_view text, Arena& arena) const;
 
   SchemaPtr schema_;
   std::vector<Slot> slots_;
   std::vector<int> wanted_;
+  std::string encoding_;
+  std::optional<Utf8Converter> to_utf8_;  // Unset if the cells are UTF-8.
   bool null_on_failure_ = false;
   std::shared_ptr<Arena> memory_ = std::make_shared<Arena>();  // Of defaults and placeholders.
 };

@@ -12,7 +12,8 @@
 namespace walpost {
 
 // One column of one row, in PostgreSQL's text form under DateStyle=ISO, TimeZone=UTC,
-// IntervalStyle=postgres, bytea_output=hex, extra_float_digits=3, lc_monetary=C and UTF-8.
+// IntervalStyle=postgres, bytea_output=hex, extra_float_digits=3, and lc_monetary=C, in its table's
+// encoding.
 struct Cell {
   enum class State : uint8_t {
     kNull,
@@ -32,6 +33,7 @@ struct Cell {
 struct KeptCell {
   std::string column;
   std::optional<std::string> text;
+  bool is_bytes = false;  // The text has no UTF-8 form, and is in the database's encoding.
 };
 
 enum class Operation : uint8_t { kRead, kInsert, kUpdate, kDelete, kTruncate };

@@ -45,6 +45,8 @@ struct Table {
   std::string key_fault;
   // PostgreSQL's name for the encoding of the cells' text, such as "LATIN1" or "SQL_ASCII".
   std::string encoding = "UTF8";
+  // How many of a money value's digits follow the point, by the database's own lc_monetary.
+  int money_digits = 2;
   bool for_snapshot = false;
 
   std::string QualifiedName() const { return schema + "." + name; }

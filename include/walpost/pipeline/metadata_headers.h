@@ -8,6 +8,8 @@
 
 #include "walpost/base/arena.h"
 #include "walpost/pipeline/pipeline.h"
+#include "walpost/text/encoding.h"
+#include "walpost/transform/chain.h"
 
 namespace walpost {
 
@@ -23,9 +25,10 @@ class MetadataHeaders {
     std::optional<size_t> headers;
     std::optional<size_t> trace;
     std::optional<size_t> trace_state;
+    std::optional<Utf8Converter> to_utf8;  // Unset if the cells are UTF-8.
   };
 
-  explicit MetadataHeaders(const Settings& settings);
+  MetadataHeaders(const Settings& settings, const std::vector<Stage>& chain);
 
   // An outbox table must have the columns that the config names. Other tables may.
   absl::StatusOr<Cells> Find(const Table& table, bool is_outbox) const;

@@ -11,13 +11,15 @@
 #include "walpost/config/settings.h"
 #include "walpost/model/change.h"
 #include "walpost/model/record.h"
+#include "walpost/model/router_columns.h"
 #include "walpost/model/table.h"
 
 namespace walpost {
 
 // All that one change yields, in order; often one record, or none. Valid until the next call on the
-// pipeline or any of its plans, and no longer than the change's own bytes. An error means a bad
-// event: it names the cause and never holds a payload. The same call may then be repeated.
+// pipeline or any of its plans, and no longer than the change's own bytes. An error is an
+// EventFault if this one event's data is to blame, and a TableFault if its table does not suit the
+// config. It names the cause and never holds a payload. The same call may then be repeated.
 using Output = absl::StatusOr<std::span<const EncodedRecord>>;
 
 // The compiled way from one version of one table to Kafka. It must not outlive its pipeline.
@@ -28,12 +30,24 @@ class Plan {
   // The change has one cell for each of the table's columns.
   virtual Output Process(const Change& change, const Provenance& provenance) = 0;
 
+  // A TableFault if all inserts would fail, as when the router lacks a column, or all deletes.
+  virtual absl::Status Check() = 0;
+
   // What people call this event: the router's id column, else the key's columns. May be empty.
   virtual std::string EventId(const Change& change) const = 0;
 
-  // The cells that may leave the database. Excluded columns and unchanged TOAST values are left
-  // out.
+  // The cells that may leave the database, for a dead letter. Unchanged TOAST values are left out,
+  // as is whatever the config hides: a column, or a member of the payload.
   virtual std::vector<KeptCell> Keep(std::span<const Cell> row) const = 0;
+
+  // A TableFault if Keep() must leave out a whole payload to hide a member of it. Only a person may
+  // then decide to skip the event.
+  virtual absl::Status CheckKeep(const Change& change) const = 0;
+
+  // Whether an event router takes this table's inserts, and the table has that router's columns.
+  bool is_outbox = false;
+  // Their names in the table. All are empty unless it is an outbox.
+  RouterColumns router;
 
   // The cell that holds an outbox event's type, if there is one and it may leave the database.
   std::optional<int> type_column;
@@ -47,16 +61,24 @@ class Pipeline {
 
   virtual ~Pipeline() = default;
 
-  // Never fails: where the table does not suit the config, its changes are bad events.
+  // Never fails: where the table does not suit the config, its changes are TableFaults.
   virtual std::unique_ptr<Plan> Compile(const Table& table) = 0;
 
-  // Why inserts into `table` would all be bad events, such as a column that the router lacks.
-  virtual absl::Status CheckTable(const Table& table) = 0;
+  absl::Status CheckTable(const Table& table) { return Compile(table)->Check(); }
+
+  // Whether the config keeps this column's value, or a part of it, from going out: by the column
+  // lists, a mask, a hash or truncation, or with MaskField or ReplaceField.
+  virtual bool Hides(absl::string_view qualified_table_name,
+                     absl::string_view column_name) const = 0;
 
   virtual Output ProcessMessage(const LogicalMessage& message, const Provenance& provenance) = 0;
 
   // What people call the event in a message, where the router finds an id in it. May be empty.
   virtual std::string EventId(const LogicalMessage& message) = 0;
+
+  // A message's content for its dead letter, without the members that the config hides. Fails as
+  // Plan::CheckKeep does.
+  virtual absl::StatusOr<std::string> Keep(const LogicalMessage& message) const = 0;
 
   // Yields nothing where the converters cannot write a heartbeat.
   virtual Output Heartbeat(const Provenance& provenance) = 0;

@@ -32,7 +32,7 @@ class Route {
   // The result lives in the context's arena and in the route, until its next call.
   Output Run(std::span<const Record> records);
 
-  // Why every insert of this shape and topic would be a bad event, as far as binding shows.
+  // Why every insert of this shape and topic would fail, as far as binding shows.
   absl::Status Check(const Shape& shape, absl::string_view topic);
 
  private:
@@ -44,9 +44,11 @@ class Route {
     absl::flat_hash_map<const Shape*, std::unique_ptr<Node>> nodes;
   };
 
-  Node& NodeFor(Branches& branches, size_t stage, const Shape& shape);
-  std::unique_ptr<Node> Bind(size_t stage, const Shape& shape);
+  // `previous` is null for the first stage.
+  Node& NodeAfter(Node* previous, size_t stage, const Shape& shape);
+  std::unique_ptr<Node> Bind(const Node* previous, size_t stage, const Shape& shape);
   absl::Status Advance(Node& node, Stage& stage, Record& record);
+  Fault TopicBlame() const;
   absl::Status Encode(Node& node, Record& record, EncodedRecord& encoded);
 
   RouteContext& context_;

@@ -26,4 +26,8 @@ std::vector<std::string> TransformClassNames();
 // The kind is kUnknown or kReplaces.
 Usage ChainUsage(const std::vector<Stage>& chain, std::optional<absl::string_view> topic);
 
+// The event routers that the change events of a topic, or with none given, of any, may reach.
+std::vector<RouterColumns> RoutersOf(const std::vector<Stage>& chain,
+                                     std::optional<absl::string_view> topic);
+
 }  // namespace walpost

@@ -11,8 +11,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/arena.h"
+#include "walpost/base/fault.h"
 #include "walpost/config/options.h"
 #include "walpost/model/record.h"
+#include "walpost/model/router_columns.h"
 
 namespace walpost {
 
@@ -31,15 +33,19 @@ class Step {
   virtual ~Step() = default;
 
   // Rewrites the record in place, or drops it by setting its shape to null. A new shape lives as
-  // long as the step. An error means a bad event.
+  // long as the step. An error is an EventFault, or a TableFault if every such record would fail.
   virtual absl::Status Apply(Record& record, Scratch& scratch) = 0;
 
   // The shape that an ordinary insert leaves with, or why all inserts fail. Null if that depends on
   // the data, or if they are dropped.
   virtual absl::StatusOr<const Shape*> InsertShape() const { return nullptr; }
+
+  // Whether a record left with this shape because of its own data, so that a later transform that
+  // cannot take the shape has met a bad event, and not a table that does not suit it.
+  virtual bool IsFromData(const Shape&) const { return false; }
 };
 
-// A null step leaves records as they are. An error makes every record of the shape a bad event.
+// A null step leaves records as they are. An error fails every record of the shape.
 using BoundStep = absl::StatusOr<std::unique_ptr<Step>>;
 
 // The key or the value of a record.
@@ -57,8 +63,17 @@ struct Usage {
   std::optional<std::vector<std::string>> columns;  // Of its rows. Unset means all.
   bool uses_key = true;  // Whether it reads the key, or hands it on with a replaced value.
   bool keeps_topic = true;
-  bool only_inserts = false;  // It drops updates, deletes and tombstones.
-  std::string id_column;      // Where it finds the name of an event.
+  bool only_inserts = false;            // It drops updates, deletes and tombstones.
+  bool routes_by_data = false;          // It takes the topic from a field of the record.
+  std::optional<RouterColumns> router;  // Set for an outbox event router.
+};
+
+// The names that lead from a record's value down to one of its fields.
+using FieldPath = std::vector<std::string>;
+
+struct FieldMove {
+  FieldPath from;
+  FieldPath to;
 };
 
 struct Transform {
@@ -68,8 +83,16 @@ struct Transform {
   // Set if it works on fields, so that an expanded payload must be made a struct first.
   std::optional<Side> opens;
   std::vector<std::string> notes;  // Remarks on its config.
-  // Whether it masks or drops a field of this name, which a dead letter must then leave out too.
+  absl::string_view class_name;    // Without its package and side.
+  bool expands_json = false;
+  std::string trace_column;  // Where Debezium's tracing options find a row's trace context.
+
+  // The rest is for FieldTrace.
+  // Whether it masks or drops a field of this name, on the side that it opens.
   std::function<bool(const std::string& field)> hides;
+  std::vector<FieldMove> moves;  // Within the value.
+  bool keeps_only_moved = false;
+  std::vector<std::string> key_fields;  // The fields of the value that it makes the key of.
 };
 
 struct TransformConfig {
@@ -78,11 +101,6 @@ struct TransformConfig {
   // The converters are told in so many words to replace nulls with defaults.
   bool replace_nulls = false;
 };
-
-template <typename... Parts>
-absl::Status BadEvent(const Parts&... parts) {
-  return absl::FailedPreconditionError(absl::StrCat(parts...));
-}
 
 // A step that drops every record.
 BoundStep MakeDropStep();

@@ -7,6 +7,8 @@
 namespace walpost {
 namespace {
 
+bool AllShown(const std::string&) { return true; }
+
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
@@ -70,7 +72,9 @@ TEST_F(EnvelopeTest, AFaultBecomesNullOnRequest) {
 
 TEST_F(EnvelopeTest, ConvertsOnlyWhatIsDemanded) {
   Configure();
-  events_->Restrict({.key = false, .fields = 1 << EnvelopeField::kAfter, .columns = {{2}}});
+  ASSERT_TRUE(
+      events_->Restrict({.key = false, .fields = 1 << EnvelopeField::kAfter, .columns = {{2}}})
+          .ok());
   EXPECT_EQ(Emitted(bad_row_), "[null null 'secret']");
   EXPECT_EQ(Emitted(bad_row_, EnvelopeField::kSource), "null");
 }
@@ -86,7 +90,7 @@ TEST_F(EnvelopeTest, AnUnchangedValueIsNeverNull) {
 TEST_F(EnvelopeTest, ReportsHideExcludedAndMaskedValuesOfAnyType) {
   Configure({{"column.exclude.list", ".*note"}, {"column.mask.with.2.chars", ".*(id|amount)"}});
   EXPECT_EQ(Kept(row_), "id=**;amount=**;");
-  EXPECT_EQ(events_->EventId({.after = row_}, "note"), "**");
+  EXPECT_EQ(events_->EventId({.after = row_}, "note", AllShown), "**");
 }
 
 TEST_F(EnvelopeTest, ReportsAreTruncatedAndLeaveOutUnchangedValues) {
@@ -96,9 +100,9 @@ TEST_F(EnvelopeTest, ReportsAreTruncatedAndLeaveOutUnchangedValues) {
 
 TEST_F(EnvelopeTest, AnEventIsKnownByItsIdColumnOrElseItsKey) {
   Configure();
-  EXPECT_EQ(events_->EventId({.after = row_}, "amount"), "5");
-  EXPECT_EQ(events_->EventId({.before = row_}, ""), "k1");
-  EXPECT_EQ(events_->EventId({Operation::kTruncate}, "id"), "");
+  EXPECT_EQ(events_->EventId({.after = row_}, "amount", AllShown), "5");
+  EXPECT_EQ(events_->EventId({.before = row_}, "", AllShown), "k1");
+  EXPECT_EQ(events_->EventId({Operation::kTruncate}, "id", AllShown), "");
 }
 
 TEST_F(EnvelopeTest, ARetractedEventIsNotCounted) {

@@ -18,7 +18,8 @@ inline Column RigColumn(const std::string& name, const std::string& type,
   const std::map<std::string, uint32_t> oids = {
       {"bool", 16},      {"bytea", 17},  {"int8", 20},        {"int4", 23},
       {"text", 25},      {"json", 114},  {"timestamp", 1114}, {"timestamptz", 1184},
-      {"numeric", 1700}, {"uuid", 2950}, {"jsonb", 3802}};
+      {"numeric", 1700}, {"uuid", 2950}, {"jsonb", 3802},     {"money", 790},
+      {"interval", 1186}};
   return {.name = name,
           .type = std::make_shared<TypeInfo>(TypeInfo{.oid = oids.at(type), .name = type}),
           .default_expression = std::move(default_expression)};
@@ -27,6 +28,7 @@ inline Column RigColumn(const std::string& name, const std::string& type,
 // The first column is the key.
 inline Table RigTable(const std::string& name, std::vector<Column> columns) {
   columns[0].nullable = false;
+  columns[0].in_replica_identity = true;
   return {.oid = 1, .schema = "public", .name = name, .columns = std::move(columns), .key = {0}};
 }
 
@@ -107,6 +109,10 @@ struct PipelineRig {
     return Show(Process(Operation::kUpdate, before, after));
   }
   std::string Delete(const Row& row) const { return Show(Process(Operation::kDelete, row, {})); }
+  // With only the replica identity's cells in the old row, as PostgreSQL sends it by default.
+  Output ProcessKeyOnly(Operation operation, const Row& before, const Row& after) const {
+    return plan->Process({operation, RigCells(before), true, RigCells(after)}, kProvenance);
+  }
   std::string Message(absl::string_view content) const {
     return Show(pipeline->ProcessMessage({true, "outbox", content}, kProvenance));
   }

@@ -1,0 +1,123 @@
+#include "walpost/transform/field_trace.h"
+
+#include <set>
+
+#include "absl/algorithm/container.h"
+#include "walpost/text/json_text.h"
+#include "walpost/text/json_tree.h"
+
+namespace walpost {
+namespace {
+
+bool Encloses(const FieldPath& outer, const FieldPath& inner) {
+  return outer.size() <= inner.size() && std::equal(outer.begin(), outer.end(), inner.begin());
+}
+
+// Adds the places where the field at `path` is after `transform`.
+void AddMoved(const Transform& transform, const FieldPath& path, std::set<FieldPath>& paths) {
+  bool stays = !transform.keeps_only_moved;
+  for (const FieldMove& move : transform.moves) {
+    if (Encloses(move.from, path)) {
+      FieldPath moved = move.to;
+      moved.insert(moved.end(), path.begin() + std::ssize(move.from), path.end());
+      paths.insert(std::move(moved));
+      stays = false;
+    } else if (Encloses(path, move.from)) {
+      paths.insert(FieldPath());
+    }
+  }
+  if (stays) paths.insert(path);
+}
+
+bool AppendRedacted(const FieldTrace& trace, FieldPath& path, const JsonNode& object,
+                    TextWriter& out) {
+  if (object.type != Type::kStruct) {
+    out.Append("null");
+    return object.is_null();
+  }
+  out.Append('{');
+  const size_t empty_size = out.size();
+  for (const JsonNode* member = object.first_child; member != nullptr; member = member->next) {
+    path.emplace_back(UnescapeJson(member->key, out.arena()));
+    const FieldTrace::Visibility visibility = trace.Of(path);
+    if (visibility != FieldTrace::Visibility::kHidden) {
+      if (out.size() > empty_size) out.Append(',');
+      AppendJsonString(path.back(), out);
+      out.Append(':');
+      if (visibility == FieldTrace::Visibility::kShown) {
+        out.Append(member->text);
+      } else if (!AppendRedacted(trace, path, *member, out)) {
+        return false;
+      }
+    }
+    path.pop_back();
+  }
+  out.Append('}');
+  return true;
+}
+
+}  // namespace
+
+FieldTrace::FieldTrace(const std::vector<Stage>& chain, absl::string_view topic) {
+  std::optional<absl::string_view> known_topic = topic;
+  for (const Stage& stage : chain) {
+    const std::optional<bool> applies = stage.predicate.ForTopic(known_topic);
+    if (applies == false) continue;
+    applied_.push_back({&stage.transform, applies.has_value()});
+    if (!stage.transform.usage.keeps_topic) known_topic.reset();
+  }
+}
+
+template <typename Visit>
+void FieldTrace::Follow(const FieldPath& path, Visit visit) const {
+  std::set<FieldPath> paths = {path};
+  for (const auto& [transform, always] : applied_) {
+    std::set<FieldPath> next;
+    for (const FieldPath& place : paths) {
+      visit(*transform, place);
+      AddMoved(*transform, place, next);
+      if (!always) next.insert(place);
+    }
+    paths = std::move(next);
+  }
+}
+
+FieldTrace::Visibility FieldTrace::Of(const FieldPath& path) const {
+  bool hidden = false;
+  bool opened = false;
+  Follow(path, [&](const Transform& transform, const FieldPath& place) {
+    if (!transform.hides || transform.opens != Side::kValue) return;
+    opened |= place.empty();
+    hidden |= !place.empty() && transform.hides(place.front());
+  });
+  return hidden ? Visibility::kHidden : opened ? Visibility::kMembersHidden : Visibility::kShown;
+}
+
+FieldTrace::Visibility FieldTrace::OfColumn(const std::string& field) const {
+  for (const auto& [transform, always] : applied_) {
+    if (transform->usage.router) break;  // The key after it is not the table's.
+    if (transform->hides && transform->opens == Side::kKey && transform->hides(field))
+      return Visibility::kHidden;
+  }
+  return Of({"after", field});
+}
+
+bool FieldTrace::BecomesKey(const FieldPath& path) const {
+  bool becomes = false;
+  Follow(path, [&](const Transform& transform, const FieldPath& place) {
+    becomes |= !place.empty() && absl::c_linear_search(transform.key_fields, place.front());
+  });
+  return becomes;
+}
+
+std::optional<std::string> FieldTrace::Redact(const FieldPath& path, absl::string_view json) const {
+  if (!IsValidJson(json)) return std::nullopt;
+  Arena arena;
+  const absl::StatusOr<const JsonNode*> root = IndexJson(json, arena);
+  FieldPath place = path;
+  TextWriter out(arena);
+  if (!root.ok() || !AppendRedacted(*this, place, **root, out)) return std::nullopt;
+  return std::string(out.text());
+}
+
+}  // namespace walpost
