@@ -51,7 +51,7 @@ def shared_postgres() -> Iterator[Postgres]:
 
 @pytest.fixture(scope="session")
 def shared_kafka() -> Iterator[Kafka]:
-    with Kafka() as kafka:
+    with Kafka(authorizing=True) as kafka:
         yield kafka
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from walpost_drill.servers import SLOT, Servers
-from walpost_lab import Connect, Kafka, LabError, Process, Proxy, Relay, outbox, run_walpost
+from walpost_lab import Connect, Kafka, LabError, Process, Proxy, Relay, acls, outbox, run_walpost
 
 _EXIT_TO_PROTECT_DATA = 3
 
@@ -34,7 +34,7 @@ class DrilledRelay(abc.ABC):
 
     def __init__(self, servers: Servers, exactly_once: bool) -> None:
         self._servers = servers
-        self._config = outbox.connector_config(servers.database, SLOT)
+        self._config = outbox.connector_config(servers.relay_login, SLOT) | acls.login()
         if exactly_once:
             self._config["exactly.once.support"] = "required"
         if servers.standby:
@@ -133,6 +133,10 @@ class Debezium(DrilledRelay):
         if servers.standby or servers.needs.proxies:
             self._through(servers.database_proxy)
         self._config["producer.override.bootstrap.servers"] = servers.bootstrap
+        # In `filtered` mode it alters the publication at every start, which only its owner may.
+        self._config["publication.autocreate.mode"] = "disabled"
+        for resource in ("topic", "transactional id"):
+            servers.kafka.allow(acls.RELAY, resource, "*", "All")
         self._connect = stack.enter_context(_worker(servers.kafka, exactly_once))
         stack.callback(lambda: log_path.write_bytes(self.process.log_path.read_bytes()))
 

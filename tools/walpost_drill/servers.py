@@ -4,7 +4,16 @@ import contextlib
 from dataclasses import dataclass
 
 from walpost_drill.load import TOPIC, WITNESS_TABLE
-from walpost_lab import Database, Kafka, Postgres, Proxy, outbox, postgres_versions, wait_until
+from walpost_lab import (
+    Database,
+    Kafka,
+    Postgres,
+    Proxy,
+    outbox,
+    postgres_versions,
+    roles,
+    wait_until,
+)
 
 SLOT = "orders_outbox"
 FIRST_WITH_FAILOVER_SLOTS = 17
@@ -39,16 +48,19 @@ class Servers:
         self.primary = stack.enter_context(Postgres(version, settings=_POSTGRES))
         self.primary.create_database(_DATABASE)
         self.database.execute(f"{outbox.DEBEZIUM_TABLE}; {WITNESS_TABLE}")
+        self.database.execute(f"CREATE PUBLICATION {roles.PUBLICATION} FOR TABLE outbox")
+        self.relay_login = roles.relay(self.database)
         self.database_proxy = stack.enter_context(Proxy(self.primary.port))
         self.standby: Postgres | None = None
         if needs.standby:
             self.standby = stack.enter_context(self.primary.standby(failover_slots=True))
         properties = _CLUSTER if needs.brokers > 1 else {}
         self.kafka = stack.enter_context(
-            Kafka(needs.brokers, properties=properties, proxied=needs.proxies)
+            Kafka(needs.brokers, properties=properties, proxied=needs.proxies, authorizing=True)
         )
+        self.kafka.allow_connector(SLOT, TOPIC)
         self.kafka.create_topic(TOPIC)
-        self.bootstrap = self.kafka.address("PROXIED" if needs.proxies else "PLAINTEXT")
+        self.bootstrap = self.kafka.address("PROXIED" if needs.proxies else "LOGIN")
 
     @property
     def database(self) -> Database:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
     AdminClient,
     AlterConfigOpType,
     ClusterMetadata,
@@ -18,6 +20,7 @@ from confluent_kafka.admin import (
 )
 from confluent_kafka.cimpl import NewTopic
 
+from walpost_lab import acls
 from walpost_lab.cache import cached
 from walpost_lab.java import jars, java_command, write_properties
 from walpost_lab.ports import HOST, free_port
@@ -84,6 +87,7 @@ class Kafka(Server):
         listeners: Mapping[str, str] | None = None,
         advertised_host: str = HOST,
         proxied: bool = False,
+        authorizing: bool = False,
         format_arguments: Sequence[str] = (),
         full_speed: bool = False,
         heap: str = "1g",
@@ -93,12 +97,19 @@ class Kafka(Server):
         They advertise `advertised_host`; see `address`. The lab's own clients always use the
         plain listener, `bootstrap`, as the anonymous user. With `proxied`, clients that start from
         `address("PROXIED")` reach each broker only through its entry in `proxies`.
+        With `authorizing`, that listener and `address("LOGIN")` ask for one of the logins of
+        `acls`, which may do only what `allow` and `allow_connector` grant.
         `format_arguments` go to `kafka-storage format`, as ["--add-scram", "..."].
         """
         super().__init__("kafka")
         self._protocols = {"CONTROLLER": "PLAINTEXT", "PLAINTEXT": "PLAINTEXT", **(listeners or {})}
         if proxied:
             self._protocols["PROXIED"] = "PLAINTEXT"
+        self.authorizing = authorizing
+        if authorizing:
+            guarded = ["LOGIN", *(["PROXIED"] if proxied else [])]
+            self._protocols |= dict.fromkeys(guarded, "SASL_PLAINTEXT")
+            properties = acls.broker_properties(guarded) | {**(properties or {})}
         self._advertised_host = advertised_host
         self._format_arguments = list(format_arguments)
         self._cluster_id = _random_id()
@@ -196,6 +207,14 @@ class Kafka(Server):
         admin.incremental_alter_configs([resource])[resource].result()
         wait_until(lambda: config.items() <= self.topic_config(topic).items(), "the new config")
 
+    def allow(self, user: str, resource: str, name: str, *operations: str) -> None:
+        """Adds ACLs, as ("topic", "orders", "Write"). A name that ends in * is a prefix."""
+        self._create_acls(acls.bindings(user, acls.Grant(resource, name, operations)))
+
+    def allow_connector(self, prefix: str, *events: str) -> None:
+        """Adds the ACLs that the manual lists. By default, event topics start with `prefix`."""
+        self._create_acls(acls.documented(prefix, events or [f"{prefix}*"]))
+
     def reader(self, topic: str, *, read_committed: bool = True) -> Reader:
         return Reader(self.bootstrap, topic, read_committed=read_committed)
 
@@ -223,6 +242,23 @@ class Kafka(Server):
             except TimeoutError as error:
                 raise TimeoutError(f"{error}, and saw {len(records)}") from None
             return _in_order([*records, *reader.to_end()])
+
+    def _create_acls(self, bindings: list[AclBinding]) -> None:
+        admin = self.admin()
+        for creation in admin.create_acls(list(dict.fromkeys(bindings))).values():
+            creation.result()
+        # The controller has them now, but a broker enforces them only once it has read its log.
+        last = bindings[-1]
+        same = AclBindingFilter(
+            last.restype,
+            last.name,
+            last.resource_pattern_type,
+            last.principal,
+            last.host,
+            last.operation,
+            last.permission_type,
+        )
+        wait_until(lambda: admin.describe_acls(same).result(), "the new ACLs")
 
     def _connect(self) -> tuple[AdminClient, ClusterMetadata]:
         """Waits out the moment for which a broker that was frozen is fenced."""

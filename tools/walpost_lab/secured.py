@@ -10,16 +10,12 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from confluent_kafka.admin import (
-    AclBinding,
-    AclOperation,
-    AclPermissionType,
-    ResourcePatternType,
-    ResourceType,
     ScramCredentialInfo,
     ScramMechanism,
     UserScramCredentialUpsertion,
 )
 
+from walpost_lab.acls import AUTHORIZER, jaas
 from walpost_lab.cache import cache_directory, cached, fetch
 from walpost_lab.certificates import Identity
 from walpost_lab.kafka import Kafka
@@ -33,14 +29,6 @@ USER = "relay"
 PASSWORD = 'a "quoted\\ pass; word='
 OAUTH_SECRET = "oauth-secret"
 OAUTH_SCOPE = "kafka"
-
-_LOGIN = "org.apache.kafka.common.security"
-
-
-def jaas(module: str, **options: str) -> str:
-    """A value for sasl.jaas.config. `module` is as "plain.PlainLoginModule"."""
-    pairs = " ".join(f"{name}={json.dumps(value)}" for name, value in options.items())
-    return f"{_LOGIN}.{module} required {pairs};"
 
 
 def secured_postgres(authority: Identity) -> Postgres:
@@ -86,7 +74,7 @@ class SecuredKafka(Kafka):
                 "listener.name.mtls.ssl.client.auth": "required",
                 "sasl.enabled.mechanisms": ",".join(logins).upper(),
                 **{f"listener.name.sasl.{name}.sasl.jaas.config": v for name, v in logins.items()},
-                "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "authorizer.class.name": AUTHORIZER,
                 "super.users": f"User:ANONYMOUS;User:{USER};User:CN={USER}",
             },
         )
@@ -97,20 +85,6 @@ class SecuredKafka(Kafka):
         admin = self.admin()
         change = UserScramCredentialUpsertion(USER, credential, PASSWORD.encode())
         admin.alter_user_scram_credentials([change])[USER].result()
-
-    def allow(self, user: str, resource: str, name: str, operation: str) -> None:
-        """Adds an ACL, as ("topic", "orders", "Write"). A name that ends in * is a prefix."""
-        binding = AclBinding(
-            ResourceType[resource.upper().replace(" ", "_")],
-            name.removesuffix("*"),
-            ResourcePatternType.PREFIXED if name.endswith("*") else ResourcePatternType.LITERAL,
-            f"User:{user}",
-            "*",
-            AclOperation[operation.upper().replace("CONFIGS", "_CONFIGS")],
-            AclPermissionType.ALLOW,
-        )
-        admin = self.admin()
-        admin.create_acls([binding])[binding].result()
 
 
 class _TokenHandler(BaseHTTPRequestHandler):

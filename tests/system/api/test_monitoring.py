@@ -146,6 +146,7 @@ def test_a_held_event_is_named_in_health_and_in_a_json_log_without_its_payload(r
     router["table.fields.additional.placement"] = "event_type:header"
     rig.config |= {f"transforms.outbox.{key}": value for key, value in router.items()}
     rig.config["table.include.list"] = "public.outbox_event"
+    rig.publish("TABLE outbox_event")
     relay = rig.start(arguments=["--log-format", "JSON"])
     event_id = rig.database.value(
         """INSERT INTO outbox_event (id, aggregate_type, aggregate_id, event_type, event_key,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
-from walpost_lab import Connect, Database, Kafka, Postgres, Relay, wait_until
+from walpost_lab import Connect, Database, Kafka, Postgres, Relay, acls, roles, wait_until
 
 from .case import CATCH_UP, Case
 from .transcript import Capture
@@ -67,7 +67,7 @@ def debezium(connect: Connect) -> Start:
 def walpost(kafka: Kafka) -> Start:
     @contextlib.contextmanager
     def start(database: Database, config: Mapping[str, str]) -> Iterator[Connector]:
-        with Relay(config, kafka.bootstrap) as relay:
+        with Relay(*with_least_rights(config, database, kafka)) as relay:
             try:
                 yield Walpost(relay, database, config["slot.name"])
             except TimeoutError as error:
@@ -75,6 +75,35 @@ def walpost(kafka: Kafka) -> Start:
             print(*re.findall(".*held at event.*", relay.log), sep="\n", end="")
 
     return start
+
+
+def with_least_rights(
+    config: Mapping[str, str], database: Database, kafka: Kafka
+) -> tuple[dict[str, str], str]:
+    """The config and the brokers for a walpost that has only the rights that the manual lists."""
+    if not database.rows("SELECT FROM pg_publication"):
+        database.execute(_debeziums_publication(config, database))
+    # The transforms of a case may put the prefix anywhere in a topic's name.
+    kafka.allow_connector(config["topic.prefix"], "*")
+    login = {"database.user": roles.relay(database).user} | acls.login()
+    return {**config, **login}, kafka.address("LOGIN")
+
+
+def _debeziums_publication(config: Mapping[str, str], database: Database) -> str:
+    """The statement by which the owner makes what Debezium, as a superuser, makes by itself."""
+    mode = config.get("publication.autocreate.mode", "all_tables")
+    target = "FOR ALL TABLES" if mode == "all_tables" else ""
+    if mode == "filtered":
+        sql = """SELECT string_agg(format('%%I.%%I', schemaname, tablename), ', ') FROM pg_tables
+                 WHERE schemaname = 'public' AND schemaname || '.' || tablename ~* %s"""
+        patterns = config.get("table.include.list", ".*").replace(",", "|")
+        target = f"FOR TABLE {database.value(sql, [f'^({patterns})$'])}"
+    skipped = config.get("skipped.operations", "").split(",")
+    names = {"c": "insert", "u": "update", "d": "delete", "t": "truncate"}
+    operations = ", ".join(name for letter, name in names.items() if letter not in skipped)
+    via_root = config.get("publish.via.partition.root", "false")
+    options = f"publish = '{operations}', publish_via_partition_root = {via_root}"
+    return f"CREATE PUBLICATION {roles.PUBLICATION} {target} WITH ({options})"
 
 
 def connector_config(case: Case, database: Database) -> dict[str, str]:

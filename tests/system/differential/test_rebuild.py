@@ -7,7 +7,7 @@ import pytest
 from walpost_lab import Database, Process, Record, wait_until
 
 from .case import BARE_JSON, Case
-from .connectors import connector_config
+from .connectors import connector_config, with_least_rights
 
 KEYS = {"accounts": "aid", "branches": "bid", "history": "hid", "tellers": "tid"}
 # Deletes, and changes of key, which pgbench's own script lacks.
@@ -62,6 +62,7 @@ def pgbench(postgres, database, tmp_path, full):
 def test_events_rebuild_every_table(database, kafka, pgbench, start_relay, name, full):
     own = {"name": name, "slot.name": name, "topic.prefix": name}
     config = connector_config(Case("pgbench", CONFIG, "", []), database) | own
+    connector = with_least_rights(config, database, kafka)
 
     def let_pgbench_work(transactions: int) -> None:
         count = "SELECT count(*) FROM pgbench_history"
@@ -70,14 +71,14 @@ def test_events_rebuild_every_table(database, kafka, pgbench, start_relay, name,
 
     with database.connect() as gate:
         gate.execute(f"SELECT pg_advisory_lock({GATE})")
-        relay = start_relay(config, kafka.bootstrap)
+        relay = start_relay(*connector)
         kafka.wait_for_records(f"{name}.public.pgbench_accounts", 5000)
         let_pgbench_work(200)
         relay.kill()
         assert "snapshot finished" not in relay.log
 
     for _ in range(10 if full else 2):
-        relay = start_relay(config, kafka.bootstrap)
+        relay = start_relay(*connector)
         relay.wait_for_log("streaming from", timeout=240)
         let_pgbench_work(200)
         relay.kill()
@@ -86,7 +87,7 @@ def test_events_rebuild_every_table(database, kafka, pgbench, start_relay, name,
     sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'"
     wait_until(lambda: database.value(sessions) == 0, "pgbench's sessions to end")
     end = database.current_lsn()
-    relay = start_relay(config, kafka.bootstrap)
+    relay = start_relay(*connector)
     relay.wait_until(lambda: database.confirmed_lsn(name) >= end, "the relay to catch up", 240)
 
     for table, key in KEYS.items():

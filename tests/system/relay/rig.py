@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import psycopg
 
 from tests.system.relay.audit import Audit, event_id, event_number
-from walpost_lab import Proxy, Relay, outbox, run_walpost, wait_until
+from walpost_lab import Proxy, Relay, acls, outbox, roles, run_walpost, wait_until
 
 EXACTLY_ONCE = {"exactly.once.support": "required"}
 MEMORY_BOUND_BYTES = 64 << 20
 STOPPED_TO_PROTECT_DATA = 3
+_RECONCILING_COMMANDS = ("verify", "replay", "prune")
 
 _INSERT = """
 WITH events AS (
@@ -38,11 +39,21 @@ class Events:
 
 
 class Rig:
-    """Events go to `topic`. Only one thread may write them at a time."""
+    """Events go to `topic`. Only one thread may write them at a time.
+
+    The test itself is a superuser of both servers, and owns the tables and the publication.
+    walpost has only the rights that the manual lists, unless the test gives it more.
+    """
 
     def __init__(self, postgres, database, kafka, name, start_relay, stack):
         self.postgres, self.database, self.kafka, self.name = postgres, database, kafka, name
-        self.config = outbox.connector_config(database, name)
+        login = roles.relay(database)
+        self.role = login.user
+        self.config = outbox.connector_config(login, name)
+        self.owner_login = {"database.user": database.user}
+        self.publish("TABLE outbox")
+        if kafka.authorizing:
+            kafka.allow_connector(name)
         self.bootstrap = kafka.bootstrap
         self.topic = f"{name}.events"
         self.position_topic = f"__walpost-position.{name}.{name}"
@@ -54,8 +65,46 @@ class Rig:
         self._reader = stack.enter_context(kafka.reader(self.topic))
         self._next_number = 1
 
+    def publish(self, target: str) -> None:
+        """Lets the owner make the publication anew, as for "TABLE a, b" or "ALL TABLES"."""
+        self.unpublish()
+        self.database.execute(f"CREATE PUBLICATION {roles.PUBLICATION} FOR {target}")
+
+    def unpublish(self) -> None:
+        self.database.execute(f"DROP PUBLICATION IF EXISTS {roles.PUBLICATION}")
+
+    def own_tables(self) -> None:
+        """Leaves the publication to walpost, which gets the tables that exist now."""
+        made_by_owner = "SELECT true FROM pg_publication WHERE pubowner = current_user::regrole"
+        if self.database.value(made_by_owner):
+            self.unpublish()
+        roles.give_tables(self.database, self.role)
+
+    def as_superuser(self) -> None:
+        """Leaves the publication to walpost, even one of all tables."""
+        self.unpublish()
+        self.database.execute(f"ALTER ROLE {self.role} SUPERUSER")
+
+    def allow_polling(self, table: str) -> None:
+        roles.allow_polling(self.database, self.role, table)
+
+    def allow(self, resource: str, name: str, *operations: str) -> None:
+        """Gives walpost more ACLs, as ("topic", "orders", "Write")."""
+        for user in (acls.RELAY, acls.RECONCILER):
+            self.kafka.allow(user, resource, name, *operations)
+
+    def connector(self, command: str = "run") -> tuple[dict, str | None]:
+        """The config and the brokers, with the logins that the manual recommends for `command`."""
+        config = dict(self.config)
+        if command == "prune" and config.get("database.user") == self.role:
+            config["database.user"] = roles.pruner(self.database, self.role).user
+        if not self.kafka.authorizing or self.bootstrap != self.kafka.bootstrap:
+            return config, self.bootstrap
+        user = acls.RECONCILER if command in _RECONCILING_COMMANDS else acls.RELAY
+        return acls.login(user) | config, self.kafka.address("LOGIN")
+
     def launch(self, **options) -> Relay:
-        return self._start_relay(self.config, self.bootstrap, **options)
+        return self._start_relay(*self.connector(), **options)
 
     def start(self, **options) -> Relay:
         """Launches a relay, and waits until it streams."""
@@ -64,7 +113,7 @@ class Rig:
         return relay
 
     def command(self, command, *arguments):
-        done = run_walpost(command, self.config, self.bootstrap, arguments=arguments)
+        done = run_walpost(command, *self.connector(command), arguments=arguments)
         print(f"--- walpost {command} {' '.join(arguments)}\n{done.stdout}{done.stderr}")
         return done
 

@@ -46,8 +46,19 @@ class ShapedRig(Rig):
             self._columns = "aggregate_type, event_key, event_type, aggregate_id, event_version"
             self._extra = ", n, 1"
             self.config |= _OWN_NAMES
-        self.config |= {"table.include.list": f"public.{self.table}", "walpost.source": source}
+        self.config["table.include.list"] = f"public.{self.table}"
+        self.read_by(source)
         return self
+
+    def read_by(self, source: str) -> None:
+        """Gives walpost what "slot" or "polling" needs, and takes away what it does not."""
+        self.config["walpost.source"] = source
+        self.database.execute(f"ALTER ROLE {self.role} {'NO' if self.polls else ''}REPLICATION")
+        if self.polls:
+            self.unpublish()
+            self.allow_polling(self.table)
+        else:
+            self.publish(f"TABLE {self.table} WITH (publish_via_partition_root)")
 
     @property
     def polls(self) -> bool:
@@ -58,6 +69,8 @@ class ShapedRig(Rig):
         self.database.execute("DROP TABLE outbox")
         for script in scripts:
             self.database.execute((SQL / script).read_text())
+        if "walpost.source" in self.config:
+            self.read_by(self.config["walpost.source"])
 
     def start(self, **options):
         relay = self.launch(**options)

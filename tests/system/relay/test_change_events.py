@@ -1,6 +1,7 @@
 """Plain change events: large values, changing tables, and columns that must stay hidden."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -15,6 +16,8 @@ def capture(rig, table, config=None):
     """Replaces the outbox router. Returns the table's topic."""
     rig.config = {key: value for key, value in rig.config.items() if "transforms" not in key}
     rig.config |= {"table.include.list": f"public.{table}"} | (config or {})
+    all_tables = rig.config["publication.autocreate.mode"] == "all_tables"
+    rig.publish("ALL TABLES" if all_tables else f"TABLE {table}")
     return f"{rig.name}.public.{table}"
 
 
@@ -57,7 +60,10 @@ def test_a_new_table_has_its_key_though_its_commit_is_streamed_before_it_is_visi
 def test_a_relay_that_counts_as_the_synchronous_standby_does_not_wait_for_itself(make_rig):
     rig = make_rig(settings={"synchronous_standby_names": "*", "synchronous_commit": "local"})
     relay = rig.start()
-    rig.commit(then="SET synchronous_commit = on")
+    pool = ThreadPoolExecutor()
+    commit = pool.submit(rig.commit, then="SET synchronous_commit = on")
+    pool.shutdown(wait=False)  # A commit that hangs must fail the test, not hang it too.
+    commit.result(timeout=30)
     rig.assert_nothing_lost(once=True)
     assert "not yet visible" not in relay.log
 

@@ -29,6 +29,7 @@ def statements(messages):
 
 
 def test_a_sound_setup_passes_and_is_left_as_it_was(rig):
+    rig.own_tables()
     rig.commit(3)
     report = check(rig)
 
@@ -86,6 +87,7 @@ def test_a_binary_payload_is_previewed_in_hexadecimal(rig):
 
 def test_one_report_holds_all_the_sql_that_a_new_role_and_server_need(make_rig):
     rig = make_rig(settings={"wal_level": "replica"})
+    rig.unpublish()
     rig.database.execute(f"CREATE ROLE {rig.name} LOGIN PASSWORD '{rig.database.password}'")
     rig.config["database.user"] = rig.name
     rig.commit(3)
@@ -190,6 +192,8 @@ def test_a_running_relay_is_not_disturbed(rig):
 
 
 def test_only_the_differences_that_apply_are_listed(rig):
+    rig.own_tables()
+
     def subjects():
         return [text.split(":")[0] for text in findings(check(rig), "note", "difference")]
 

@@ -19,8 +19,9 @@ def asking(rig, stack, tmp_path):
 
     def start():
         config = tmp_path / "connector.json"
-        config.write_text(json.dumps(rig.config))
-        command = [walpost_binary(), "drop", config, "--bootstrap-servers", rig.bootstrap]
+        keys, bootstrap = rig.connector("drop")
+        config.write_text(json.dumps(keys))
+        command = [walpost_binary(), "drop", config, "--bootstrap-servers", bootstrap]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         drop = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
         stack.callback(drop.kill)
@@ -36,6 +37,7 @@ def asking(rig, stack, tmp_path):
 
 def test_a_dropped_connector_leaves_nothing_and_starts_afresh(versioned_rig):
     rig = versioned_rig
+    rig.own_tables()
     relay = rig.start()
     rig.commit(2)
     rig.assert_nothing_lost()
@@ -78,6 +80,7 @@ def test_only_the_connectors_name_confirms(rig, asking):
 
 
 def test_a_publication_that_another_slot_may_read_stays(rig):
+    rig.own_tables()
     rig.stop(rig.start())
     first, other = dict(rig.config), f"{rig.name}_other"
     rig.config["slot.name"] = other
@@ -97,7 +100,6 @@ def test_a_publication_that_another_slot_may_read_stays(rig):
 
 
 def test_what_walpost_did_not_make_stays(rig, postgres):
-    rig.database.execute("CREATE PUBLICATION dbz_publication FOR TABLE outbox")
     postgres.admin.execute("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [rig.name])
     refusal = rig.command("drop", "--yes")
     postgres.admin.execute("SELECT pg_drop_replication_slot(%s)", [rig.name])

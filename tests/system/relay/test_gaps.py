@@ -141,6 +141,7 @@ def test_another_server_under_the_same_config_stops_the_relay(rig, make_rig):
 
 def test_a_slot_older_than_its_publication_stops_the_relay(versioned_rig):
     rig = versioned_rig
+    rig.unpublish()
     rig.config["snapshot.mode"] = "no_data"
     rig.create_slot()
     events = rig.commit(10)
@@ -168,10 +169,12 @@ PUBLICATION_FAULTS = {
 @pytest.mark.parametrize("fault", PUBLICATION_FAULTS)
 def test_an_outbox_that_stops_being_published_stops_the_relay(versioned_rig, fault):
     rig = versioned_rig
+    rig.own_tables()  # So that `recover` can publish the table again.
     relay = rig.start()
     rig.commit(10)
     rig.assert_nothing_lost()
     rig.database.execute(PUBLICATION_FAULTS[fault])
+    rig.own_tables()
     skipped = rig.commit(10)
     rig.write_noise()
 

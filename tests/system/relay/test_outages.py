@@ -116,6 +116,7 @@ def test_a_database_restart_under_load_is_ridden_out(versioned_rig, ending):
     rig = versioned_rig
     rig.config["heartbeat.interval.ms"] = "100"
     rig.config["heartbeat.action.query"] = "INSERT INTO noise VALUES (1)"
+    rig.database.execute(f"GRANT INSERT ON noise TO {rig.role}")
     relay = rig.start()
     with rig.load():
         for restart in (1, 2):

@@ -26,7 +26,7 @@ def test_gives_the_records_of_the_slot(shaped, shape):
     rig.stop(relay)
     rig.drop_slot()
 
-    rig.config["walpost.source"] = "polling"
+    rig.read_by("polling")
     rig.deliver()
 
     copies = {}
@@ -42,6 +42,7 @@ def test_drop_says_how_to_drop_the_slot_from_before_polling(shaped):
     rig = shaped("B", "slot")
     rig.stop(rig.start())
     rig.config["walpost.source"] = "polling"
+    rig.allow_polling(rig.table)
     rig.deliver()
     done = rig.command("drop", "--yes")
     assert (done.returncode, "add --set walpost.source=slot" in done.stdout) == (0, True)
@@ -275,7 +276,7 @@ def test_moving_to_the_slot_sends_the_pending_rows_and_no_others(shaped, mode):
     rig.deliver()
     rig.commit(20)
 
-    rig.config["walpost.source"] = "slot"
+    rig.read_by("slot")
     with rig.load():
         relay = rig.start()
         rig.wait_for_more_commits(9)

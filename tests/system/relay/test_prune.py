@@ -3,6 +3,7 @@
 import pytest
 
 from tests.system.relay.shapes import EVERY_WAY, ShapedRig, nonzero
+from walpost_lab import roles
 
 OLD = "10 days"
 
@@ -178,6 +179,7 @@ def test_drops_whole_partitions_but_none_with_an_unsent_row(shaped, source):
     rig.database.execute(
         "SELECT create_outbox_partitions(3, (now() AT TIME ZONE 'UTC')::date - 12)"
     )
+    roles.give_tables(rig.database, rig.role)  # Only a partition's owner can drop it.
     old = "SELECT relname FROM pg_class WHERE relispartition AND relkind = 'r' ORDER BY 1 LIMIT 3"
     empty, whole, mixed = [f"public.{name}" for (name,) in rig.database.rows(old)]
     rig.commit(2, age="30 days")
@@ -206,6 +208,7 @@ def test_touches_no_other_table_and_wants_a_unit(shaped):
         """CREATE TABLE orders (id int PRIMARY KEY, created_at timestamptz);
         INSERT INTO orders VALUES (1, '2001-01-01')"""
     )
+    rig.publish("TABLE outbox, orders")
     rig.config |= {
         "table.include.list": "public.outbox,public.orders",
         "transforms.outbox.predicate": "is_outbox",

@@ -26,6 +26,10 @@ def set_mode(rig, mode):
 def test_a_publication_that_walpost_makes_breaks_no_write(versioned_rig, mode, tables):
     rig = versioned_rig
     set_mode(rig, mode)
+    if mode == "all_tables":
+        rig.as_superuser()
+    else:
+        rig.own_tables()
     rig.database.execute("ALTER TABLE outbox DROP CONSTRAINT outbox_pkey")
     rig.write_noise()
     rig.start()
@@ -38,6 +42,7 @@ def test_a_publication_that_walpost_makes_breaks_no_write(versioned_rig, mode, t
 
 
 def test_disabled_needs_a_publication_and_leaves_it_alone(rig):
+    rig.unpublish()
     set_mode(rig, "disabled")
     rig.config["publication.name"] = "by_hand"
     refused = rig.launch()
@@ -55,7 +60,7 @@ def test_disabled_needs_a_publication_and_leaves_it_alone(rig):
 
 def test_a_publication_that_lacks_the_outbox_is_not_streamed_in_silence(rig):
     set_mode(rig, "disabled")
-    rig.database.execute("CREATE PUBLICATION dbz_publication FOR TABLE noise")
+    rig.publish("TABLE noise")
     relay = rig.launch()
 
     assert relay.wait() != 0
@@ -64,6 +69,7 @@ def test_a_publication_that_lacks_the_outbox_is_not_streamed_in_silence(rig):
 
 
 def test_no_tables_makes_an_empty_publication_for_others_to_fill(rig):
+    rig.own_tables()
     set_mode(rig, "no_tables")
     rig.start()
     assert rig.published_tables() == set()
@@ -74,8 +80,10 @@ def test_no_tables_makes_an_empty_publication_for_others_to_fill(rig):
 
 
 def test_filtered_adds_a_table_that_joins_the_include_list(rig):
+    rig.own_tables()
     rig.stop(rig.start())
     rig.database.execute('CREATE TABLE "Second ""Outbox"";" (LIKE outbox INCLUDING ALL)')
+    rig.own_tables()
     rig.config["table.include.list"] = "public.outbox,public.second.*"
     rig.start()
     rig.commit(1, then='INSERT INTO "Second ""Outbox"";" SELECT * FROM outbox')
@@ -85,6 +93,7 @@ def test_filtered_adds_a_table_that_joins_the_include_list(rig):
 
 
 def test_an_exclude_list_keeps_other_tables_from_the_router(rig):
+    rig.as_superuser()
     set_mode(rig, "all_tables")
     del rig.config["table.include.list"]
     rig.config["table.exclude.list"] = "public.noise"
@@ -97,6 +106,7 @@ def test_an_exclude_list_keeps_other_tables_from_the_router(rig):
 
 
 def test_an_unlogged_outbox_is_refused(rig):
+    rig.own_tables()
     rig.database.execute("ALTER TABLE outbox SET UNLOGGED")
     relay = rig.launch()
 
@@ -109,12 +119,11 @@ def test_an_unlogged_outbox_is_refused(rig):
 def test_a_captured_parent_captures_its_partitions(versioned_rig, publication):
     rig = versioned_rig
     rig.database.execute(PARTITIONED_OUTBOX)
-    if publication != "walposts":
+    if publication == "walposts":
+        rig.own_tables()
+    else:
         set_mode(rig, "disabled")
-        rig.database.execute(
-            "CREATE PUBLICATION dbz_publication FOR TABLE outbox"
-            f" WITH (publish_via_partition_root = {publication == 'by_root'})"
-        )
+        rig.publish(f"TABLE outbox WITH (publish_via_partition_root = {publication == 'by_root'})")
     rig.commit(5)
     relay = rig.start()
     rig.commit(5)

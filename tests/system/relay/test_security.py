@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from tests.system.relay.rig import EXACTLY_ONCE
-from walpost_lab import secured
+from walpost_lab import acls, secured
+from walpost_lab.acls import jaas
 from walpost_lab.certificates import STORE_PASSWORD, Identity
 from walpost_lab.java import write_properties
 from walpost_lab.ports import HOST
-from walpost_lab.secured import PASSWORD, SERVER_NAME, USER, jaas
+from walpost_lab.secured import PASSWORD, SERVER_NAME, USER
 
 WRONG = "wrong-password"
 MANUAL = Path(__file__).parents[3] / "docs" / "security.md"
@@ -42,8 +43,8 @@ def kafka(authority):
 @pytest.fixture(scope="module")
 def postgres(authority):
     with secured.secured_postgres(authority) as postgres:
-        postgres.admin.execute(f"CREATE ROLE {USER} SUPERUSER LOGIN PASSWORD $${PASSWORD}$$")
-        postgres.admin.execute("CREATE ROLE certified SUPERUSER LOGIN")
+        postgres.admin.execute(f"CREATE ROLE {USER} LOGIN REPLICATION PASSWORD $${PASSWORD}$$")
+        postgres.admin.execute("CREATE ROLE certified LOGIN REPLICATION")
         yield postgres
 
 
@@ -86,6 +87,7 @@ def use_database_tls(rig, authority, **settings):
         "sslmode": "verify-full",
         "sslrootcert": authority.certificate,
     } | settings
+    rig.database.execute(f"GRANT {rig.role} TO {settings['user']}")
     rig.config |= {f"database.{key}": str(value) for key, value in settings.items()}
 
 
@@ -292,19 +294,27 @@ def test_oauth_with_a_newer_librdkafka(rig, authority, newer_librdkafka, stack):
     assert_relays(rig, env=newer_librdkafka)
 
 
-def grant_documented_acls(rig, needs):
-    """Grants the rows of the manual's table of ACLs whose last cell is among `needs`."""
+def documented_acls():
+    """The rows of the manual's table of ACLs: each grant, and what it is needed for."""
     section = MANUAL.read_text().partition("### ACLs")[2]
     rows = [line.strip("|").split("|") for line in section.splitlines() if "`" in line[:30]]
     for resource, operations, need in (row for row in rows if len(row) == 3):
-        if need.strip() not in needs:
-            continue
         kind, name, _ = resource.split("`")
+        allowed = tuple(operation.strip() for operation in operations.split(","))
+        yield acls.Grant(kind.strip().lower(), name, allowed), need.strip()
+
+
+def test_the_other_tests_have_the_documented_acls_and_no_more():
+    assert {grant for grant, _ in documented_acls()} == set(acls.RELAY_GRANTS)
+
+
+def grant_documented_acls(rig, needs):
+    for grant in (grant for grant, need in documented_acls() if need in needs):
+        name = grant.name
         for word in ("PREFIX", "SLOT"):
             name = name.replace(word, rig.name)
         name = name.replace("EVENTS", rig.topic).replace("OFFSETS", f"{rig.name}-offsets")
-        for operation in operations.split(","):
-            rig.kafka.allow("limited", kind.strip(), name, operation.strip())
+        rig.kafka.allow("limited", grant.resource, name, *grant.operations)
 
 
 @pytest.mark.parametrize("exactly_once", [True, *in_full(False)])

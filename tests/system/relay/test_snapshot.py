@@ -75,18 +75,12 @@ def test_a_select_override_chooses_the_rows(rig):
 
 def test_row_security_cannot_silently_hide_rows(rig):
     rig.commit(10)
-    rig.database.execute(f"""
-        CREATE ROLE {rig.name} LOGIN REPLICATION PASSWORD '{rig.database.password}';
-        GRANT SELECT ON outbox TO {rig.name};
-        CREATE PUBLICATION dbz_publication FOR TABLE outbox;
-        ALTER TABLE outbox ENABLE ROW LEVEL SECURITY
-    """)
-    rig.config["database.user"] = rig.name
+    rig.database.execute("ALTER TABLE outbox ENABLE ROW LEVEL SECURITY")
     relay = rig.launch()
     assert relay.wait() != 0
     assert "row-level security" in relay.log
 
-    rig.database.execute(f"ALTER ROLE {rig.name} BYPASSRLS")
+    rig.database.execute(f"ALTER ROLE {rig.role} BYPASSRLS")
     rig.start()
     rig.assert_nothing_lost()
 

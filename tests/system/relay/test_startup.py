@@ -95,6 +95,7 @@ def test_a_start_blocked_by_an_open_transaction_names_it_and_stops_cleanly(rig):
 
 def test_a_role_that_owns_nothing_is_given_the_sql_that_an_owner_must_run(versioned_rig):
     rig = versioned_rig
+    rig.unpublish()
     rig.database.execute(f"CREATE ROLE {rig.name} LOGIN PASSWORD '{rig.database.password}'")
     rig.config["database.user"] = rig.name
     rig.commit(3)
@@ -120,10 +121,7 @@ def test_a_role_that_owns_nothing_is_given_the_sql_that_an_owner_must_run(versio
 
 def test_a_role_is_judged_by_what_the_server_allows_it(rig):
     """On managed services the role catalog says no, and the server says yes."""
-    rig.database.execute(f"""
-        CREATE ROLE {rig.name} LOGIN REPLICATION PASSWORD '{rig.database.password}';
-        GRANT SELECT ON outbox TO {rig.name};
-        CREATE PUBLICATION dbz_publication FOR TABLE outbox;
+    rig.database.execute("""
         SET allow_system_table_mods = on;
         ALTER VIEW pg_catalog.pg_roles RENAME TO real_roles
     """)
@@ -136,7 +134,6 @@ def test_a_role_is_judged_by_what_the_server_allows_it(rig):
         CREATE VIEW pg_catalog.pg_roles AS SELECT {", ".join(masked)} FROM real_roles;
         GRANT SELECT ON pg_catalog.pg_roles TO PUBLIC
     """)
-    rig.config["database.user"] = rig.name
     rig.commit(3)
     rig.start()
     rig.commit(3)

@@ -42,8 +42,9 @@ def test_from_new_to_a_gap(versioned_rig):
 def test_watching_sees_a_hold_come_and_go(rig, stack, tmp_path):
     rig.start()
     config = tmp_path / "connector.json"
-    config.write_text(json.dumps(rig.config))
-    command = [walpost_binary(), "status", config, "--bootstrap-servers", rig.bootstrap]
+    keys, bootstrap = rig.connector("status")
+    config.write_text(json.dumps(keys))
+    command = [walpost_binary(), "status", config, "--bootstrap-servers", bootstrap]
     watch = Process([*command, "--watch", "--json", "--interval=100ms"], tmp_path / "watch.log")
     stack.callback(watch.kill)
 
@@ -63,7 +64,6 @@ def test_watching_sees_a_hold_come_and_go(rig, stack, tmp_path):
 
 
 def test_a_slot_that_walpost_has_not_taken_over(rig):
-    rig.database.execute("CREATE PUBLICATION dbz_publication FOR TABLE outbox")
     rig.create_slot()
     rig.commit()
     assert status(rig, "foreign", 1)["slot"]["lag_bytes"] > 0

@@ -158,6 +158,7 @@ def test_the_position_is_in_kafka_before_the_slot_is_acknowledged(rig):
 def test_heartbeats_are_sent_and_run_their_query(rig):
     rig.config["heartbeat.interval.ms"] = "100"
     rig.config["heartbeat.action.query"] = "INSERT INTO noise VALUES (1)"
+    rig.database.execute(f"GRANT INSERT ON noise TO {rig.role}")
     rig.start()
 
     for beat in rig.kafka.wait_for_records(f"__debezium-heartbeat.{rig.name}", 3):
@@ -178,6 +179,7 @@ def test_binary_payloads_pass_unchanged_beside_heartbeats(rig, delegate):
         rig.config["value.converter.delegate.converter.type"] = json_converter
         rig.config["value.converter.delegate.converter.type.schemas.enable"] = "false"
     rig.config["heartbeat.action.query"] = "INSERT INTO noise VALUES (1)"
+    rig.database.execute(f"GRANT INSERT ON noise TO {rig.role}")
     payloads = [bytes(range(256)), b"", b"\0" * 100_000]
     insert = "INSERT INTO outbox VALUES (gen_random_uuid(), %s, 'key', 'Created', %s)"
     rig.database.execute(insert, [rig.name, payloads[0]])
@@ -209,7 +211,7 @@ def test_providers_and_overrides_complete_a_config_file(rig, start_relay, tmp_pa
         connector,
         rig.bootstrap,
         arguments=["--set", f"database.port={rig.database.port}"],
-        env={"LAB_DATABASE_USER": rig.database.user},
+        env={"LAB_DATABASE_USER": rig.role},
     )
     rig.assert_nothing_lost(once=True)
     assert relay.stop() == 0

@@ -35,7 +35,7 @@ def start_debezium(rig, connect, stack, extra=None):
             stop_debezium(rig, connect)
 
     stack.callback(remove)
-    connect.register(rig.name, rig.config | (extra or {}))
+    connect.register(rig.name, rig.config | rig.owner_login | (extra or {}))
     wait_until(
         lambda: connect.task_running(rig.name) and (rig.slot or {}).get("active"), "a stream"
     )
@@ -146,7 +146,6 @@ def test_a_worker_killed_inside_a_transaction_leaves_a_safe_offset(rig, kafka, s
 def abandoned(rig):
     """A rig with a publication and a slot that walpost did not make, and five older rows."""
     rig.old_events = rig.commit(5)
-    rig.database.execute("CREATE PUBLICATION dbz_publication FOR TABLE outbox")
     rig.create_slot()
     rig.commit(5)
     return rig
