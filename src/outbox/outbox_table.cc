@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "walpost/base/status.h"
-#include "walpost/postgres/copy_snapshot.h"
+#include "walpost/postgres/copy_reader.h"
 #include "walpost/postgres/table_reader.h"
 #include "walpost/transform/event_router_options.h"
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "walpost/base/json.h"
 #include "walpost/base/status.h"
-#include "walpost/postgres/copy_snapshot.h"
+#include "walpost/postgres/copy_reader.h"
 
 namespace walpost {
 namespace {

@@ -8,22 +8,20 @@
 #include <future>
 #include <thread>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/cord.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
 namespace {
 
-constexpr char kSqlStateUrl[] = "walpost/sqlstate";
 constexpr absl::Duration kWaitSlice = absl::Milliseconds(100);
 constexpr absl::Duration kGraceAfterStop = absl::Seconds(2);
+constexpr absl::Duration kWaitForCancel = absl::Milliseconds(250);
 constexpr int kOldestServer = 140000;
 
 // Settings that a server version lacks are left out. Row security would hide rows from a snapshot
@@ -39,89 +37,13 @@ constexpr char kSessionSettings[] = R"sql(
     ('idle_in_transaction_session_timeout', '0')) AS wanted(name, value)
   WHERE pg_catalog.current_setting(name, true) IS NOT NULL)sql";
 
-std::string OneLine(absl::string_view text) {
-  std::vector<absl::string_view> lines;
-  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
-    if (!absl::StartsWith(line, "LOCATION:")) lines.push_back(absl::StripAsciiWhitespace(line));
-  }
-  return absl::StrJoin(lines, " ");
-}
+// The server then notices a relay that was killed while its statement waits for a lock. Not every
+// platform can, and setting it there is an error.
+constexpr char kNoticeLostClient[] = R"sql(
+  SELECT pg_catalog.set_config('client_connection_check_interval', '2s', false)
+  WHERE pg_catalog.version() LIKE '%linux%')sql";
 
-absl::StatusCode CodeOf(absl::string_view state, absl::string_view severity) {
-  if (state == "55006" || state == "42710" || state == "23505")
-    return absl::StatusCode::kAlreadyExists;
-  if (state == "42501" || absl::StartsWith(state, "28")) return absl::StatusCode::kPermissionDenied;
-  if (state == "53400") return absl::StatusCode::kResourceExhausted;
-  // Connection trouble, rollbacks, lack of resources, shutdowns, and DDL that got in between.
-  for (const absl::string_view passing : {"08", "40", "53", "57", "55P03", "25006"}) {
-    if (absl::StartsWith(state, passing)) return absl::StatusCode::kUnavailable;
-  }
-  // Whatever the server ends a session for, a new session may do well.
-  const bool lost = state.empty() || severity == "FATAL" || severity == "PANIC";
-  return lost ? absl::StatusCode::kUnavailable : absl::StatusCode::kUnknown;
-}
-
-// Leaves out the error's detail, which may quote a row.
-absl::Status ErrorOf(const PGresult* result) {
-  const auto field = [&](int code) {
-    return absl::NullSafeStringView(PQresultErrorField(result, code));
-  };
-  const absl::string_view state = field(PG_DIAG_SQLSTATE);
-  const absl::string_view hint = field(PG_DIAG_MESSAGE_HINT);
-  absl::Status status(CodeOf(state, field(PG_DIAG_SEVERITY_NONLOCALIZED)),
-                      absl::StrCat("PostgreSQL: ",
-                                   OneLine(state.empty() ? PQresultErrorMessage(result)
-                                                         : field(PG_DIAG_MESSAGE_PRIMARY)),
-                                   hint.empty() ? "" : ". ", hint));
-  status.SetPayload(kSqlStateUrl, absl::Cord(state));
-  return status;
-}
-
-// libpq gives no code for a failed connection, only its text, in which verbose mode puts the
-// SQLSTATE.
-absl::Status ConnectFailure(const PGconn* connection, Connection::Kind kind) {
-  const std::string text = OneLine(PQerrorMessage(connection));
-  const auto says = [&](absl::string_view part) { return absl::StrContains(text, part); };
-  const std::string message = absl::StrCat("PostgreSQL: ", text);
-  if (kind == Connection::Kind::kReplication && says("startup parameter")) {
-    return absl::UnimplementedError(absl::StrCat(
-        message,
-        ". Replication needs a direct connection to the server, not one through a pooler"));
-  }
-  if (kind == Connection::Kind::kReplication && says(" 42501: ")) {
-    return absl::PermissionDeniedError(absl::StrCat(
-        message, " An administrator must run: ALTER ROLE ", QuoteIdentifier(PQuser(connection)),
-        " REPLICATION; (on a managed service, grant its replication role instead)"));
-  }
-  if (says(" 28P01: ") || PQconnectionNeedsPassword(connection) != 0) {
-    return absl::PermissionDeniedError(
-        absl::StrCat(message, ". Check database.user and database.password"));
-  }
-  if (says(" 3D000: "))
-    return absl::NotFoundError(absl::StrCat(message, ". Check database.dbname"));
-  if (says(" 28000: ") || says(" 42501: ")) {
-    return absl::PermissionDeniedError(
-        absl::StrCat(message, ". Check database.user, its rights and the server's pg_hba.conf"));
-  }
-  if (says("certificate") || says("private key") || says("unknown ca") ||
-      says("SSL was required")) {
-    return absl::PermissionDeniedError(
-        absl::StrCat(message, ". Check database.hostname and the database.ssl* keys"));
-  }
-  return absl::UnavailableError(message);
-}
-
-// PQcancel blocks on a server that does not answer, so wait for it only briefly.
-void CancelInServer(PGconn* connection) {
-  std::packaged_task<void()> task([cancel = PQgetCancel(connection)] {
-    std::array<char, 256> error{};
-    PQcancel(cancel, error.data(), static_cast<int>(error.size()));
-    PQfreeCancel(cancel);
-  });
-  const std::future<void> done = task.get_future();
-  std::thread(std::move(task)).detach();
-  done.wait_for(absl::ToChronoSeconds(kGraceAfterStop));
-}
+constexpr char kServerProcessQuery[] = "SELECT pg_catalog.pg_backend_pid() AS pid";
 
 }  // namespace
 
@@ -138,10 +60,6 @@ std::string ArrayLiteral(const std::vector<std::string>& items) {
     absl::StrAppend(out, "\"", absl::StrReplaceAll(item, {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
   };
   return absl::StrCat("{", absl::StrJoin(items, ",", quote), "}");
-}
-
-std::string SqlStateOf(const absl::Status& status) {
-  return std::string(status.GetPayload(kSqlStateUrl).value_or(absl::Cord()));
 }
 
 std::vector<std::string> Rows::ColumnNames() const {
@@ -185,7 +103,7 @@ absl::StatusOr<Connection> Connection::OpenPrimary(const DatabaseSettings& setti
   for (Properties& keywords : SplitHosts(settings)) {
     keywords["target_session_attrs"] = "primary";
     absl::StatusOr<Connection> connection = Open(keywords, Kind::kSql, clock);
-    if (absl::IsCancelled(connection.status())) return connection;
+    if (Classify(connection.status()) == Fault::kStop) return connection;
     if (connection.ok()) {
       for (const std::string& statement : settings.initial_statements) {
         RETURN_IF_ERROR(
@@ -195,19 +113,22 @@ absl::StatusOr<Connection> Connection::OpenPrimary(const DatabaseSettings& setti
     }
     failures.push_back(connection.status());
   }
-  const bool passing = std::any_of(failures.begin(), failures.end(), absl::IsUnavailable);
-  return absl::Status(
-      passing ? absl::StatusCode::kUnavailable : failures.front().code(),
+  const std::string message =
       absl::StrJoin(failures, "; ", [](std::string* out, const absl::Status& failure) {
         absl::StrAppend(out, failure.message());
-      }));
+      });
+  // The host that is down may be the primary, whatever the others say.
+  const bool any_is_down = std::any_of(failures.begin(), failures.end(), [](const auto& failure) {
+    return Classify(failure) == Fault::kOutage;
+  });
+  return any_is_down ? Outage(message) : absl::Status(failures.front().code(), message);
 }
 
 absl::StatusOr<Connection> Connection::Open(const Properties& keywords, Kind kind,
                                             const Clock& clock) {
   Connection connection(keywords, clock);
   RETURN_IF_ERROR(connection.Connect(kind));
-  RETURN_IF_ERROR(connection.Configure());
+  RETURN_IF_ERROR(connection.Configure(kind));
   return connection;
 }
 
@@ -239,12 +160,15 @@ absl::Status Connection::Connect(Kind kind) {
   const bool bounded = absl::SimpleAtoi(keywords["connect_timeout"], &seconds) && seconds > 0;
   const absl::Time deadline = clock_->Now() + (bounded ? absl::Seconds(seconds) : absl::Minutes(1));
   for (PostgresPollingStatusType step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK;) {
-    if (step == PGRES_POLLING_FAILED || PQstatus(get()) == CONNECTION_BAD)
-      return ConnectFailure(get(), kind);
-    if (clock_->stop_requested() && kind == Kind::kSql)
-      return absl::CancelledError("stop requested");
-    if (clock_->Now() >= deadline)
-      return absl::UnavailableError(absl::StrCat("PostgreSQL at ", address(), " does not answer"));
+    if (step == PGRES_POLLING_FAILED || PQstatus(get()) == CONNECTION_BAD) {
+      return ConnectError{.text = PQerrorMessage(get()),
+                          .user = std::string(absl::NullSafeStringView(PQuser(get()))),
+                          .needs_password = PQconnectionNeedsPassword(get()) != 0,
+                          .replication = kind == Kind::kReplication}
+          .ToStatus();
+    }
+    if (clock_->stop_requested() && kind == Kind::kSql) return StopRequested();
+    if (clock_->Now() >= deadline) return Outage("PostgreSQL at ", address(), " does not answer");
     pollfd socket = {PQsocket(get()),
                      static_cast<int16_t>(step == PGRES_POLLING_READING ? POLLIN : POLLOUT), 0};
     if (poll(&socket, 1, static_cast<int>(absl::ToInt64Milliseconds(kWaitSlice))) > 0)
@@ -254,13 +178,48 @@ absl::Status Connection::Connect(Kind kind) {
   return PQsetnonblocking(get(), 1) == 0 ? absl::OkStatus() : Lost();
 }
 
-absl::Status Connection::Configure() {
+absl::Status Connection::Configure(Kind kind) {
   if (server_version() < kOldestServer) {
     return absl::UnimplementedError(
         absl::StrCat("walpost needs PostgreSQL 14 or later, and ", address(), " runs ",
                      absl::NullSafeStringView(PQparameterStatus(get(), "server_version"))));
   }
-  return Query(kSessionSettings).status();
+  // No pooler shares a replication session.
+  if (kind == Kind::kReplication) return Query(kSessionSettings).status();
+  RETURN_IF_ERROR(RefuseSharedSession());
+  return Query(absl::StrCat(kSessionSettings, ";", kNoticeLostClient)).status();
+}
+
+// A pooler in transaction mode lends a server process to a client for one transaction at a time.
+// Our settings would stay with that process and reach the application, and an advisory lock would
+// keep no other relay out. So this runs before anything is set.
+absl::Status Connection::RefuseSharedSession() {
+  const auto process_of = [](Connection& connection) -> absl::StatusOr<int64_t> {
+    ASSIGN_OR_RETURN(const Rows process, connection.Query(kServerProcessQuery));
+    return process.Integer(0, "pid");
+  };
+  ASSIGN_OR_RETURN(const int64_t ours, process_of(*this));
+  if (ours == PQbackendPID(get())) return absl::OkStatus();
+  // Something in between made up the process id that we were given at login. It may yet keep the
+  // session for us alone, as a pooler in session mode does. It does not if our process changes, or
+  // if another client gets it. Asking twice for each turn of the other defeats a round robin.
+  constexpr int kRounds = 5;
+  constexpr char kNeedsSecond[] =
+      "walpost needs a second connection for a moment, to test the pooler";
+  Connection other(keywords_, *clock_);
+  RETURN_IF_ERROR(Annotate(other.Connect(Kind::kSql), kNeedsSecond));
+  for (int round = 0; round < kRounds; ++round) {
+    ASSIGN_OR_RETURN(const int64_t first, process_of(*this));
+    ASSIGN_OR_RETURN(const int64_t second, process_of(*this));
+    const absl::StatusOr<int64_t> theirs = process_of(other);
+    RETURN_IF_ERROR(Annotate(theirs.status(), kNeedsSecond));
+    if (first == ours && second == ours && *theirs != ours) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        address(), " is a pooler that shares server sessions among its clients, as PgBouncer does ",
+        "in transaction mode, and walpost needs a session of its own. Point database.hostname and ",
+        "database.port at PostgreSQL itself, or at a pool with pool_mode=session"));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Rows> Connection::Query(const std::string& sql,
@@ -279,8 +238,7 @@ absl::StatusOr<Rows> Connection::Query(const std::string& sql,
   return Collect([&] {
     if (clock_->stop_requested()) deadline = std::min(deadline, clock_->Now() + kGraceAfterStop);
     if (clock_->Now() < deadline) return absl::OkStatus();
-    return absl::UnavailableError(
-        absl::StrCat("PostgreSQL at ", address(), " has stopped answering"));
+    return Outage("PostgreSQL at ", address(), " has stopped answering");
   });
 }
 
@@ -292,15 +250,15 @@ absl::StatusOr<Rows> Connection::Execute(const std::string& sql,
   absl::StatusOr<Rows> rows = Collect([&] {
     const absl::Time now = clock_->Now();
     if (clock_->stop_requested() && deadline == absl::InfiniteFuture()) {
-      CancelInServer(get());
+      Cancel();
       deadline = now + kGraceAfterStop;
     }
-    if (now >= deadline) return absl::CancelledError("stop requested");
+    if (now >= deadline) return StopRequested();
     if (now < next_call || !each_second) return absl::OkStatus();
     next_call = now + absl::Seconds(1);
     return each_second();
   });
-  if (!rows.ok() && clock_->stop_requested()) return absl::CancelledError("stop requested");
+  if (!rows.ok() && clock_->stop_requested()) return StopRequested();
   return rows;
 }
 
@@ -309,7 +267,10 @@ absl::StatusOr<Rows> Connection::Collect(const std::function<absl::Status()>& wh
   absl::Status status;
   while (true) {
     while (PQisBusy(get()) != 0) {
-      RETURN_IF_ERROR(while_waiting());
+      if (absl::Status given_up = while_waiting(); !given_up.ok()) {
+        Cancel();
+        return given_up;
+      }
       Await(kWaitSlice, /*writable=*/PQflush(get()) > 0);
       if (absl::Status read = Consume(); !read.ok()) return status.ok() ? read : status;
     }
@@ -317,11 +278,25 @@ absl::StatusOr<Rows> Connection::Collect(const std::function<absl::Status()>& wh
     if (result == nullptr) break;
     last = Rows(result);
     const ExecStatusType type = PQresultStatus(result);
-    if (type == PGRES_FATAL_ERROR || type == PGRES_BAD_RESPONSE) status.Update(ErrorOf(result));
+    if (type == PGRES_FATAL_ERROR || type == PGRES_BAD_RESPONSE)
+      status.Update(SqlError::Of(result).ToStatus());
     if (type == PGRES_COPY_OUT || type == PGRES_COPY_BOTH || type == PGRES_COPY_IN) break;
   }
   RETURN_IF_ERROR(status);
   return last;
+}
+
+// PQcancel blocks on a server that does not answer, so it gets a thread, and a brief wait.
+void Connection::Cancel() const {
+  if (PQtransactionStatus(get()) != PQTRANS_ACTIVE) return;
+  std::packaged_task<void()> task([cancel = PQgetCancel(get())] {
+    std::array<char, 256> error{};
+    PQcancel(cancel, error.data(), static_cast<int>(error.size()));
+    PQfreeCancel(cancel);
+  });
+  const std::future<void> done = task.get_future();
+  std::thread(std::move(task)).detach();
+  done.wait_for(absl::ToChronoMilliseconds(kWaitForCancel));
 }
 
 absl::StatusOr<Connection::Copy> Connection::TakeCopyData(CopyData& data) {
@@ -349,14 +324,18 @@ bool Connection::Await(absl::Duration timeout, bool writable) const {
   return poll(&socket, 1, static_cast<int>(absl::ToInt64Milliseconds(timeout))) > 0;
 }
 
+std::string Connection::server_encoding() const {
+  return std::string(absl::NullSafeStringView(PQparameterStatus(get(), "server_encoding")));
+}
+
 std::string Connection::address() const {
   return absl::StrCat(absl::NullSafeStringView(PQhost(get())), ":",
                       absl::NullSafeStringView(PQport(get())));
 }
 
 absl::Status Connection::Lost() const {
-  return absl::UnavailableError(absl::StrCat("lost the connection to PostgreSQL at ", address(),
-                                             ": ", OneLine(PQerrorMessage(get()))));
+  return Outage("lost the connection to PostgreSQL at ", address(), ": ",
+                OneLine(PQerrorMessage(get())));
 }
 
 }  // namespace walpost

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -11,33 +10,14 @@
 #include "absl/strings/strip.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/copy_reader.h"
 #include "walpost/postgres/row_order.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
 namespace {
 
-constexpr absl::Duration kSilence = absl::Milliseconds(500);
 constexpr int kSilencesBeforeReport = 10;
-
-char Unescaped(char letter) {
-  constexpr absl::string_view kLetters = "bfnrtv";
-  constexpr absl::string_view kControls = "\b\f\n\r\t\v";
-  const size_t index = kLetters.find(letter);
-  return index == absl::string_view::npos ? letter : kControls[index];
-}
-
-Cell UnescapeField(char* begin, char* end) {
-  auto* in = static_cast<char*>(std::memchr(begin, '\\', end - begin));
-  if (in == nullptr) return Cell::Text(absl::string_view(begin, end - begin));
-  if (absl::string_view(begin, end - begin) == "\\N") return Cell::Null();
-  char* out = in;
-  while (in < end) {
-    const char c = *in++;
-    *out++ = c == '\\' && in < end ? Unescaped(*in++) : c;
-  }
-  return Cell::Text(absl::string_view(begin, out - begin));
-}
 
 // In the order of table.include.list, and within one of its patterns by name.
 std::vector<Inventory::Captured> InListOrder(const Inventory& inventory, const NameFilter& list) {
@@ -59,7 +39,8 @@ class CopySnapshot : public Snapshot {
                std::function<absl::Status()> while_silent)
       : connection_(std::move(connection)),
         settings_(settings),
-        while_silent_(std::move(while_silent)) {}
+        while_silent_(std::move(while_silent)),
+        reader_(connection_, [this] { return OnSilence(); }) {}
 
   absl::Status Open(const std::string& exported_name, const SnapshotScope& scope);
 
@@ -68,11 +49,7 @@ class CopySnapshot : public Snapshot {
   absl::StatusOr<std::optional<SnapshotRow>> Next() override;
 
  private:
-  struct Line {
-    CopyData data;
-    std::vector<Cell> cells;
-  };
-
+  absl::Status OnSilence();
   absl::Status AddTable(const Inventory::Captured& captured);
   absl::StatusOr<std::string> Select(const Inventory::Captured& captured, const Table& table);
 
@@ -84,8 +61,9 @@ class CopySnapshot : public Snapshot {
   std::vector<SnapshotTable> tables_;
   std::vector<std::string> queries_;
   size_t current_ = 0;
-  bool copying_ = false;
-  std::array<Line, 2> lines_;
+  CopyReader reader_;
+  std::array<CopyRow, 2> lines_;
+  int silences_ = 0;
   size_t rows_ = 0;
 };
 
@@ -137,7 +115,7 @@ absl::Status CopySnapshot::AddTable(const Inventory::Captured& captured) {
   ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table, /*for_snapshot=*/true));
   for (const CatalogTable& leaf : captured.leaves) table.estimated_rows += leaf.estimated_rows;
   ASSIGN_OR_RETURN(const std::string select, Select(captured, table.table));
-  queries_.push_back(absl::StrCat("COPY (", select, ") TO STDOUT"));
+  queries_.push_back(CopyOutSql(select, table.table.encoding));
   return absl::OkStatus();
 }
 
@@ -177,53 +155,32 @@ absl::StatusOr<std::string> CopySnapshot::Select(const Inventory::Captured& capt
   return absl::StrCat("SELECT ", absl::StrJoin(columns, ", "), " FROM ", from);
 }
 
+absl::Status CopySnapshot::OnSilence() {
+  if (++silences_ == kSilencesBeforeReport) {
+    LogInfo("snapshot of ", tables_[current_].table.QualifiedName(),
+            ": waiting for PostgreSQL after ", rows_, " rows in all");
+  }
+  return while_silent_();
+}
+
 absl::StatusOr<std::optional<SnapshotRow>> CopySnapshot::Next() {
-  Line& line = lines_[rows_ % lines_.size()];
-  int silences = 0;
-  while (current_ < tables_.size()) {
-    if (!std::exchange(copying_, true))
-      RETURN_IF_ERROR(connection_.Execute(queries_[current_], while_silent_).status());
-    ASSIGN_OR_RETURN(const Connection::Copy copy, connection_.TakeCopyData(line.data));
-    if (copy == Connection::Copy::kData) {
-      const Table& table = tables_[current_].table;
-      SplitCopyLine({line.data.bytes.get(), line.data.size_bytes}, line.cells);
-      if (table.columns.empty()) line.cells.clear();
-      if (line.cells.size() != table.columns.size()) {
-        return absl::DataLossError(
-            absl::StrCat("malformed snapshot row of ", table.QualifiedName()));
-      }
-      ++rows_;
-      return SnapshotRow{current_, line.cells};
-    }
-    if (copy == Connection::Copy::kEnded) {
-      ++current_;
-      copying_ = false;
-    } else {
-      if (!connection_.Await(kSilence)) {
-        if (++silences == kSilencesBeforeReport) {
-          LogInfo("snapshot of ", tables_[current_].table.QualifiedName(),
-                  ": waiting for PostgreSQL after ", rows_, " rows in all");
-        }
-        RETURN_IF_ERROR(while_silent_());
-      }
-      RETURN_IF_ERROR(connection_.Consume());
-    }
+  CopyRow& line = lines_[rows_ % lines_.size()];
+  silences_ = 0;
+  for (; current_ < tables_.size(); ++current_) {
+    if (!reader_.active()) RETURN_IF_ERROR(reader_.Start(queries_[current_]));
+    ASSIGN_OR_RETURN(const bool found, reader_.Next(line));
+    if (!found) continue;
+    const Table& table = tables_[current_].table;
+    if (table.columns.empty()) line.cells.clear();
+    if (line.cells.size() != table.columns.size())
+      return absl::DataLossError(absl::StrCat("malformed snapshot row of ", table.QualifiedName()));
+    ++rows_;
+    return SnapshotRow{current_, line.cells};
   }
   return std::nullopt;
 }
 
 }  // namespace
-
-void SplitCopyLine(std::span<char> line, std::vector<Cell>& cells) {
-  cells.clear();
-  char* begin = line.data();
-  char* const end = begin + line.size() - (!line.empty() && line.back() == '\n' ? 1 : 0);
-  while (auto* tab = static_cast<char*>(std::memchr(begin, '\t', end - begin))) {
-    cells.push_back(UnescapeField(begin, tab));
-    begin = tab + 1;
-  }
-  cells.push_back(UnescapeField(begin, end));
-}
 
 absl::StatusOr<std::unique_ptr<Snapshot>> OpenCopySnapshot(
     Connection connection, const Settings& settings, std::function<absl::Status()> while_silent,

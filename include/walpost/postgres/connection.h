@@ -14,6 +14,7 @@
 #include "walpost/base/clock.h"
 #include "walpost/base/lsn.h"
 #include "walpost/config/settings.h"
+#include "walpost/postgres/sql_error.h"
 
 namespace walpost {
 
@@ -22,9 +23,6 @@ std::string QuoteIdentifier(absl::string_view name);
 std::string QuoteLiteral(absl::string_view text);
 // The text of an array, to pass as a parameter.
 std::string ArrayLiteral(const std::vector<std::string>& items);
-
-// The SQLSTATE of an error that came from the server, or empty.
-std::string SqlStateOf(const absl::Status& status);
 
 // A result set. NULL reads as empty, zero or false.
 class Rows {
@@ -58,7 +56,9 @@ struct CopyData {
   size_t size_bytes = 0;
 };
 
-// One thread at a time. Unavailable means that connecting again may help.
+// One thread at a time. It is always a session of its own in the server: a pooler that would share
+// the session with other clients is refused. A statement that is given up, for whatever reason, is
+// cancelled in the server, and the connection is then of no more use.
 class Connection {
  public:
   enum class Kind { kSql, kReplication };
@@ -80,9 +80,13 @@ class Connection {
                              const std::vector<std::string>& parameters = {},
                              absl::Duration timeout = absl::Seconds(10));
   // A statement that may wait on other sessions. `each_second` runs while it does, and may end the
-  // wait. A stop request cancels it in the server too.
+  // wait, as a stop request does.
   absl::StatusOr<Rows> Execute(const std::string& sql,
                                const std::function<absl::Status()>& each_second = nullptr);
+
+  // Asks the server to end the running statement. Closing the connection would not: a server
+  // process that waits for a lock does not look at its socket.
+  void Cancel() const;
 
   // During a COPY: takes a message that has arrived, without reading the socket.
   absl::StatusOr<Copy> TakeCopyData(CopyData& data);
@@ -93,14 +97,18 @@ class Connection {
 
   PGconn* get() const { return connection_.get(); }
   int server_version() const { return PQserverVersion(get()); }
+  // PostgreSQL's name for the encoding of the database.
+  std::string server_encoding() const;
   std::string address() const;
+  const Clock& clock() const { return *clock_; }
 
  private:
   Connection(Properties keywords, const Clock& clock)
       : keywords_(std::move(keywords)), clock_(&clock) {}
 
   absl::Status Connect(Kind kind);
-  absl::Status Configure();
+  absl::Status Configure(Kind kind);
+  absl::Status RefuseSharedSession();
   absl::StatusOr<Rows> Collect(const std::function<absl::Status()>& while_waiting);
   absl::Status Lost() const;
 

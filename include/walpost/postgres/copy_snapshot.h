@@ -17,7 +17,4 @@ absl::StatusOr<std::unique_ptr<Snapshot>> OpenCopySnapshot(
     Connection connection, const Settings& settings, std::function<absl::Status()> while_silent,
     const std::string& exported_name, const SnapshotScope& scope);
 
-// Splits one line of COPY's text format and undoes its escapes, in place.
-void SplitCopyLine(std::span<char> line, std::vector<Cell>& cells);
-
 }  // namespace walpost

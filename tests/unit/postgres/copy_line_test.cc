@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "walpost/postgres/copy_snapshot.h"
+#include "walpost/postgres/copy_reader.h"
 
 namespace walpost {
 namespace {
