@@ -86,11 +86,11 @@ Properties KafkaSink::ProducerProperties() const {
   return properties;
 }
 
-absl::Status KafkaSink::Open(DeliveryListener* listener, bool for_snapshot) {
+absl::Status KafkaSink::Open(DeliveryListener* listener, Transactions transactions) {
   Properties properties = ProducerProperties();
-  if (settings_.exactly_once) {
+  if (transactions != Transactions::kNone) {
     const absl::Duration timeout = settings_.kafka.transaction_timeout.value_or(
-        for_snapshot ? kSnapshotTransactionTimeout : kTransactionTimeout);
+        transactions == Transactions::kLong ? kSnapshotTransactionTimeout : kTransactionTimeout);
     properties["transactional.id"] = settings_.kafka.position_topic;
     properties["transaction.timeout.ms"] = absl::StrCat(Milliseconds(timeout));
     properties["socket.timeout.ms"] = absl::StrCat(Milliseconds(std::min(timeout, kSocketTimeout)));
@@ -101,7 +101,7 @@ absl::Status KafkaSink::Open(DeliveryListener* listener, bool for_snapshot) {
   }
   ASSIGN_OR_RETURN(producer_,
                    Producer::Create(settings_.kafka, properties, clock_, health_, listener));
-  if (!settings_.exactly_once) return absl::OkStatus();
+  if (transactions == Transactions::kNone) return absl::OkStatus();
   return RetryUntilDeadline(clock_, [&] { return producer_->InitTransactions(); });
 }
 
@@ -209,10 +209,7 @@ absl::Status KafkaSink::Write(const JournalEntry& entry) {
   OneReport report;
   ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer,
                    Producer::Create(settings_.kafka, properties, clock_, health_, &report));
-  const EncodedRecord record = {.topic = settings_.kafka.position_topic,
-                                .partition = 0,
-                                .key = entry.key,
-                                .value = entry.value};
+  const EncodedRecord record = entry.ToRecord(settings_.kafka.position_topic);
   RETURN_IF_ERROR(RetryUntilDeadline(clock_, [&] { return producer->Admit(record); }));
   RETURN_IF_ERROR(producer->Offer(record, Ticket{}).status());
   const absl::Status status = RetryUntilDeadline(clock_, [&] {

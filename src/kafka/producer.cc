@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 
@@ -29,17 +30,16 @@ absl::Status VerdictOf(rd_kafka_resp_err_t error, absl::string_view topic) {
   switch (error) {
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
     case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-      return absl::InvalidArgumentError(absl::StrCat(text(), "; raise its max.message.bytes"));
+      return EventFault(absl::StrCat(text(), "; raise its max.message.bytes"));
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
     case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
     case RD_KAFKA_RESP_ERR_INVALID_MSG:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-      return absl::InvalidArgumentError(text());
+      return EventFault(text());
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      return absl::FailedPreconditionError(
-          absl::StrCat(text(), "; the principal needs the Write right on it"));
+      return TopicFault(absl::StrCat(text(), "; the principal needs the Write right on it"));
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
-      return absl::FailedPreconditionError(text());
+      return TopicFault(text());
     default:
       return absl::OkStatus();
   }
@@ -131,7 +131,7 @@ Producer::Topic* Producer::Find(absl::string_view name) {
 absl::Status Producer::Admit(const EncodedRecord& record) {
   Topic* topic = Find(record.topic);
   if (topic == nullptr) {
-    return absl::FailedPreconditionError(
+    return TopicFault(
         absl::StrCat("the topic ", record.topic, " would be one more than the ", kMaxTopics,
                      " that one run sends to; check the routing column, or restart walpost"));
   }
@@ -147,24 +147,22 @@ absl::Status Producer::Admit(const EncodedRecord& record) {
 absl::Status Producer::Judge(const Topic& topic, const EncodedRecord& record,
                              size_t size_bytes) const {
   if (size_bytes > static_cast<size_t>(settings_.max_request_bytes)) {
-    return absl::InvalidArgumentError(absl::StrCat(
+    return EventFault(absl::StrCat(
         "its size of ", size_bytes, " bytes is over the producer's limit of ",
         settings_.max_request_bytes,
         "; raise producer.override.max.request.size and the max.message.bytes of ", topic.name));
   }
   // The topic's limit applies after compression, so then only the broker can tell.
   if (size_bytes > topic.max_batch_bytes && !compresses_) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "its size of ", size_bytes, " bytes is over the limit of ", topic.max_batch_bytes,
-        " of the topic ", topic.name, "; raise its max.message.bytes"));
+    return EventFault(absl::StrCat("its size of ", size_bytes, " bytes is over the limit of ",
+                                   topic.max_batch_bytes, " of the topic ", topic.name,
+                                   "; raise its max.message.bytes"));
   }
   if (topic.compacted && !record.key)
-    return absl::InvalidArgumentError(
-        absl::StrCat("it has no key, and the topic ", topic.name, " is compacted"));
+    return EventFault(absl::StrCat("it has no key, and the topic ", topic.name, " is compacted"));
   if (record.partition && (*record.partition < 0 || *record.partition >= topic.partition_count)) {
-    return absl::InvalidArgumentError(absl::StrCat("it names partition ", *record.partition,
-                                                   ", and the topic ", topic.name, " has ",
-                                                   topic.partition_count));
+    return EventFault(absl::StrCat("it names partition ", *record.partition, ", and the topic ",
+                                   topic.name, " has ", topic.partition_count));
   }
   return absl::OkStatus();
 }
@@ -173,9 +171,11 @@ absl::Status Producer::Refresh(Topic& topic) {
   topic.expiry = absl::InfinitePast();
   const absl::StatusOr<TopicFacts> facts = Describe(topic);
   if (absl::IsNotFound(facts.status()))
-    return absl::FailedPreconditionError(absl::StrCat(facts.status().message(), "; create it"));
+    return TopicFault(absl::StrCat(facts.status().message(), "; create it"));
   if (absl::IsPermissionDenied(facts.status()) || absl::IsUnavailable(facts.status()))
-    return absl::FailedPreconditionError(facts.status().message());
+    return TopicFault(facts.status().message());
+  if (absl::IsFailedPrecondition(facts.status())) return TopicFault(facts.status().message());
+  if (absl::IsInvalidArgument(facts.status())) return EventFault(facts.status().message());
   if (absl::IsDeadlineExceeded(facts.status())) clock_.Sleep(absl::Milliseconds(10));
   RETURN_IF_ERROR(facts.status());
   topic.partition_count = facts->partitions;

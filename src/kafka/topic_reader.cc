@@ -29,7 +29,7 @@ bool ReachesEnd(const Client& consumer, const std::string& name, int32_t partiti
   return true;
 }
 
-absl::Status Visit(const rd_kafka_message_t& message, Sink::Visitor visitor) {
+absl::Status Visit(const rd_kafka_message_t& message, JournalStore::Visitor visitor) {
   const absl::string_view key(static_cast<const char*>(message.key), message.key_len);
   if (message.payload == nullptr) return visitor(key, std::nullopt);
   return visitor(key, absl::string_view(static_cast<const char*>(message.payload), message.len));
@@ -38,7 +38,7 @@ absl::Status Visit(const rd_kafka_message_t& message, Sink::Visitor visitor) {
 }  // namespace
 
 absl::Status ReadTopic(const Client& consumer, const Clock& clock, const std::string& name,
-                       int64_t tail, Sink::Visitor visitor) {
+                       int64_t tail, JournalStore::Visitor visitor) {
   ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
   absl::StatusOr<int> partitions;
   RETURN_IF_ERROR(RetryUntilDeadline(

@@ -36,7 +36,7 @@ absl::Status CheckBrokers(Connector& connector, Report& report) {
 
 // Whether a snapshot is due.
 absl::StatusOr<bool> CheckPosition(Connector& connector, Report& report) {
-  ASSIGN_OR_RETURN(const StartupState survey, ReadStartupState(connector.parts()));
+  ASSIGN_OR_RETURN(const StartupState survey, connector.ReadState());
   if (const std::optional<Gap> gap = OpenGap(survey)) return gap->ToStatus();
   if (const std::optional<HeldEvent> held = FindHeldEvent(survey.journal)) {
     return absl::FailedPreconditionError(

@@ -108,7 +108,7 @@ class DatabaseCheck {
   absl::Status SlotAndFailover(const Inventory& inventory, bool can_stream) {
     std::optional<Slot> slot;
     if (can_stream) {
-      ASSIGN_OR_RETURN(slot, connector_.source->FindSlot());
+      ASSIGN_OR_RETURN(slot, connector_.source->slot().Find());
     }
     if (const std::string grants = MissingGrants(inventory, settings_, facts_.Text(0, "role"));
         !grants.empty()) {

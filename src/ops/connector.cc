@@ -4,9 +4,11 @@
 
 #include "absl/strings/str_format.h"
 #include "walpost/base/status.h"
+#include "walpost/engine/engine.h"
+#include "walpost/feed/snapshot_only_feed.h"
+#include "walpost/feed/wal_feed.h"
 #include "walpost/outbox/poller.h"
 #include "walpost/postgres/heartbeat_query.h"
-#include "walpost/relay/relay.h"
 
 namespace walpost {
 namespace {
@@ -39,7 +41,14 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
 
 absl::Status Connector::Run() {
   const HeartbeatQuery heartbeat_query(settings, clock);
-  return uses_slot() ? RunRelay(parts()) : RunPoller(parts());
+  if (!uses_slot()) return RunPoller(parts());
+  Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status);
+  if (settings.snapshot.mode == SnapshotMode::kInitialOnly) {
+    SnapshotOnlyFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);
+    return engine.Run(feed);
+  }
+  WalFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);
+  return engine.Run(feed);
 }
 
 }  // namespace walpost

@@ -21,7 +21,7 @@ absl::StatusOr<StartupState> SurveyFromOutside(Connector& connector) {
         "missing");
   }
   RETURN_IF_ERROR(connector.source->Connect());
-  return ReadStartupState(connector.parts());
+  return connector.ReadState();
 }
 
 int ShowChoices(const StartupState& survey) {
@@ -58,7 +58,7 @@ int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, c
   const absl::StatusOr<StartupState> survey = SurveyFromOutside(**connector);
   if (!survey.ok()) return ExitFor(survey.status());
   if (!remedy) return ShowChoices(*survey);
-  const absl::StatusOr<Position> position = Recover((*connector)->parts(), *survey, *remedy);
+  const absl::StatusOr<Position> position = (*connector)->Recover(*survey, *remedy);
   if (!position.ok()) return ExitFor(position.status());
   absl::PrintF("Done. The next `walpost run` %sstreams from %s.\n",
                position->snapshot_pending ? "takes a snapshot and " : "",

@@ -12,6 +12,7 @@
 #include "walpost/ops/commands.h"
 #include "walpost/ops/connector.h"
 #include "walpost/ops/slot_commands.h"
+#include "walpost/position/transitions.h"
 
 namespace walpost {
 namespace {
@@ -146,10 +147,7 @@ absl::Status Retire(Connector& connector, const Retirement& plan) {
     RETURN_IF_ERROR(
         sql->Query("SELECT pg_drop_replication_slot($1)", {database.slot_name}).status());
   if (plan.position) {
-    Position position = *plan.position;
-    ++position.generation;
-    position.retired = true;
-    RETURN_IF_ERROR(Annotate(connector.sink->Write(PositionEntry(position)),
+    RETURN_IF_ERROR(Annotate(connector.sink->Write(PositionEntry(Retired(*plan.position))),
                              "the slot is gone, but the position is not retired; run this again"));
   }
   if (!plan.publication) return absl::OkStatus();

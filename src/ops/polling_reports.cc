@@ -4,8 +4,8 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
+#include "walpost/feed/recover.h"
 #include "walpost/outbox/poller.h"
-#include "walpost/relay/consent.h"
 
 namespace walpost {
 namespace {

@@ -60,7 +60,7 @@ absl::StatusOr<StatusFacts> GatherStatus(Connector& connector, SlotHistory& hist
   const DatabaseSettings& database = connector.settings.database;
   if (!connector.source->Sql().ok()) RETURN_IF_ERROR(connector.source->Connect());
   ASSIGN_OR_RETURN(Connection * sql, connector.source->Sql());
-  StatusFacts facts = {.survey = ReadStartupState(connector.parts())};
+  StatusFacts facts = {.survey = connector.ReadState()};
   ASSIGN_OR_RETURN(facts.server, ReadSlots(*sql, database.slot_name));
   const absl::Time now = connector.clock.Now();
   RETURN_IF_ERROR(DateInactiveSlots(*sql, facts.server).status());

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/relay/consent.h"
+#include "walpost/feed/recover.h"
 
 namespace walpost {
 namespace {
@@ -80,7 +80,9 @@ absl::StatusOr<Horizon> Horizon::Begin(Outbox& outbox) {
   Horizon horizon;
   ASSIGN_OR_RETURN(horizon.passed_sql, FindAcknowledgedRows(outbox));
   // Taken second, so that it shows whether the slot got where it is by walpost's doing.
-  ASSIGN_OR_RETURN(const StartupState survey, ReadStartupState(outbox.parts));
+  ASSIGN_OR_RETURN(
+      const StartupState survey,
+      ReadStartupState(outbox.parts.settings, outbox.parts.clock, outbox.source, outbox.sink));
   outbox.source.Disconnect();
   const std::optional<Gap> gap = OpenGap(survey);
   if (gap && gap->kind != Gap::Kind::kTakeover)

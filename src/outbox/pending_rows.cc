@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/json.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/copy_reader.h"
@@ -54,7 +55,7 @@ std::string FailedStatus(const OutboxTable& table) {
 absl::Status UnlessTableChanged(const absl::Status& status, const OutboxTable& table) {
   const std::string state = SqlStateOf(status);
   if (state != "42P01" && state != "42703") return status;
-  return absl::AbortedError(absl::StrCat("the table ", table.name(), " has changed"));
+  return RestartSession(absl::StrCat("the table ", table.name(), " has changed"));
 }
 
 }  // namespace
@@ -140,7 +141,7 @@ absl::StatusOr<PendingRows::Batch> PendingRows::Claim(bool first) {
   RETURN_IF_ERROR(UnlessTableChanged(claim.status(), table_));
   holds_locks_ = true;
   if (claim->Text(0, "print") != table_.fingerprint)
-    return absl::AbortedError(absl::StrCat("the table ", table_.name(), " has changed"));
+    return RestartSession(absl::StrCat("the table ", table_.name(), " has changed"));
   std::vector<bool> claimed(listed.size());
   const std::string numbers = claim->Text(0, "numbers");
   for (const absl::string_view number : absl::StrSplit(numbers, ',', absl::SkipEmpty()))

@@ -6,15 +6,17 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/engine/engine.h"
+#include "walpost/engine/journal_reader.h"
+#include "walpost/engine/session.h"
+#include "walpost/feed/row_hash.h"
 #include "walpost/outbox/outbox.h"
 #include "walpost/outbox/pending_rows.h"
 #include "walpost/outbox/poll_lock.h"
-#include "walpost/relay/consent.h"
-#include "walpost/relay/relay.h"
-#include "walpost/relay/session.h"
-#include "walpost/relay/snapshotter.h"
+#include "walpost/position/transitions.h"
 
 namespace walpost {
 namespace {
@@ -39,22 +41,23 @@ constexpr char kLease[] =
     "SET idle_session_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s'; "
     "SET tcp_user_timeout = '30s'";
 
-// One connection and one producer, like relay/session.h.
-class PollSession {
+class PollSession : public Feed {
  public:
-  PollSession(const Parts& parts, Carryover& carryover)
-      : parts_(parts),
-        carryover_(carryover),
-        courier_(parts),
-        dispatcher_(parts, courier_, carryover.refusals, /*progress=*/nullptr) {}
-  PollSession(const PollSession&) = delete;
-  PollSession& operator=(const PollSession&) = delete;
-  ~PollSession() {
-    carryover_.refusals.Suspect(courier_.refusals());
-    parts_.sink.Close();
-  }
+  explicit PollSession(const Parts& parts) : parts_(parts) {}
 
-  absl::Status Run();
+  absl::Status Start(Session& session) override;
+  absl::StatusOr<Pumped> Pump() override;
+  absl::Status Finish(absl::Status cause) override {
+    flight_.reset();
+    polled_.clear();
+    sql_.reset();
+    return cause;
+  }
+  absl::Status Maintain() override;
+  absl::Status OnHold(const HeldEvent& event) override;
+  void OnDeadLetter(const HeldEvent& event) override {
+    flight_.value().dead_letter_cause = event.cause;
+  }
 
  private:
   // A batch on its way.
@@ -75,16 +78,13 @@ class PollSession {
   absl::StatusOr<bool> SendBatch(const PendingRows::Batch& batch, int64_t& sent_rows);
   absl::StatusOr<bool> MustWait(const PendingRows::Row& row, const Event& event);
   absl::Status MarkSent();
-  absl::Status OnBadEvent(const HeldEvent& event, bool dead_lettered);
-  absl::Status Attend();
   absl::Status CountBacklog();
   absl::Status WatchTables();
   absl::Status Pause(absl::Duration duration);
 
   Parts parts_;
-  Carryover& carryover_;
-  Courier courier_;
-  Dispatcher dispatcher_;
+  Session* session_ = nullptr;
+  std::vector<PendingRows> polled_;
   std::optional<Connection> sql_;
   std::vector<OutboxTable> tables_;
   std::optional<Flight> flight_;
@@ -94,39 +94,38 @@ class PollSession {
   absl::Time next_inventory_;
 };
 
-absl::Status PollSession::Run() {
+absl::Status PollSession::Start(Session& session) {
+  session_ = &session;
   RETURN_IF_ERROR(Connect());
   RETURN_IF_ERROR(AwaitTurn());
   RETURN_IF_ERROR(CountBacklog());
-  RETURN_IF_ERROR(parts_.sink.Open(&courier_, /*for_snapshot=*/false));
+  RETURN_IF_ERROR(session.window.Open(Transactions::kNone));
   RETURN_IF_ERROR(StorePosition());
-  dispatcher_.on_bad_event = [this](const HeldEvent& event, bool dead_lettered) {
-    return OnBadEvent(event, dead_lettered);
-  };
-  courier_.Watch([this] { return Attend(); });
-  std::vector<PendingRows> polled;
   std::vector<std::string> names;
   for (const OutboxTable& table : tables_) {
-    polled.emplace_back(*sql_, table, parts_.clock);
+    polled_.emplace_back(*sql_, table, parts_.clock);
     names.push_back(table.name());
   }
   LogInfo("polling ", absl::StrJoin(names, ", "));
   parts_.connector_status.Enter(Phase::kStarting);  // Ends a hold: its row may be gone.
   parts_.connector_status.Enter(Phase::kPolling);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Feed::Pumped> PollSession::Pump() {
   const absl::Duration interval = parts_.settings.outbox.poll_interval;
-  while (true) {
-    const absl::Time start = parts_.clock.Now();
-    int64_t sent_rows = 0;
-    for (PendingRows& pending : polled) {
-      ASSIGN_OR_RETURN(const int64_t rows, PollTable(pending));
-      sent_rows += rows;
-    }
-    if (sent_rows == 0) parts_.connector_status.event_metrics.Forget();
-    // Without an index even an empty poll is dear, so rest for as long as it took.
-    const absl::Duration rest = std::max(interval, parts_.clock.Now() - start);
-    RETURN_IF_ERROR(WatchTables());
-    RETURN_IF_ERROR(Pause(sent_rows > 0 ? std::min(interval, kBusyPause) : rest));
+  const absl::Time start = parts_.clock.Now();
+  int64_t sent_rows = 0;
+  for (PendingRows& pending : polled_) {
+    ASSIGN_OR_RETURN(const int64_t rows, PollTable(pending));
+    sent_rows += rows;
   }
+  if (sent_rows == 0) parts_.connector_status.event_metrics.Forget();
+  // Without an index even an empty poll is dear, so rest for as long as it took.
+  const absl::Duration rest = std::max(interval, parts_.clock.Now() - start);
+  RETURN_IF_ERROR(WatchTables());
+  RETURN_IF_ERROR(Pause(sent_rows > 0 ? std::min(interval, kBusyPause) : rest));
+  return Pumped::kMore;
 }
 
 absl::Status PollSession::Connect() {
@@ -169,15 +168,9 @@ absl::Status PollSession::AwaitTurn() {
 absl::Status PollSession::StorePosition() {
   RETURN_IF_ERROR(parts_.sink.Ensure(OwnTopic::kPosition).status());
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(parts_.settings, parts_.sink));
-  if (!journal.position || !journal.position->polled || !journal.position->retired) {
-    RETURN_IF_ERROR(
-        courier_.Store({.generation = journal.position ? journal.position->generation + 1 : 1,
-                        .retired = true,
-                        .database = parts_.settings.database.name,
-                        .slot = parts_.settings.database.slot_name,
-                        .snapshot_pending = true,
-                        .polled = true}));
-  }
+  const DatabaseSettings& database = parts_.settings.database;
+  if (const auto position = PollingPosition(journal.position, database.name, database.slot_name))
+    RETURN_IF_ERROR(session_->checkpointer.Store(*position));
   if (!journal.held || journal.held->event == EventRef{}) return absl::OkStatus();
   return parts_.sink.Write(HeldEntry({}));
 }
@@ -186,15 +179,15 @@ absl::StatusOr<int64_t> PollSession::PollTable(PendingRows& pending) {
   int64_t sent_rows = 0;
   waiting_keys_.clear();
   for (bool first = true, more = true; more; first = false) {
-    RETURN_IF_ERROR(courier_.Interruption());
+    RETURN_IF_ERROR(session_->window.Interruption());
     ASSIGN_OR_RETURN(const PendingRows::Batch batch, pending.Claim(first));
     flight_.emplace(Flight{pending, parts_.clock.Now()});
     const absl::StatusOr<bool> whole = SendBatch(batch, sent_rows);
     // What Kafka has is marked even if the session must end.
-    RETURN_IF_ERROR(courier_.Drain());
+    RETURN_IF_ERROR(session_->window.Drain());
     if (const absl::Status marked = MarkSent(); !marked.ok()) {
       // An earlier failure may have spoilt the transaction, and then says more.
-      const absl::Status earlier = whole.ok() ? courier_.Interruption() : whole.status();
+      const absl::Status earlier = whole.ok() ? session_->window.Interruption() : whole.status();
       return earlier.ok() ? marked : earlier;
     }
     RETURN_IF_ERROR(pending.Release());
@@ -227,7 +220,7 @@ absl::StatusOr<bool> PollSession::SendBatch(const PendingRows::Batch& batch, int
       if (*waits) continue;
     }
     flight.current = row.ref;
-    RETURN_IF_ERROR(dispatcher_.Deliver(event));
+    RETURN_IF_ERROR(session_->dispatcher.Deliver(event));
     ++sent_rows;
     if (std::optional<std::string> cause = std::exchange(flight.dead_letter_cause, {})) {
       flight.dead_letters.emplace_back(flight.current, *std::move(cause));
@@ -255,23 +248,18 @@ absl::StatusOr<bool> PollSession::MustWait(const PendingRows::Row& row, const Ev
 
 // All that was sent must be confirmed.
 absl::Status PollSession::MarkSent() {
-  CHECK(courier_.idle());
+  CHECK(session_->window.idle());
   Flight& flight = flight_.value();
   RETURN_IF_ERROR(flight.pending.MarkPublished(flight.sent));
   for (const auto& [row, cause] : flight.dead_letters)
     RETURN_IF_ERROR(flight.pending.MarkDeadLettered(row, cause));
-  carryover_.streamed |= !flight.sent.empty();
   flight.sent.clear();
   flight.dead_letters.clear();
   return absl::OkStatus();
 }
 
-absl::Status PollSession::OnBadEvent(const HeldEvent& event, bool dead_lettered) {
+absl::Status PollSession::OnHold(const HeldEvent& event) {
   Flight& flight = flight_.value();
-  if (dead_lettered) {
-    flight.dead_letter_cause = event.cause;
-    return absl::OkStatus();
-  }
   flight.held = true;
   RETURN_IF_ERROR(MarkSent());
   RETURN_IF_ERROR(flight.pending.NoteFailure(flight.current, event.cause));
@@ -279,11 +267,11 @@ absl::Status PollSession::OnBadEvent(const HeldEvent& event, bool dead_lettered)
 }
 
 // Runs every few seconds, wherever the courier waits. An error ends the session.
-absl::Status PollSession::Attend() {
+absl::Status PollSession::Maintain() {
   RETURN_IF_ERROR(sql_->Query("SELECT").status());
   if (flight_ && flight_->held) {
     ASSIGN_OR_RETURN(const bool unchanged, flight_->pending.IsUnchanged(flight_->current));
-    if (!unchanged) return absl::AbortedError("the row that was held has changed");
+    if (!unchanged) return RestartSession("the row that was held has changed");
   } else if (flight_ && flight_->pending.holds_locks() &&
              parts_.clock.Now() > flight_->start + kLongestClaim) {
     const std::string trouble = parts_.sink.Trouble();
@@ -324,15 +312,15 @@ absl::Status PollSession::WatchTables() {
   return std::equal(inventory.captured().begin(), inventory.captured().end(), tables_.begin(),
                     tables_.end(), same)
              ? absl::OkStatus()
-             : absl::AbortedError("the captured tables have changed");
+             : RestartSession("the captured tables have changed");
 }
 
 absl::Status PollSession::Pause(absl::Duration duration) {
   const absl::Time until = parts_.clock.Now() + duration;
   do {
-    RETURN_IF_ERROR(courier_.Interruption());
+    RETURN_IF_ERROR(session_->window.Interruption());
     parts_.clock.Sleep(std::min(until - parts_.clock.Now(), absl::Milliseconds(100)));
-    RETURN_IF_ERROR(courier_.Wait(absl::ZeroDuration()));
+    RETURN_IF_ERROR(session_->window.Wait(absl::ZeroDuration()));
   } while (parts_.clock.Now() < until);
   return absl::OkStatus();
 }
@@ -340,8 +328,10 @@ absl::Status PollSession::Pause(absl::Duration duration) {
 }  // namespace
 
 absl::Status RunPoller(const Parts& parts) {
-  return RunSessions(parts,
-                     [&](Carryover& carryover) { return PollSession(parts, carryover).Run(); });
+  PollSession feed(parts);
+  return Engine(parts.settings, parts.clock, parts.pipeline, parts.sink, parts.sink,
+                parts.connector_status)
+      .Run(feed);
 }
 
 }  // namespace walpost

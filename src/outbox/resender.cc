@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/outbox/reconcile.h"
@@ -37,9 +38,8 @@ absl::StatusOr<std::unique_ptr<Resender>> Resender::Open(const Parts& parts, Res
       resender->sink_->Describe(parts.settings.kafka.position_topic).status();
   if (absl::IsDeadlineExceeded(reached)) return reached;
   resender->courier_ =
-      std::make_unique<Courier>(Parts{resender->settings_, parts.clock, parts.source,
-                                      parts.pipeline, *resender->sink_, parts.connector_status});
-  RETURN_IF_ERROR(resender->sink_->Open(resender->courier_.get(), /*for_snapshot=*/false));
+      std::make_unique<SendWindow>(parts.clock, *resender->sink_, parts.connector_status);
+  RETURN_IF_ERROR(resender->courier_->Open(Transactions::kNone));
   return resender;
 }
 
@@ -58,9 +58,9 @@ absl::Status Resender::Pace() {
 
 absl::Status Resender::Admit(const EncodedRecord& record) {
   absl::Status verdict = courier_->Admit(record);
-  if (!absl::IsFailedPrecondition(verdict)) return verdict;
+  if (Classify(verdict) != Fault::kTopic) return verdict;
   for (const absl::Time until = clock_.Now() + kNewTopicGrace;
-       absl::IsFailedPrecondition(verdict) && clock_.Now() < until;) {
+       Classify(verdict) == Fault::kTopic && clock_.Now() < until;) {
     clock_.Sleep(absl::Milliseconds(50));
     verdict = courier_->Admit(record);
   }
@@ -83,9 +83,9 @@ absl::Status Resender::Send(const std::string& id, const Output& records) {
       record.headers = headers_;
     }
     fault = Admit(record);
-    if (absl::IsInvalidArgument(fault)) break;
+    if (Classify(fault) == Fault::kEvent) break;
     RETURN_IF_ERROR(fault);
-    RETURN_IF_ERROR(courier_->Send(record, EventRef{}));
+    RETURN_IF_ERROR(courier_->Send(record, {RecordTag::Kind::kJournal}));
   }
   ++done_;
   if (fault.ok()) {

@@ -28,6 +28,12 @@ bool Position::Supersedes(const Position& other) const {
   return rank(*this) >= rank(other);
 }
 
+Position Position::AdvancedTo(const Cursor& later) const {
+  Position position = *this;
+  position.cursor = later;
+  return position;
+}
+
 bool Journal::HasConsent(const HeldEvent& event) const {
   return std::any_of(consents.begin(), consents.end(), [&](const HeldEvent& consent) {
     return consent.event == event.event && consent.id == event.id;

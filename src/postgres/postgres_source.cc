@@ -139,7 +139,7 @@ absl::StatusOr<Server> PostgresSource::Identify() {
   return server_;
 }
 
-absl::StatusOr<std::optional<Slot>> PostgresSource::FindSlot() {
+absl::StatusOr<std::optional<Slot>> PostgresSource::Find() {
   // Columns that the server's version lacks read as empty.
   ASSIGN_OR_RETURN(const Rows rows, Query("SELECT * FROM pg_replication_slots WHERE slot_name = $1",
                                           {settings_.database.slot_name}));
@@ -158,7 +158,7 @@ absl::StatusOr<std::optional<Slot>> PostgresSource::FindSlot() {
   return slot;
 }
 
-absl::StatusOr<NewSlot> PostgresSource::CreateSlot() {
+absl::StatusOr<NewSlot> PostgresSource::Create() {
   ASSIGN_OR_RETURN(Connection * replication, Replication());
   ASSIGN_OR_RETURN(const Inventory* inventory, TakeInventory(/*may_be_cached=*/true));
   // A slot that is left behind by a snapshot that cannot run would pin WAL.
@@ -192,7 +192,7 @@ absl::Status PostgresSource::ReportBlockers(int pid, std::string& reported) {
   return absl::OkStatus();
 }
 
-absl::Status PostgresSource::DropSlot() {
+absl::Status PostgresSource::Drop() {
   ASSIGN_OR_RETURN(Connection * replication, Replication());
   return replication
       ->Query(absl::StrCat("DROP_REPLICATION_SLOT ", QuoteIdentifier(settings_.database.slot_name),
@@ -262,8 +262,8 @@ absl::StatusOr<Publication> PostgresSource::PreparePublication(bool only_inserts
   return ReadPublication(/*may_be_cached=*/false);
 }
 
-absl::StatusOr<std::unique_ptr<Snapshot>> PostgresSource::OpenSnapshot(
-    const std::string& exported_name, const SnapshotScope& scope) {
+absl::StatusOr<std::unique_ptr<Snapshot>> PostgresSource::Open(const std::string& exported_name,
+                                                               const SnapshotScope& scope) {
   ASSIGN_OR_RETURN(const Connection* sql, Sql());
   ASSIGN_OR_RETURN(Connection connection, sql->OpenAnother(Connection::Kind::kSql));
   const auto while_silent = [this] {
@@ -280,11 +280,11 @@ absl::StatusOr<Lsn> PostgresSource::MarkWal() {
   return rows.Position(0, "lsn");
 }
 
-absl::Status PostgresSource::StartStream() {
-  FinishStream();
+absl::Status PostgresSource::Start() {
+  Finish();
   ASSIGN_OR_RETURN(Connection * replication, Replication());
   if (settings_.database.slot_failover && replication->server_version() >= kFailoverSlotsSince) {
-    ASSIGN_OR_RETURN(const std::optional<Slot> slot, FindSlot());
+    ASSIGN_OR_RETURN(const std::optional<Slot> slot, Find());
     if (slot && !slot->failover) {
       RETURN_IF_ERROR(replication
                           ->Query(absl::StrCat("ALTER_REPLICATION_SLOT ",
@@ -300,12 +300,12 @@ absl::Status PostgresSource::StartStream() {
   return absl::OkStatus();
 }
 
-void PostgresSource::FinishStream() {
+void PostgresSource::Finish() {
   if (stream_) stream_->Finish().IgnoreError();
   stream_.reset();
 }
 
-absl::Status PostgresSource::CheckStream() {
+absl::Status PostgresSource::Check() {
   // A server that shuts down ends this connection first, and waits for the stream only afterwards.
   ASSIGN_OR_RETURN(const Rows rows,
                    Query("SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1",

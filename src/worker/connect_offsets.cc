@@ -3,7 +3,8 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/config/debezium_offset.h"
-#include "walpost/relay/consent.h"
+#include "walpost/feed/recover.h"
+#include "walpost/position/transitions.h"
 #include "walpost/worker/connect_api.h"
 
 namespace walpost {
@@ -33,7 +34,7 @@ absl::StatusOr<StartupState> SurveyIdleSlot(Connector& connector) {
     return absl::InvalidArgumentError(
         "A connector that polls has no offsets: its table says what is pending");
   RETURN_IF_ERROR(connector.source->Connect());
-  ASSIGN_OR_RETURN(StartupState survey, ReadStartupState(connector.parts()));
+  ASSIGN_OR_RETURN(StartupState survey, connector.ReadState());
   if (!survey.slot || survey.slot->holder_pid == 0) return survey;
   return absl::AlreadyExistsError(absl::StrCat("The slot is in use by server process ",
                                                survey.slot->holder_pid,
@@ -41,8 +42,7 @@ absl::StatusOr<StartupState> SurveyIdleSlot(Connector& connector) {
 }
 
 absl::Status StoreAnew(Connector& connector, const StartupState& survey, Position position) {
-  ++position.generation;
-  Adopt(connector.parts(), survey.server, survey.publication, position);
+  Adopt(connector.settings, *connector.pipeline, survey.server, survey.publication, position);
   RETURN_IF_ERROR(connector.sink->Ensure(OwnTopic::kPosition).status());
   return connector.sink->Write(PositionEntry(position));
 }
@@ -53,10 +53,8 @@ absl::Status ForgetOffsets(Connector& connector) {
   if (survey.start == StartupState::Start::kFresh && !survey.gap) return absl::OkStatus();
   LogWarning("resetting the offsets of the connector ", connector.settings.name);
   if (survey.slot && connector.settings.snapshot.mode == SnapshotMode::kInitial)
-    return Recover(connector.parts(), survey, Remedy::kSnapshot).status();
-  Position position = survey.position;
-  position.retired = true;
-  return StoreAnew(connector, survey, std::move(position));
+    return connector.Recover(survey, Remedy::kSnapshot).status();
+  return StoreAnew(connector, survey, Retired(survey.position));
 }
 
 absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
@@ -75,12 +73,11 @@ absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
   }
   LogWarning("moving the offset of the connector ", connector.settings.name, " to ",
              lsn.ToString());
-  Position position = survey.position;
-  position.cursor = Cursor::At(lsn);
-  position.snapshot_pending =
-      !offset.snapshot_finished && connector.settings.snapshot.mode != SnapshotMode::kNoData;
-  position.snapshot_tables.clear();
-  return StoreAnew(connector, survey, std::move(position));
+  std::optional<std::vector<std::string>> snapshot;
+  if (!offset.snapshot_finished && connector.settings.snapshot.mode != SnapshotMode::kNoData)
+    snapshot.emplace();
+  return StoreAnew(connector, survey,
+                   Restarted(survey.position, Cursor::At(lsn), snapshot, /*keep_pending=*/false));
 }
 
 Json Retyped(const DocumentNode& node) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "walpost/relay/courier.h"
+#include "walpost/engine/send_window.h"
 #include "walpost/worker/monitoring.h"
 
 namespace walpost {
@@ -29,12 +29,12 @@ class Bean {
   void AddCommon(const EventMetrics& event_metrics, int64_t last_event_us, int64_t now_us) {
     Add("MilliSecondsSinceLastEvent",
         last_event_us == 0 ? -1 : AgeSeconds(last_event_us, now_us) * 1000);
-    const double used =
-        std::min(1.0, static_cast<double>(event_metrics.pending_bytes()) / Courier::kBudgetBytes);
+    const double used = std::min(
+        1.0, static_cast<double>(event_metrics.pending_bytes()) / SendWindow::kBudgetBytes);
     Add("QueueTotalCapacity", kQueueCapacity);
     Add("QueueRemainingCapacity", static_cast<int>(kQueueCapacity * (1 - used)));
     Add("CurrentQueueSizeInBytes", event_metrics.pending_bytes());
-    Add("MaxQueueSizeInBytes", Courier::kBudgetBytes);
+    Add("MaxQueueSizeInBytes", SendWindow::kBudgetBytes);
   }
 
  private:

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tests/simulation/instance.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 
 namespace walpost::simulation {
@@ -13,7 +14,7 @@ class FakeSink : public Sink {
   explicit FakeSink(Process& process)
       : process_(process), world_(process.world), cluster_(process.world.cluster) {}
 
-  absl::Status Open(DeliveryListener* listener, bool /*for_snapshot*/) override {
+  absl::Status Open(DeliveryListener* listener, Transactions /*transactions*/) override {
     listener_ = listener;
     failure_ = absl::OkStatus();
     transaction_ = 0;
@@ -37,7 +38,7 @@ class FakeSink : public Sink {
 
   absl::Status Admit(const EncodedRecord& record) override {
     if (world_.OneIn(30)) RETURN_IF_ERROR(Call());
-    return record.value == "large" ? absl::InvalidArgumentError("too large") : absl::OkStatus();
+    return record.value == "large" ? EventFault("too large") : absl::OkStatus();
   }
 
   absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) override {
@@ -143,7 +144,7 @@ class FakeSink : public Sink {
                })) {
       failure_ = absl::UnavailableError("a batch was refused");
       for (auto pending = queue.begin(); pending != batch_end && listener_ != nullptr; ++pending) {
-        listener_->Refused(pending->ticket, absl::InvalidArgumentError("refused"));
+        listener_->Refused(pending->ticket, EventFault("refused"));
       }
     } else {
       cluster_.topics[queue.front().topic].push_back(std::move(queue.front().record));

@@ -47,8 +47,17 @@ class FakeSnapshot : public Snapshot {
   size_t next_ = 0;
 };
 
-class FakeSource : public Source {
+class FakeSource : public walpost::Database,
+                   ReplicationSlot,
+                   WalStream,
+                   CatalogReader,
+                   SnapshotReader {
  public:
+  ReplicationSlot& slot() override { return *this; }
+  WalStream& stream() override { return *this; }
+  CatalogReader& catalog() override { return *this; }
+  SnapshotReader& snapshots() override { return *this; }
+
   explicit FakeSource(Process& process)
       : process_(process), world_(process.world), database_(process.world.database) {}
   ~FakeSource() override { Release(); }
@@ -68,14 +77,14 @@ class FakeSource : public Source {
     return Server{"1", "shop", database_.timeline, database_.history, database_.wal_end()};
   }
 
-  absl::StatusOr<std::optional<Slot>> FindSlot() override {
+  absl::StatusOr<std::optional<Slot>> Find() override {
     RETURN_IF_ERROR(Call());
     return database_.slot;
   }
 
-  absl::StatusOr<NewSlot> CreateSlot() override {
+  absl::StatusOr<NewSlot> Create() override {
     RETURN_IF_ERROR(Call());
-    if (database_.slot) return absl::AlreadyExistsError("the slot exists");
+    if (database_.slot) return absl::UnavailableError("the slot exists");
     const Lsn start = database_.wal_end();
     database_.slot = Slot{.confirmed = start};
     database_.slot_on_disk = start;
@@ -84,7 +93,7 @@ class FakeSource : public Source {
     return NewSlot{start, start.ToString()};
   }
 
-  absl::Status DropSlot() override { return absl::UnimplementedError("not simulated"); }
+  absl::Status Drop() override { return absl::UnimplementedError("not simulated"); }
   std::optional<Lsn> DecodableFrom() override { return Lsn{}; }
 
   absl::StatusOr<Publication> ReadPublication(bool /*may_be_cached*/) override {
@@ -100,8 +109,8 @@ class FakeSource : public Source {
     return ReadPublication(false);
   }
 
-  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name,
-                                                         const SnapshotScope& /*scope*/) override {
+  absl::StatusOr<std::unique_ptr<Snapshot>> Open(const std::string& exported_name,
+                                                 const SnapshotScope& /*scope*/) override {
     RETURN_IF_ERROR(Call());
     return std::make_unique<FakeSnapshot>(process_,
                                           Lsn::Parse(exported_name).value_or(database_.wal_end()));
@@ -112,20 +121,20 @@ class FakeSource : public Source {
     return database_.wal_end();
   }
 
-  absl::Status StartStream() override {
+  absl::Status Start() override {
     Release();
     RETURN_IF_ERROR(Call());
     if (!database_.slot) return absl::UnavailableError("no such slot");
-    if (database_.slot->holder_pid != 0) return absl::AlreadyExistsError("the slot is in use");
+    if (database_.slot->holder_pid != 0) return absl::UnavailableError("the slot is in use");
     database_.slot->holder_pid = process_.pid;
     decoded_ = database_.slot->confirmed;
     sent_ = {KeepaliveFrame(decoded_), RelationFrame(world_.table)};
     return absl::OkStatus();
   }
 
-  void FinishStream() override { Release(); }
+  void Finish() override { Release(); }
 
-  absl::Status CheckStream() override {
+  absl::Status Check() override {
     RETURN_IF_ERROR(Call());
     return HoldsSlot() ? absl::OkStatus() : absl::UnavailableError("the stream has ended");
   }
@@ -206,7 +215,7 @@ class FakeSource : public Source {
 
   Process& process_;
   World& world_;
-  Database& database_;
+  simulation::Database& database_;
   int boot_ = -1;
   Lsn decoded_;
   std::deque<std::string> sent_;
@@ -216,7 +225,7 @@ class FakeSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> MakeSource(Process& process) {
+std::unique_ptr<walpost::Database> MakeSource(Process& process) {
   return std::make_unique<FakeSource>(process);
 }
 

@@ -7,7 +7,10 @@
 #include <memory>
 
 #include "tests/simulation/world.h"
-#include "walpost/relay/parts.h"
+#include "walpost/base/clock.h"
+#include "walpost/ports/database.h"
+#include "walpost/ports/journal_store.h"
+#include "walpost/ports/record_sink.h"
 
 namespace walpost::simulation {
 
@@ -38,7 +41,9 @@ class Process : public Clock {
   std::function<void(Process&)> director_;
 };
 
-std::unique_ptr<Source> MakeSource(Process& process);
+class Sink : public RecordSink, public JournalStore {};
+
+std::unique_ptr<walpost::Database> MakeSource(Process& process);
 std::unique_ptr<Sink> MakeSink(Process& process);
 
 }  // namespace walpost::simulation

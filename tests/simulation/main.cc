@@ -8,8 +8,9 @@
 #include "tests/simulation/checker.h"
 #include "tests/simulation/instance.h"
 #include "walpost/base/log.h"
-#include "walpost/relay/consent.h"
-#include "walpost/relay/relay.h"
+#include "walpost/engine/engine.h"
+#include "walpost/feed/skip.h"
+#include "walpost/feed/wal_feed.h"
 
 namespace walpost::simulation {
 namespace {
@@ -42,12 +43,13 @@ class Run {
  private:
   void Relay(absl::Time until) {
     Process process(world_, [this, until](Process& self) { Direct(self, until); });
-    const std::unique_ptr<Source> source = MakeSource(process);
+    const std::unique_ptr<walpost::Database> source = MakeSource(process);
     const std::unique_ptr<Sink> sink = MakeSink(process);
     const std::unique_ptr<Pipeline> pipeline = Pipeline::Create(world_.settings, "run").value();
     ConnectorStatus connector_status;
+    WalFeed feed(world_.settings, process, *source, *pipeline, *sink, connector_status);
     const absl::Status status =
-        RunRelay({world_.settings, process, *source, *pipeline, *sink, connector_status});
+        Engine(world_.settings, process, *pipeline, *sink, *sink, connector_status).Run(feed);
     if (status.ok() || finished_) return;
     stopped_at_gap_ = gap_made_ && absl::IsDataLoss(status);
     Finish(stopped_at_gap_ ? "" : absl::StrCat("the relay gave up: ", status.ToString()));

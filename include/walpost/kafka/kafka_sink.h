@@ -6,18 +6,19 @@
 #include "walpost/kafka/admin.h"
 #include "walpost/kafka/client.h"
 #include "walpost/kafka/producer.h"
-#include "walpost/relay/sink.h"
+#include "walpost/ports/journal_store.h"
+#include "walpost/ports/record_sink.h"
 
 namespace walpost {
 
 // The sink on librdkafka. One thread.
-class KafkaSink : public Sink {
+class KafkaSink : public RecordSink, public JournalStore {
  public:
   // A setting that librdkafka cannot take is a config fault. Nothing connects yet.
   static absl::StatusOr<std::unique_ptr<KafkaSink>> Create(const Settings& settings,
                                                            const Clock& clock);
 
-  absl::Status Open(DeliveryListener* listener, bool for_snapshot) override;
+  absl::Status Open(DeliveryListener* listener, Transactions transactions) override;
   void Close() override { producer_.reset(); }
   absl::Status Admit(const EncodedRecord& record) override { return producer_->Admit(record); }
   absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) override {

@@ -9,7 +9,7 @@
 #include "walpost/kafka/admin.h"
 #include "walpost/kafka/client.h"
 #include "walpost/kafka/header_lists.h"
-#include "walpost/relay/sink.h"
+#include "walpost/ports/record_sink.h"
 
 namespace walpost {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "walpost/kafka/client.h"
-#include "walpost/relay/sink.h"
+#include "walpost/ports/journal_store.h"
 
 namespace walpost {
 
@@ -20,8 +20,8 @@ absl::Status ConsumeTopic(const Client& consumer, const Clock& clock, rd_kafka_t
                           const std::vector<OffsetRange>& ranges,
                           absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit);
 
-// Sink::Read on a consumer, which joins no group and so needs no right to one.
+// JournalStore::Read on a consumer, which joins no group and so needs no right to one.
 absl::Status ReadTopic(const Client& consumer, const Clock& clock, const std::string& name,
-                       int64_t tail, Sink::Visitor visitor);
+                       int64_t tail, JournalStore::Visitor visitor);
 
 }  // namespace walpost

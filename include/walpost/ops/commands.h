@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "walpost/base/clock.h"
 #include "walpost/config/load.h"
-#include "walpost/relay/consent.h"
+#include "walpost/feed/recover.h"
 
 namespace walpost {
 

@@ -6,9 +6,11 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/config/load.h"
+#include "walpost/feed/recover.h"
+#include "walpost/feed/skip.h"
 #include "walpost/kafka/kafka_sink.h"
+#include "walpost/outbox/parts.h"
 #include "walpost/postgres/postgres_source.h"
-#include "walpost/relay/parts.h"
 
 namespace walpost {
 
@@ -20,6 +22,14 @@ struct Connector {
 
   // Relays until a stop is requested. DataLoss means that it stopped to protect data.
   absl::Status Run();
+
+  // For a connector with a slot, once `source` is connected.
+  absl::StatusOr<StartupState> ReadState() {
+    return ReadStartupState(settings, clock, *source, *sink);
+  }
+  absl::StatusOr<Position> Recover(const StartupState& state, Remedy remedy) {
+    return walpost::Recover(settings, clock, *source, *pipeline, *sink, state, remedy);
+  }
 
   bool uses_slot() const { return !settings.outbox.polling; }
   Parts parts() { return {settings, clock, *source, *pipeline, *sink, *connector_status}; }

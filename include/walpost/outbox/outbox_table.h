@@ -9,9 +9,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "walpost/outbox/parts.h"
 #include "walpost/outbox/row_ref.h"
 #include "walpost/postgres/row_order.h"
-#include "walpost/relay/parts.h"
 
 namespace walpost {
 

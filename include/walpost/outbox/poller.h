@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "walpost/relay/parts.h"
+#include "walpost/outbox/parts.h"
 
 namespace walpost {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/engine/send_window.h"
 #include "walpost/outbox/outbox.h"
-#include "walpost/relay/courier.h"
 
 namespace walpost {
 
@@ -52,7 +52,7 @@ class Resender {
   absl::Time next_turn_ = absl::InfinitePast();
   std::vector<EncodedHeader> headers_;
   std::unique_ptr<KafkaSink> sink_;
-  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<SendWindow> courier_;
 };
 
 }  // namespace walpost

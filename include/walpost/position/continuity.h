@@ -37,6 +37,8 @@ struct Slot {
   bool failover = false;
 };
 
+inline bool IsUsable(const std::optional<Slot>& slot) { return slot && slot->invalidation.empty(); }
+
 struct CapturedTable {
   std::string name;
   bool published = false;

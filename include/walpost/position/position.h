@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "walpost/base/lsn.h"
+#include "walpost/model/record.h"
 #include "walpost/position/event_ref.h"
 
 namespace walpost {
@@ -59,6 +60,7 @@ struct Position {
   // Whether this is further along than `other`, or as far. A deposed relay may write an old
   // position after a newer one, so the order in the topic alone does not decide.
   bool Supersedes(const Position& other) const;
+  Position AdvancedTo(const Cursor& later) const;
   friend bool operator==(const Position&, const Position&) = default;
 
   uint64_t generation = 1;  // Rises when the position is set anew, which may move it back.
@@ -95,8 +97,16 @@ struct GapNote {
 
 // One record of the position topic.
 struct JournalEntry {
+  // It borrows from the entry and from `topic`.
+  EncodedRecord ToRecord(absl::string_view topic) const {
+    return {.topic = topic,
+            .partition = 0,
+            .key = key,
+            .value = value.empty() ? std::nullopt : NullableBytes(value)};
+  }
+
   std::string key;
-  std::string value;
+  std::string value;  // Empty for a tombstone.
 };
 
 JournalEntry PositionEntry(const Position& position);

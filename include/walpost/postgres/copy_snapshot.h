@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/ports/snapshot_reader.h"
 #include "walpost/postgres/connection.h"
 #include "walpost/postgres/inventory.h"
-#include "walpost/relay/source.h"
 
 namespace walpost {
 

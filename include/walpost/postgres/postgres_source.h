@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "walpost/ports/database.h"
 #include "walpost/postgres/connection.h"
 #include "walpost/postgres/inventory.h"
 #include "walpost/postgres/replication_stream.h"
-#include "walpost/relay/source.h"
 
 namespace walpost {
 
 // The source on libpq: one connection for the stream and one for the catalog. One thread.
-class PostgresSource : public Source {
+class PostgresSource : public Database, ReplicationSlot, WalStream, CatalogReader, SnapshotReader {
  public:
   PostgresSource(const Settings& settings, const Clock& clock)
       : settings_(settings), clock_(clock) {}
@@ -22,23 +22,28 @@ class PostgresSource : public Source {
   absl::Status Connect() override;
   void Disconnect() override;
   absl::StatusOr<Server> Identify() override;
-  absl::StatusOr<std::optional<Slot>> FindSlot() override;
-  absl::StatusOr<NewSlot> CreateSlot() override;
-  absl::Status DropSlot() override;
+  absl::StatusOr<std::optional<Slot>> Find() override;
+  absl::StatusOr<NewSlot> Create() override;
+  absl::Status Drop() override;
   absl::StatusOr<Publication> ReadPublication(bool may_be_cached) override;
   absl::StatusOr<Publication> PreparePublication(bool only_inserts_needed) override;
-  absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(const std::string& exported_name,
-                                                         const SnapshotScope& scope) override;
+  absl::StatusOr<std::unique_ptr<Snapshot>> Open(const std::string& exported_name,
+                                                 const SnapshotScope& scope) override;
   absl::StatusOr<Lsn> MarkWal() override;
-  absl::Status StartStream() override;
-  void FinishStream() override;
-  absl::Status CheckStream() override;
+  absl::Status Start() override;
+  void Finish() override;
+  absl::Status Check() override;
   absl::StatusOr<std::optional<absl::string_view>> NextFrame() override;
   absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce) override;
   std::optional<Lsn> DecodableFrom() override;
   void Acknowledge(Lsn lsn) override;
   void Reply(Lsn received) override;
   absl::StatusOr<std::optional<Table>> Describe(const pgoutput::Relation& relation) override;
+
+  ReplicationSlot& slot() override { return *this; }
+  WalStream& stream() override { return *this; }
+  CatalogReader& catalog() override { return *this; }
+  SnapshotReader& snapshots() override { return *this; }
 
   // The catalog connection, while connected.
   absl::StatusOr<Connection*> Sql();

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "walpost/relay/connector_status.h"
+#include "walpost/engine/connector_status.h"
 
 namespace walpost {
 

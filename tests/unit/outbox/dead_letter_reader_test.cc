@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/unit/pipeline/pipeline_rig.h"
-#include "walpost/relay/dead_letter.h"
+#include "walpost/engine/dead_letter.h"
 
 namespace walpost {
 namespace {

@@ -1,0 +1,101 @@
+// What a connector is doing, for metrics, health and the status page. The relay's thread reports,
+// and any thread may read. It outlives sessions and restarts.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "walpost/engine/event_metrics.h"
+#include "walpost/position/event_ref.h"
+
+namespace walpost {
+
+enum class Phase { kStarting, kStandby, kSnapshot, kStreaming, kPolling, kReconnecting };
+
+enum class Cause {
+  kBadEvent,    // An event cannot be routed or converted, or Kafka refuses it.
+  kTopic,       // Its topic is missing or forbidden.
+  kKafkaStall,  // The brokers confirm nothing.
+  kConnection,  // The database or Kafka cannot be reached, or has dropped the connection.
+};
+inline constexpr size_t kCauses = 4;
+
+struct Problem {
+  Cause cause;
+  std::string message;   // Holds no secret and no payload.
+  std::string event_id;  // Of a held event.
+};
+
+class ConnectorStatus {
+ public:
+  struct SnapshotProgress {
+    enum class Outcome { kNone, kRunning, kCompleted, kAborted };
+
+    Outcome outcome = Outcome::kNone;
+    int64_t tables = 0;
+    int64_t tables_done = 0;
+    int64_t rows = 0;
+    int64_t estimated_rows = 0;
+    int64_t start_us = 0;  // Since 1970.
+    int64_t latest_us = 0;
+  };
+
+  // The rows of a polled table that are not yet published.
+  struct Backlog {
+    int64_t rows = 0;
+    int64_t oldest_us = 0;  // Since 1970; zero if there is none, or the table does not say.
+  };
+
+  struct View {
+    Phase phase = Phase::kStarting;
+    std::optional<Problem> held;
+    std::optional<Problem> trouble;
+    std::array<int64_t, kCauses> failures = {};
+    int64_t retries = 0;
+    int64_t reconnects = 0;
+    int64_t dead_letters = 0;
+    SnapshotProgress snapshot;
+    std::map<std::string, int64_t> snapshot_rows;  // By table.
+    std::optional<Backlog> backlog;
+  };
+
+  // Ends the trouble, if any.
+  void Enter(Phase phase);
+  // The session has failed, and another will follow.
+  void Reconnect(std::string why);
+  // Repeat it to update the message.
+  void Stall(std::string message);
+  void EndStall();
+
+  void Hold(EventRef event, Problem problem);
+  // Call for each delivered event. The hold ends with the event itself or a later one.
+  void Pass(EventRef event) {
+    if (held_event_) [[unlikely]] {
+      EndHoldAt(event);
+    }
+  }
+  void CountFailure(Cause cause);
+  void CountRetry();
+  void CountDeadLetter();
+
+  void Report(const SnapshotProgress& progress);
+  void ReportSnapshotRows(const std::string& table, int64_t rows);
+  void Report(const Backlog& backlog);
+
+  View view() const;
+
+  EventMetrics event_metrics;
+
+ private:
+  void EndHoldAt(EventRef event);
+
+  std::optional<EventRef> held_event_;
+  mutable std::mutex mutex_;
+  View view_;
+};
+
+}  // namespace walpost

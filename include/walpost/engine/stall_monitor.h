@@ -1,0 +1,27 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "walpost/engine/connector_status.h"
+#include "walpost/ports/record_sink.h"
+
+namespace walpost {
+
+// Reports brokers that confirm nothing, at doubling intervals. One thread.
+class StallMonitor {
+ public:
+  StallMonitor(const RecordSink& sink, ConnectorStatus& status) : sink_(sink), status_(status) {}
+
+  void NoteAnswer() { answered_ = true; }
+  // Call after each wait. An outage once the stall is so long that a new producer is worth a try.
+  absl::Status Check(absl::Time now, bool awaits_brokers);
+
+ private:
+  const RecordSink& sink_;
+  ConnectorStatus& status_;
+  bool answered_ = false;
+  absl::Time stalled_since_ = absl::InfiniteFuture();
+  absl::Duration reported_;
+};
+
+}  // namespace walpost

@@ -1,0 +1,22 @@
+// Names for rows that have no place in the WAL. They go by the table's name and the row's key, or
+// the whole row if there is no key.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "walpost/model/change.h"
+#include "walpost/model/table.h"
+#include "walpost/position/event_ref.h"
+
+namespace walpost {
+
+// The same in every run, which a person's consent to skip the row depends on.
+EventRef RefOfRow(const Table& table, std::span<const Cell> row);
+
+// Wide enough to tell all rows apart, and the same only within one process.
+using RowDigest = std::pair<uint64_t, uint64_t>;
+RowDigest DigestOfRow(const Table& table, std::span<const Cell> row);
+
+}  // namespace walpost

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "walpost/engine/session.h"
+#include "walpost/feed/snapshot_feed.h"
+#include "walpost/feed/startup_state.h"
+#include "walpost/feed/wal_reader.h"
+#include "walpost/ports/database.h"
+
+namespace walpost {
+
+// The changes of the connector's slot. Each session takes the slot, checks the stored position
+// against the server, takes a snapshot if one is due, and streams.
+class WalFeed : public Feed {
+ public:
+  WalFeed(const Settings& settings, const Clock& clock, Database& database, Pipeline& pipeline,
+          JournalStore& journal, ConnectorStatus& status)
+      : settings_(settings),
+        clock_(clock),
+        database_(database),
+        pipeline_(pipeline),
+        journal_(journal),
+        status_(status) {}
+
+  absl::Status Start(Session& session) override;
+  absl::StatusOr<Pumped> Pump() override;
+  absl::Status Finish(absl::Status cause) override;
+  absl::Status Maintain() override;
+  absl::Status BeforeStore(Position& position) override;
+  void Confirmed(const Position& position) override;
+  absl::Status OnHold(const HeldEvent& event) override;
+
+ private:
+  // What lasts for one session.
+  struct Attempt {
+    Session& session;
+    bool holds_slot = false;
+    bool connected = false;  // Its stream is open, and the database has not failed since.
+    Lsn slot_position;
+    Lsn resumed_from;
+    std::optional<SnapshotFeed> snapshot;
+    std::optional<WalReader> reader;
+  };
+
+  absl::Status TakeSlot();
+  absl::StatusOr<StartupState> ReadState();
+  absl::StatusOr<Position> Prepare(const StartupState& state);
+  absl::StatusOr<std::unique_ptr<Snapshot>> CreateSlot(Position& position);
+  absl::Status StartSnapshot(const Position& position, std::unique_ptr<Snapshot> exported);
+  void StartReader();
+  absl::Status Audit();
+  absl::Status LoseDatabase(const absl::Status& cause);
+  absl::Status Settle(absl::Status cause);
+  absl::Status StopForGood();
+
+  const Settings& settings_;
+  const Clock& clock_;
+  Database& database_;
+  Pipeline& pipeline_;
+  JournalStore& journal_;
+  ConnectorStatus& status_;
+  std::unique_ptr<Attempt> attempt_;
+  bool expects_snapshot_ = false;  // Under exactly-once, the next producer is for a snapshot.
+  bool snapshot_taken_ = false;    // For snapshot.mode=always, which means once per process.
+};
+
+}  // namespace walpost

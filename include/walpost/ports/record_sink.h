@@ -1,0 +1,62 @@
+// Kafka's producer, as the engine sees it. Calls block for a bounded time, and their errors are
+// typed by base/fault.h. After an outage the producer is spent: close it, and start again from the
+// stored position.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "walpost/model/record.h"
+
+namespace walpost {
+
+// Numbers a record. Its delivery report returns the number.
+enum class Ticket : uint64_t {};
+
+// An upper bound on a record's size in a batch of its own.
+size_t WireBytes(const EncodedRecord& record);
+
+// Called from within the sink's calls.
+class DeliveryListener {
+ public:
+  virtual ~DeliveryListener() = default;
+  virtual void Confirmed(Ticket ticket) = 0;
+  // The broker refuses whole batches, so `fault` may be another record's.
+  virtual void Refused(Ticket ticket, const absl::Status& fault) = 0;
+};
+
+enum class Transactions {
+  kNone,
+  kShort,  // Opening fences every earlier producer of the connector, and settles its transaction.
+  kLong,   // The same, and a transaction may last as long as the brokers allow.
+};
+
+class RecordSink {
+ public:
+  virtual ~RecordSink() = default;
+
+  // Makes a new producer.
+  virtual absl::Status Open(DeliveryListener* listener, Transactions transactions) = 0;
+  // Drops what is not yet sent, and aborts an open transaction.
+  virtual void Close() = 0;
+
+  // An event's or a topic's fault if the record cannot be sent now. Asking again looks at the topic
+  // again.
+  virtual absl::Status Admit(const EncodedRecord& record) = 0;
+  // Copies an admitted record, which will never overtake an earlier one on its partition. False
+  // while there is no room: poll, and offer it again.
+  virtual absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) = 0;
+  // Serves delivery reports, waiting for one at most `timeout`. With `flush`, what has been offered
+  // goes out at once instead of waiting for a fuller batch.
+  virtual absl::Status Poll(absl::Duration timeout, bool flush) = 0;
+  // With transactions only: commits all that was offered, which must be confirmed.
+  virtual absl::Status Commit() = 0;
+
+  // The latest trouble with the brokers, for the log. May be empty.
+  virtual std::string Trouble() const = 0;
+};
+
+}  // namespace walpost

@@ -1,0 +1,89 @@
+#include "walpost/engine/connector_status.h"
+
+namespace walpost {
+
+void ConnectorStatus::Enter(Phase phase) {
+  const std::lock_guard lock(mutex_);
+  const bool gives_up = phase == Phase::kStarting || phase == Phase::kStandby;
+  if (gives_up) event_metrics.Forget();
+  // A hold outlasts the session, because a broker's refusal ends the session and will come again.
+  if (gives_up || (phase == Phase::kStreaming && held_event_ && !held_event_->commit_lsn)) {
+    held_event_.reset();
+    view_.held.reset();
+  }
+  view_.phase = phase;
+  view_.trouble.reset();
+}
+
+void ConnectorStatus::Reconnect(std::string why) {
+  const std::lock_guard lock(mutex_);
+  view_.phase = Phase::kReconnecting;
+  view_.trouble = {Cause::kConnection, std::move(why)};
+  ++view_.failures[static_cast<size_t>(Cause::kConnection)];
+  ++view_.reconnects;
+}
+
+void ConnectorStatus::Stall(std::string message) {
+  const std::lock_guard lock(mutex_);
+  if (!view_.trouble || view_.trouble->cause != Cause::kKafkaStall)
+    ++view_.failures[static_cast<size_t>(Cause::kKafkaStall)];
+  view_.trouble = {Cause::kKafkaStall, std::move(message)};
+}
+
+void ConnectorStatus::EndStall() {
+  const std::lock_guard lock(mutex_);
+  view_.trouble.reset();
+}
+
+void ConnectorStatus::Hold(EventRef event, Problem problem) {
+  const std::lock_guard lock(mutex_);
+  if (held_event_ != event) ++view_.failures[static_cast<size_t>(problem.cause)];
+  held_event_ = event;
+  view_.held = std::move(problem);
+}
+
+void ConnectorStatus::EndHoldAt(EventRef event) {
+  // Outside a stream, references have no order. Within a transaction, its markers have none.
+  if (event != *held_event_ && event.commit_lsn <= held_event_->commit_lsn) return;
+  const std::lock_guard lock(mutex_);
+  held_event_.reset();
+  view_.held.reset();
+  event_metrics.Forget();
+}
+
+void ConnectorStatus::CountFailure(Cause cause) {
+  const std::lock_guard lock(mutex_);
+  ++view_.failures[static_cast<size_t>(cause)];
+}
+
+void ConnectorStatus::CountRetry() {
+  const std::lock_guard lock(mutex_);
+  ++view_.retries;
+}
+
+void ConnectorStatus::CountDeadLetter() {
+  const std::lock_guard lock(mutex_);
+  ++view_.dead_letters;
+}
+
+void ConnectorStatus::Report(const SnapshotProgress& progress) {
+  const std::lock_guard lock(mutex_);
+  view_.snapshot = progress;
+}
+
+void ConnectorStatus::ReportSnapshotRows(const std::string& table, int64_t rows) {
+  const std::lock_guard lock(mutex_);
+  view_.snapshot_rows[table] = rows;
+}
+
+void ConnectorStatus::Report(const Backlog& backlog) {
+  const std::lock_guard lock(mutex_);
+  view_.backlog = backlog;
+}
+
+ConnectorStatus::View ConnectorStatus::view() const {
+  const std::lock_guard lock(mutex_);
+  return view_;
+}
+
+}  // namespace walpost

@@ -1,0 +1,253 @@
+#include "walpost/engine/dispatcher.h"
+
+#include <algorithm>
+
+#include "walpost/base/backoff.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/engine/dead_letter.h"
+#include "walpost/engine/event_fields.h"
+#include "walpost/engine/journal_reader.h"
+
+namespace walpost {
+namespace {
+
+// A broker that is creating a topic says for a moment that there is none.
+constexpr absl::Duration kTopicGrace = absl::Seconds(3);
+constexpr absl::Duration kLongestRetryPause = absl::Seconds(1);
+// Asking the broker about a convicted event again costs a session if it still refuses.
+constexpr absl::Duration kRetrialAfter = absl::Seconds(5);
+constexpr absl::Duration kHoldReminder = absl::Minutes(1);
+constexpr int kHeartbeatFailuresBeforeWarning = 5;
+constexpr size_t kLongestQuoteBytes = 400;
+
+std::string OriginOf(const Event& event) {
+  if (event.kind == Event::Kind::kChange) return event.table->QualifiedName();
+  if (event.kind != Event::Kind::kMessage) return "transaction metadata";
+  return absl::StrCat("message ", event.message->prefix.substr(0, kLongestQuoteBytes));
+}
+
+std::string Caption(const Event& event, const HeldEvent& held) {
+  return absl::StrCat(held.id, " (", OriginOf(event), ", LSN ", event.provenance->lsn.ToString(),
+                      ", position ", held.event.ToString(), ")");
+}
+
+EventMetrics::Kind KindOf(const Event& event) {
+  if (event.kind == Event::Kind::kChange)
+    return static_cast<EventMetrics::Kind>(event.change->operation);
+  if (event.kind == Event::Kind::kMessage) return EventMetrics::kMessage;
+  return event.kind == Event::Kind::kBegin ? EventMetrics::kBegin : EventMetrics::kCommit;
+}
+
+}  // namespace
+
+void Refusals::Suspect(const std::vector<SendWindow::Refusal>& refused) {
+  for (const SendWindow::Refusal& refusal : refused) {
+    if (refusal.tag.kind == RecordTag::Kind::kEvent) suspects.insert(refusal.tag.event);
+    heartbeat |= refusal.tag.kind == RecordTag::Kind::kHeartbeat;
+  }
+}
+
+Output Dispatcher::Process(const Event& event) {
+  switch (event.kind) {
+    case Event::Kind::kChange:
+      return event.plan->Process(*event.change, *event.provenance);
+    case Event::Kind::kMessage:
+      return pipeline_.ProcessMessage(*event.message, *event.provenance);
+    case Event::Kind::kBegin:
+      return pipeline_.Begin(*event.provenance);
+    case Event::Kind::kCommit:
+      break;
+  }
+  return pipeline_.Commit(*event.provenance);
+}
+
+Output Dispatcher::ProcessAgain(const Event& event) {
+  if (event.kind == Event::Kind::kChange || event.kind == Event::Kind::kMessage)
+    pipeline_.Retract();
+  return Process(event);
+}
+
+absl::Status Dispatcher::Deliver(const Event& event) {
+  status_.event_metrics.Take(KindOf(event), TypeOf(event), event.provenance->commit_time_us,
+                             event.provenance->now_us);
+  absl::Status status = Attempt(event, Process(event));
+  if (HoldsStream(status)) [[unlikely]] {
+    status = Hold(event, std::move(status));
+  }
+  status_.event_metrics.Release(status.ok());
+  if (status.ok()) status_.Pass(event.ref);
+  return status;
+}
+
+absl::Status Dispatcher::Attempt(const Event& event, const Output& records) {
+  if (!records.ok()) return records.status();
+  // All or none: an event that is tried again must not have sent half of its records.
+  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(window_.Admit(record));
+  if (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)) [[unlikely]] {
+    return SendAlone(*records, event.ref);
+  }
+  for (const EncodedRecord& record : *records)
+    RETURN_IF_ERROR(window_.Send(record, RecordTag::Of(event.ref)));
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::SendAlone(std::span<const EncodedRecord> records, EventRef ref) {
+  if (const auto found = refusals_.convicted.find(ref); found != refusals_.convicted.end())
+    return found->second;
+  RETURN_IF_ERROR(window_.Drain());
+  for (const EncodedRecord& record : records) {
+    RETURN_IF_ERROR(window_.Send(record, RecordTag::Of(ref)));
+    const absl::Status status = window_.Drain();
+    if (!window_.refusals().empty()) refusals_.convicted[ref] = window_.refusals().front().fault;
+    RETURN_IF_ERROR(status);
+  }
+  refusals_.suspects.erase(ref);
+  return absl::OkStatus();
+}
+
+// Tries the event again and again, since the cause may be fixed at any time: a topic is created, or
+// its limit raised. The hold is announced once it is sure to be one, which for a topic's fault
+// takes a moment. Consent can only follow an announcement, so the journal is not read before it.
+absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
+  const absl::Time start = clock_.Now();
+  absl::Time next_announcement = Classify(fault) == Fault::kTopic ? start + kTopicGrace : start;
+  bool announced = false;
+  Backoff backoff(clock_, absl::Milliseconds(10), kLongestRetryPause);
+  for (attempts_ = 1;;) {
+    HeldEvent held = DescribeHeldEvent(event, fault);
+    // A table's or a topic's fault would hit every later event too, so only a person may pass it.
+    const bool tolerated =
+        settings_.dead_letters.tolerate_errors && Classify(fault) == Fault::kEvent;
+    if (tolerated || (announced && HasConsent(held))) {
+      const absl::Status status = SendDeadLetter(event, held);
+      if (status.ok() && !announced) status_.CountFailure(Cause::kBadEvent);
+      if (!HoldsStream(status)) return status;
+      absl::StrAppend(&held.cause, "; and its dead letter cannot be sent: ", status.message());
+    }
+    if (clock_.Now() >= next_announcement) {
+      const Cause cause = Classify(fault) == Fault::kTopic ? Cause::kTopic : Cause::kBadEvent;
+      RETURN_IF_ERROR(Announce(held, cause, Caption(event, held)));
+      Log(LogLevel::kError,
+          absl::StrCat("held at event ", Caption(event, held), ": ", held.cause,
+                       ". Nothing is lost. Fix the cause, or pass this one event with `walpost "
+                       "skip CONNECTOR --id ID`"),
+          FailureFields(event, ProcessAgain(event), held, attempts_));
+      next_announcement = clock_.Now() + kHoldReminder;
+      announced = true;
+    }
+    RETURN_IF_ERROR(Pause(announced ? kLongestRetryPause : backoff.Next()));
+    if (clock_.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
+    ++attempts_;
+    status_.CountRetry();
+    fault = Attempt(event, ProcessAgain(event));
+    if (HoldsStream(fault)) continue;
+    if (fault.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
+    return fault;
+  }
+}
+
+absl::Status Dispatcher::HoldForAnswer(const HeldEvent& held,
+                                       absl::FunctionRef<bool(const Journal&)> is_answered) {
+  for (absl::Time next_announcement = absl::InfinitePast();;) {
+    const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
+    if (journal.ok() && is_answered(*journal)) break;
+    if (clock_.Now() >= next_announcement) {
+      RETURN_IF_ERROR(Announce(held, Cause::kBadEvent, held.id));
+      LogError("held at event ", held.id, ": ", held.cause, ". Nothing is lost");
+      next_announcement = clock_.Now() + kHoldReminder;
+    }
+    RETURN_IF_ERROR(Pause(kLongestRetryPause));
+  }
+  status_.Pass(held.event);
+  return absl::OkStatus();
+}
+
+// Settles all that came before the event, and tells `walpost status` and the health check of it.
+absl::Status Dispatcher::Announce(const HeldEvent& held, Cause cause, const std::string& caption) {
+  RETURN_IF_ERROR(window_.Drain());
+  RETURN_IF_ERROR(feed_.OnHold(held));
+  RETURN_IF_ERROR(Reclassify(journal_.Write(HeldEntry(held)), Fault::kOutage));
+  status_.Hold(held.event,
+               {cause, absl::StrCat("held at event ", caption, ": ", held.cause), held.id});
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Pause(absl::Duration duration) {
+  for (const absl::Time until = clock_.Now() + duration; clock_.Now() < until;) {
+    RETURN_IF_ERROR(window_.Interruption());
+    RETURN_IF_ERROR(window_.Wait(std::min(duration, absl::Milliseconds(100))));
+  }
+  return absl::OkStatus();
+}
+
+HeldEvent Dispatcher::DescribeHeldEvent(const Event& event, const absl::Status& fault) {
+  std::string id;
+  if (event.kind == Event::Kind::kChange) id = event.plan->EventId(*event.change);
+  if (event.kind == Event::Kind::kMessage) id = pipeline_.EventId(*event.message);
+  if (id.empty() || id.size() > kLongestQuoteBytes) id = event.ref.ToString();
+  return {event.ref, std::move(id), std::string(fault.message().substr(0, 2 * kLongestQuoteBytes))};
+}
+
+bool Dispatcher::HasConsent(const HeldEvent& held) {
+  const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
+  return journal.ok() && journal->HasConsent(held);
+}
+
+absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& held) {
+  if (event.kind == Event::Kind::kBegin || event.kind == Event::Kind::kCommit) {
+    LogWarning("skipped the transaction marker ", Caption(event, held), ": ", held.cause);
+    return absl::OkStatus();
+  }
+  if (dead_letter_limit_bytes_ == 0) {
+    const absl::StatusOr<size_t> limit_bytes = journal_.Ensure(OwnTopic::kDeadLetters);
+    if (!limit_bytes.ok()) return Reclassify(limit_bytes.status(), Fault::kTopic);
+    dead_letter_limit_bytes_ = *limit_bytes;
+  }
+  DeadLetter letter = {.event = held, .origin = OriginOf(event)};
+  if (const Output records = ProcessAgain(event); records.ok() && !records->empty()) {
+    letter.topic = std::string(records->front().topic);
+  }
+  letter.value = event.kind == Event::Kind::kChange
+                     ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)
+                     : DescribeMessage(*event.message, *event.provenance);
+  const auto split = [&](absl::FunctionRef<absl::Status(const EncodedRecord&)> each) {
+    return SplitDeadLetter(letter, settings_, dead_letter_limit_bytes_, each);
+  };
+  if (absl::Status status = split([&](const EncodedRecord& part) { return window_.Admit(part); });
+      !status.ok()) {
+    dead_letter_limit_bytes_ = 0;
+    return status;
+  }
+  RETURN_IF_ERROR(split([&](const EncodedRecord& part) {
+    return window_.Send(part, {RecordTag::Kind::kDeadLetter});
+  }));
+  status_.CountDeadLetter();
+  feed_.OnDeadLetter(held);
+  Log(LogLevel::kWarning,
+      absl::StrCat("dead-lettered event ", Caption(event, held), " to ",
+                   settings_.dead_letters.topic, ": ", held.cause),
+      FailureFields(event, ProcessAgain(event), held, attempts_));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Dispatcher::SendHeartbeat(const Provenance& provenance) {
+  const Output records = pipeline_.Heartbeat(provenance);
+  absl::Status fault = records.status();
+  if (refusals_.heartbeat) {
+    fault = absl::FailedPreconditionError(
+        "the broker refused one; they stay off until walpost restarts");
+  }
+  for (size_t i = 0; fault.ok() && i < records->size(); ++i) {
+    fault = window_.Admit((*records)[i]);
+    if (fault.ok()) fault = window_.Send((*records)[i], {RecordTag::Kind::kHeartbeat});
+  }
+  if (window_.failed()) return window_.Interruption();
+  failed_heartbeats_ = fault.ok() ? 0 : failed_heartbeats_ + 1;
+  if (failed_heartbeats_ == kHeartbeatFailuresBeforeWarning)
+    LogWarning("cannot send heartbeats: ", fault.message());
+  return fault.ok();
+}
+
+}  // namespace walpost

@@ -1,0 +1,214 @@
+#include "walpost/feed/startup_state.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/status.h"
+#include "walpost/config/debezium_offset.h"
+#include "walpost/position/transitions.h"
+
+namespace walpost {
+namespace {
+
+absl::StatusOr<std::optional<DebeziumOffset>> FindDebeziumOffset(const Settings& settings,
+                                                                 JournalStore& journal) {
+  const DebeziumOffsetSettings& store = settings.debezium_offsets;
+  if (store.topic.empty()) {
+    return store.file.empty() ? std::optional<DebeziumOffset>() : ReadDebeziumOffsetFile(settings);
+  }
+  std::map<std::string, std::string> offsets;
+  const absl::Status status =
+      journal.Read(store.topic, /*tail=*/0, [&](absl::string_view key, NullableBytes value) {
+        if (!IsDebeziumOffsetKey(key, settings)) return absl::OkStatus();
+        if (value) {
+          offsets[std::string(key)] = std::string(*value);
+        } else {
+          offsets.erase(std::string(key));
+        }
+        return absl::OkStatus();
+      });
+  if (!absl::IsNotFound(status)) RETURN_IF_ERROR(Annotate(status, "cannot read Debezium's offset"));
+  if (offsets.size() != 1) return std::nullopt;
+  return ParseDebeziumOffset(offsets.begin()->second);
+}
+
+absl::StatusOr<bool> HasRowsToSnapshot(Database& database) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Snapshot> snapshot, database.snapshots().Open("", {}));
+  ASSIGN_OR_RETURN(const std::optional<SnapshotRow> row, snapshot->Next());
+  return row.has_value();
+}
+
+void FollowOffset(const Slot& slot, const DebeziumOffset& offset, StartupState& state) {
+  state.start = StartupState::Start::kTakeover;
+  state.position.cursor = Cursor::At(std::max(slot.confirmed, offset.commit_lsn));
+  if (offset.snapshot_finished) state.position.snapshot_pending = false;
+  if (offset.commit_lsn <= state.server.wal_end) return;
+  state.gap = Gap{Gap::Kind::kRestore,
+                  absl::StrCat("the database was restored: Debezium's offset ",
+                               offset.commit_lsn.ToString(), " is beyond the end of its WAL"),
+                  "Resuming from that offset would skip new events"};
+}
+
+// A connector that has no position yet: new, or Debezium's until now.
+absl::Status PlanFirstStart(const Settings& settings, const Clock& clock, Database& database,
+                            JournalStore& journal, StartupState& state) {
+  Position& position = state.position;
+  position = FirstPosition(state.journal.position, settings.database.slot_name,
+                           settings.snapshot.mode != SnapshotMode::kNoData, clock.WallTimeUs());
+  std::optional<DebeziumOffset> offset;
+  if (!state.journal.position) {
+    ASSIGN_OR_RETURN(offset, FindDebeziumOffset(settings, journal));
+  }
+  const std::string name = absl::StrCat("the replication slot \"", position.slot, "\"");
+  if (!state.slot) {
+    if (!offset || !offset->snapshot_finished || settings.database.drop_slot_on_stop)
+      return absl::OkStatus();
+    state.gap = Gap{
+        Gap::Kind::kSlotMissing,
+        absl::StrCat("Debezium has an offset for this connector, but ", name, " is missing"),
+        absl::StrCat("Events committed since ", offset->commit_lsn.ToString(), " may be missing")};
+    return absl::OkStatus();
+  }
+  state.start = StartupState::Start::kTakeover;
+  position.cursor = Cursor::At(state.slot->confirmed);
+  state.gap = FindSlotGap(position, state.slot);
+  if (state.gap) return absl::OkStatus();
+  if (offset) {
+    FollowOffset(*state.slot, *offset, state);
+  } else if (settings.snapshot.mode == SnapshotMode::kInitial && !position.polled) {
+    ASSIGN_OR_RETURN(const bool has_rows, HasRowsToSnapshot(database));
+    position.snapshot_pending = false;
+    if (!has_rows) return absl::OkStatus();
+    state.gap = Gap{
+        Gap::Kind::kTakeover,
+        absl::StrCat(
+            name, " exists, but no stored position says whether its first snapshot was finished"),
+        "If it was, a snapshot would send old events again; if not, they would be missing. Pass "
+        "--worker with Connect's "
+        "worker file to use Debezium's offset, or choose: `walpost recover --accept-gap` (or "
+        "snapshot.mode=no_data) "
+        "streams on from the slot, and `walpost recover --snapshot` sends the table's rows first"};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanResumption(const Settings& settings, JournalStore& journal, StartupState& state) {
+  state.start = StartupState::Start::kResume;
+  Position& position = state.position;
+  if (position.slot != settings.database.slot_name) {
+    state.gap = Gap{Gap::Kind::kOtherDatabase,
+                    absl::StrCat("the stored position is for the slot \"", position.slot, "\""),
+                    "Events that it still holds may be missing. If these are two connectors, give "
+                    "each its own walpost.position.topic"};
+  }
+  if (!state.gap) state.gap = FindServerGap(position, state.server);
+  if (!state.gap) state.gap = FindSlotGap(position, state.slot);
+  if (state.gap && state.gap->kind == Gap::Kind::kSlotAhead && state.slot) {
+    // Debezium may have had the slot in between. Then its offset accounts for the distance.
+    ASSIGN_OR_RETURN(const std::optional<DebeziumOffset> offset,
+                     FindDebeziumOffset(settings, journal));
+    if (offset && offset->commit_lsn >= state.slot->confirmed) {
+      state.gap.reset();
+      FollowOffset(*state.slot, *offset, state);
+    }
+  }
+  if (!state.gap) state.gap = FindPublicationGap(position, state.publication);
+  // The last run ended between creating the slot and storing its position.
+  if (!position.cursor.lsn && state.slot) position.cursor = Cursor::At(state.slot->confirmed);
+  return absl::OkStatus();
+}
+
+std::string NeededOperations(const Settings& settings, const Pipeline& pipeline) {
+  const SkippedOperations& skipped = settings.skipped;
+  if (pipeline.NeedsOnlyInserts()) return "c";
+  return absl::StrCat(skipped.inserts ? "" : "c", skipped.updates ? "" : "u",
+                      skipped.deletes ? "" : "d", skipped.truncates ? "" : "t");
+}
+
+std::string DescribeFilter(const TableFilter& filter) {
+  std::string text;
+  for (const std::vector<Regex>* list : {&filter.schemas.include, &filter.schemas.exclude,
+                                         &filter.tables.include, &filter.tables.exclude}) {
+    for (const Regex& regex : *list) absl::StrAppend(&text, regex.pattern(), ",");
+    text += ';';
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Clock& clock,
+                                              Database& database, JournalStore& journal) {
+  // The slot trails the position, which trails the WAL. Read in that order, a relay that moves on
+  // in between cannot look like a gap.
+  StartupState state;
+  ASSIGN_OR_RETURN(state.slot, database.slot().Find());
+  ASSIGN_OR_RETURN(state.journal, ReadJournal(settings, journal));
+  if (!state.slot) {
+    ASSIGN_OR_RETURN(const std::optional<Slot> late, database.slot().Find());
+    if (late) return Outage("another relay has just created the slot");
+  }
+  ASSIGN_OR_RETURN(state.server, database.Identify());
+  ASSIGN_OR_RETURN(state.publication, database.catalog().ReadPublication(/*may_be_cached=*/false));
+  if (state.journal.position && !state.journal.position->retired) {
+    state.position = *state.journal.position;
+    RETURN_IF_ERROR(PlanResumption(settings, journal, state));
+  } else {
+    RETURN_IF_ERROR(PlanFirstStart(settings, clock, database, journal, state));
+  }
+  if (!state.gap && state.slot && state.publication.oid == 0) {
+    state.gap = Gap{
+        Gap::Kind::kSlotUnreadable,
+        absl::StrCat("the replication slot \"", state.position.slot,
+                     "\" exists, but the publication \"", state.publication.name, "\" does not"),
+        "Check publication.name. A publication created now would come too late for the events that "
+        "the slot holds"};
+  }
+  return state;
+}
+
+absl::Status NoteGap(JournalStore& journal, const Position& position, const absl::Status& status,
+                     bool unreadable) {
+  if (Classify(status) != Fault::kGap) return status;
+  const GapNote note = {position.generation, unreadable, std::string(status.message())};
+  // Without the note the gap could not be recovered from, so find it again rather than stop.
+  if (const absl::Status written = journal.Write(GapEntry(note)); !written.ok()) {
+    return absl::UnavailableError(absl::StrCat(note.cause, "; ", written.message()));
+  }
+  return GapOf(note).ToStatus();
+}
+
+absl::Status CheckStream(WalStream& stream, JournalStore& journal, const Position& position) {
+  return NoteGap(journal, position, stream.Check(), /*unreadable=*/true);
+}
+
+void Adopt(const Settings& settings, const Pipeline& pipeline, const Server& server,
+           const Publication& publication, Position& position) {
+  position = OnServer(std::move(position), server, settings.database.slot_name);
+  PublicationRecord record = {
+      .name = publication.name, .oid = publication.oid, .filter = DescribeFilter(settings.capture)};
+  for (const char operation : NeededOperations(settings, pipeline)) {
+    if (absl::StrContains(publication.operations, operation)) record.operations += operation;
+  }
+  std::map<std::string, uint32_t> tables;
+  // A dropped table is remembered: if it is created again, it is outside the publication.
+  if (record.filter == position.publication.filter && record.oid == position.publication.oid) {
+    for (const PublishedTable& table : position.publication.tables) {
+      if (table.membership != 0) tables[table.name] = table.membership;
+    }
+  }
+  for (const CapturedTable& table : publication.tables) {
+    if (table.published) {
+      tables[table.name] = table.membership;
+    } else {
+      tables.erase(table.name);
+    }
+  }
+  for (const auto& [name, membership] : tables) record.tables.push_back({name, membership});
+  position.publication = std::move(record);
+}
+
+}  // namespace walpost

@@ -1,0 +1,242 @@
+#include "walpost/feed/wal_reader.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "walpost/base/failpoint.h"
+#include "walpost/base/status.h"
+#include "walpost/feed/startup_state.h"
+
+namespace walpost {
+namespace {
+
+// A transaction sent this long after its commit is part of a backlog: throughput then counts for
+// more than latency.
+constexpr int64_t kBehindUs = 50'000;
+constexpr absl::Duration kBusyWait = absl::Milliseconds(10);
+constexpr absl::Duration kIdleWait = absl::Milliseconds(200);
+constexpr absl::Duration kHeartbeatRetry = absl::Seconds(1);
+
+// The markers of a transaction are named apart from its changes, which count from 1.
+constexpr uint64_t kCommitNumber = std::numeric_limits<int64_t>::max();
+constexpr uint64_t kBeginNumber = kCommitNumber - 1;
+
+absl::Status OutOfPlace(absl::string_view what, Lsn lsn) {
+  return absl::DataLossError(
+      absl::StrCat("malformed replication stream: ", what, " near ", lsn.ToString()));
+}
+
+}  // namespace
+
+WalReader::WalReader(const Settings& settings, const Clock& clock, Database& database,
+                     Pipeline& pipeline, JournalStore& journal, ConnectorStatus& status,
+                     Session& session, Lsn slot_position, Lsn resumed_from)
+    : settings_(settings),
+      clock_(clock),
+      stream_(database.stream()),
+      journal_(journal),
+      metrics_(status.event_metrics),
+      window_(session.window),
+      checkpointer_(session.checkpointer),
+      dispatcher_(session.dispatcher),
+      progress_(checkpointer_.stored().cursor, slot_position),
+      relations_(database.catalog(), pipeline),
+      provenance_{.previous_commit = resumed_from} {}
+
+absl::Status WalReader::Checkpoint() {
+  RETURN_IF_ERROR(checkpointer_.Checkpoint(progress_.cursor()));
+  Acknowledge();
+  return absl::OkStatus();
+}
+
+// After a restart the slot may be behind the stored position. The WAL in between is kept until it
+// has been read again and found to be the history that was delivered, or a restore would go
+// unnoticed.
+void WalReader::Acknowledge() {
+  Lsn lsn = std::min(checkpointer_.stored().cursor.lsn, progress_.checked_through());
+  if (IsPlanted(Failpoint::kEarlyAcknowledgement)) lsn = progress_.checked_through();
+  if (lsn <= acknowledged_) return;
+  stream_.Acknowledge(lsn);
+  metrics_.Acknowledged(lsn);
+  acknowledged_ = lsn;
+}
+
+absl::Status WalReader::Step() {
+  provenance_.now_us = clock_.WallTimeUs();
+  while (true) {
+    const absl::StatusOr<std::optional<absl::string_view>> bytes = stream_.NextFrame();
+    if (!bytes.ok())
+      return NoteGap(journal_, checkpointer_.stored(), bytes.status(), /*unreadable=*/true);
+    if (!bytes->has_value()) break;
+    RETURN_IF_ERROR(decoder_.Decode(**bytes, frame_));
+    if (!decoding_) [[unlikely]] {
+      RETURN_IF_ERROR(AwaitDecoding());
+    }
+    RETURN_IF_ERROR(
+        std::visit([this](const auto& message) { return Handle(message); }, frame_.message));
+  }
+  RETURN_IF_ERROR(SendHeartbeatIfDue());
+  RETURN_IF_ERROR(checkpointer_.Tick(progress_.cursor(), !behind_ && !progress_.in_transaction()));
+  Acknowledge();
+  return Await();
+}
+
+// Until the server can decode it sends only keepalives, which say how far it has skipped.
+absl::Status WalReader::AwaitDecoding() {
+  const std::optional<Lsn> from = stream_.DecodableFrom();
+  decoding_ = from.has_value();
+  return NoteGap(journal_, checkpointer_.stored(),
+                 progress_.LeftOutBefore(from.value_or(frame_.lsn)),
+                 /*unreadable=*/true);
+}
+
+absl::Status WalReader::Await() {
+  ASSIGN_OR_RETURN(bool busy, stream_.Receive(absl::ZeroDuration(), /*coalesce=*/behind_));
+  if (!busy && !behind_ && !progress_.in_transaction()) {
+    ASSIGN_OR_RETURN(busy, window_.FlushIfCaughtUp());
+  }
+  if (busy) return absl::OkStatus();
+  ASSIGN_OR_RETURN(busy,
+                   stream_.Receive(window_.idle() ? kIdleWait : kBusyWait, /*coalesce=*/false));
+  if (!busy && !progress_.in_transaction()) behind_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::SendHeartbeatIfDue() {
+  const absl::Duration interval = settings_.heartbeat_interval;
+  if (interval <= absl::ZeroDuration() || clock_.Now() < next_heartbeat_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool sent, dispatcher_.SendHeartbeat(provenance_));
+  next_heartbeat_ = clock_.Now() + (sent ? interval : std::min(interval, kHeartbeatRetry));
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Handle(const pgoutput::Keepalive& keepalive) {
+  RETURN_IF_ERROR(Check(progress_.Pass(frame_.lsn)));
+  if (keepalive.reply_requested) stream_.Reply(frame_.lsn);
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Handle(const pgoutput::Begin& begin) {
+  if (progress_.in_transaction())
+    return OutOfPlace("a transaction begins inside another", frame_.lsn);
+  progress_.Begin({begin.commit_lsn, begin.xid, begin.commit_time_us});
+  behind_ = frame_.send_time_us - begin.commit_time_us > kBehindUs;
+  begin_lsn_ = frame_.lsn;
+  provenance_.xid = begin.xid;
+  provenance_.commit_time_us = begin.commit_time_us;
+  provenance_.origin = {};
+  provenance_.origin_lsn = {};
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Handle(const pgoutput::Commit& commit) {
+  if (!progress_.in_transaction() || commit.commit_lsn != progress_.change().commit_lsn ||
+      commit.end_lsn <= commit.commit_lsn) {
+    return OutOfPlace("a commit that matches no transaction", frame_.lsn);
+  }
+  if (progress_.changes_seen() > 0 && !progress_.transaction_is_repeated()) {
+    provenance_.lsn = commit.end_lsn;
+    RETURN_IF_ERROR(
+        dispatcher_.Deliver({Event::Kind::kCommit,
+                             EventRef::InStream(commit.commit_lsn, kCommitNumber), &provenance_}));
+  }
+  provenance_.previous_commit = commit.end_lsn;
+  return Check(progress_.Commit(commit.end_lsn));
+}
+
+absl::Status WalReader::Handle(const pgoutput::Origin& origin) {
+  origin_ = std::string(origin.name);
+  provenance_.origin = origin_;
+  provenance_.origin_lsn = origin.lsn;
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Handle(const pgoutput::Relation& relation) {
+  relations_.Announce(relation);
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Handle(const pgoutput::TypeName& /*type*/) { return absl::OkStatus(); }
+
+absl::Status WalReader::Handle(const pgoutput::Row& row) {
+  return HandleChange(row.relation_oid, row.change);
+}
+
+absl::Status WalReader::Handle(const pgoutput::Truncate& truncate) {
+  for (const uint32_t oid : truncate.relation_oids)
+    RETURN_IF_ERROR(HandleChange(oid, {.operation = Operation::kTruncate}));
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Handle(const LogicalMessage& message) {
+  if (message.transactional) {
+    RETURN_IF_ERROR(NextChange());
+    return Deliver({.kind = Event::Kind::kMessage,
+                    .ref = progress_.change(),
+                    .provenance = &provenance_,
+                    .message = &message});
+  }
+  if (progress_.in_transaction())
+    return OutOfPlace("a lone message inside a transaction", frame_.lsn);
+  const EventRef ref = EventRef::InStream(frame_.lsn, 0);
+  provenance_.previous_commit = frame_.lsn;  // It counts as its own commit.
+  if (!progress_.cursor().HasPassed(ref)) {
+    const Provenance provenance = {.lsn = frame_.lsn,
+                                   .previous_commit = provenance_.previous_commit,
+                                   .commit_time_us = provenance_.now_us,
+                                   .now_us = provenance_.now_us};
+    RETURN_IF_ERROR(dispatcher_.Deliver({.kind = Event::Kind::kMessage,
+                                         .ref = ref,
+                                         .provenance = &provenance,
+                                         .message = &message}));
+  }
+  return Check(progress_.Pass(frame_.lsn));
+}
+
+absl::Status WalReader::HandleChange(uint32_t relation_oid, const Change& change) {
+  ASSIGN_OR_RETURN(const Relations::Bound* bound, relations_.Find(relation_oid, change));
+  RETURN_IF_ERROR(NextChange());
+  if (bound != nullptr) {
+    return Deliver({Event::Kind::kChange, progress_.change(), &provenance_, &bound->table,
+                    bound->plan.get(), &change});
+  }
+  if (progress_.change_is_new()) progress_.ChangeDone();
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::NextChange() {
+  if (!progress_.in_transaction())
+    return OutOfPlace("a change outside any transaction", frame_.lsn);
+  RETURN_IF_ERROR(Check(progress_.NextChange()));
+  if (progress_.changes_seen() == 1 && !progress_.transaction_is_repeated()) {
+    provenance_.lsn = begin_lsn_;
+    const Event begin = {Event::Kind::kBegin,
+                         EventRef::InStream(progress_.change().commit_lsn, kBeginNumber),
+                         &provenance_};
+    if (progress_.is_unseen()) {
+      RETURN_IF_ERROR(dispatcher_.Deliver(begin));
+      progress_.BeginDone();
+    } else {
+      dispatcher_.Repeat(begin);
+    }
+  }
+  provenance_.lsn = frame_.lsn;
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Deliver(const Event& event) {
+  if (progress_.change_is_new()) [[likely]] {
+    RETURN_IF_ERROR(dispatcher_.Deliver(event));
+    progress_.ChangeDone();
+  } else if (!progress_.transaction_is_repeated()) {
+    dispatcher_.Repeat(event);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Check(const absl::Status& history) {
+  return history.ok() ? history
+                      : NoteGap(journal_, checkpointer_.stored(), history, /*unreadable=*/false);
+}
+
+}  // namespace walpost
