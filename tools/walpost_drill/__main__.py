@@ -11,6 +11,7 @@ from walpost_drill.faults import DRILLS
 from walpost_drill.relays import RELAYS
 from walpost_drill.result import Result, table
 from walpost_drill.runner import Plan, run_drill
+from walpost_drill.schema_change import campaign
 from walpost_drill.servers import FIRST_WITH_FAILOVER_SLOTS
 from walpost_lab import LabError, postgres_versions
 
@@ -20,12 +21,16 @@ what reached Kafka. Exits 0 if the promise held, 1 if it was broken, and 2 if it
 """
 
 
+_SUMMARIES = {name: drill.inject.__doc__ for name, drill in DRILLS.items()}
+_SUMMARIES[campaign.NAME] = campaign.SUMMARY
+
+
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/drill",
         description=_DESCRIPTION,
         epilog="drills:\n"
-        + "\n".join(f"  {name:16}{drill.inject.__doc__}" for name, drill in DRILLS.items()),
+        + "\n".join(f"  {name:16}{summary}" for name, summary in _SUMMARIES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -42,23 +47,40 @@ def _parse_arguments() -> argparse.Namespace:
         default=Path(__file__).parents[2] / "build" / "drill",
         help="folder for the relay's logs (default build/drill)",
     )
+    add = parser.add_argument_group(
+        campaign.NAME, "Each seed has its own delivery mode, kind of table and publication."
+    ).add_argument
+    add("--seeds", type=int, default=7, metavar="N", help="seeds, from --seed on (default 7)")
+    add("--steps", type=int, default=50, metavar="N", help="steps of each seed (default 50)")
+    add("--jobs", type=int, default=8, metavar="N", help="seeds that run at once (default 8)")
     arguments = parser.parse_args()
-    arguments.drills = arguments.drills or list(DRILLS)
-    if arguments.faults < 1:
-        parser.error("--faults must be at least 1")
+    arguments.drills = arguments.drills or list(_SUMMARIES)
+    for option in ("faults", "seeds", "steps", "jobs"):
+        if getattr(arguments, option) < 1:
+            parser.error(f"--{option} must be at least 1")
+    if arguments.seed < 0:
+        parser.error("--seed must be at least 0")
     too_old = (arguments.postgres_version or FIRST_WITH_FAILOVER_SLOTS) < FIRST_WITH_FAILOVER_SLOTS
     for name in arguments.drills:
-        if name not in DRILLS:
-            parser.error(f"no drill is named {name}: choose from {', '.join(DRILLS)}")
-        if too_old and DRILLS[name].needs.standby:
+        if name not in _SUMMARIES:
+            parser.error(f"no drill is named {name}: choose from {', '.join(_SUMMARIES)}")
+        if too_old and name in DRILLS and DRILLS[name].needs.standby:
             parser.error(f"{name} needs --postgres-version {FIRST_WITH_FAILOVER_SLOTS} or later")
     return arguments
 
 
-def _run(names: list[str], plan: Plan, results: list[Result]) -> None:
+def _run(
+    arguments: argparse.Namespace, plan: Plan, results: list[Result | campaign.Report]
+) -> None:
     plan.logs.mkdir(parents=True, exist_ok=True)
-    for name in names:
+    for name in arguments.drills:
         print(f"==> {name} on {plan.relay}, with --seed {plan.seed}", file=sys.stderr)
+        if name == campaign.NAME:
+            seeds = range(plan.seed, plan.seed + arguments.seeds)
+            size = (seeds, arguments.steps, arguments.jobs)
+            whole = campaign.Campaign(plan.relay, *size, plan.postgres_version, plan.logs)
+            results.append(campaign.run_campaign(whole))
+            continue
         results.append(result := run_drill(name, plan))
         for reason in result.broken:
             print(f"    BROKEN: {reason}", file=sys.stderr)
@@ -78,15 +100,17 @@ def main() -> int:
         postgres_version=arguments.postgres_version,
         logs=arguments.logs.absolute(),
     )
-    results: list[Result] = []
+    results: list[Result | campaign.Report] = []
     try:
-        _run(arguments.drills, plan, results)
+        _run(arguments, plan, results)
     except (LabError, OSError, KeyboardInterrupt) as error:
         print(f"tools/drill: {str(error) or 'interrupted'}", file=sys.stderr)
     if arguments.json:
         print(json.dumps([result.to_json() for result in results], indent=1))
     elif results:
-        print(table(results))
+        of_faults = [result for result in results if isinstance(result, Result)]
+        tables = [result.table() for result in results if isinstance(result, campaign.Report)]
+        print("\n\n".join([table(of_faults), *tables] if of_faults else tables))
     if any(result.broken for result in results):
         return 1
     return 0 if len(results) == len(arguments.drills) else 2

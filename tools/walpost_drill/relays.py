@@ -9,7 +9,7 @@ from pathlib import Path
 from walpost_drill.servers import SLOT, Servers
 from walpost_lab import Connect, Kafka, LabError, Process, Proxy, Relay, acls, outbox, run_walpost
 
-_EXIT_TO_PROTECT_DATA = 3
+EXIT_TO_PROTECT_DATA = 3
 
 
 class Choice(enum.Enum):
@@ -105,7 +105,7 @@ class Walpost(DrilledRelay):
         if (exit_code := self.process.exit_code) is None:
             return None
         words = self.process.log[-2000:].rpartition("streaming from")[2]
-        causes = ("slot", "fork") if exit_code == _EXIT_TO_PROTECT_DATA else ()
+        causes = ("slot", "fork") if exit_code == EXIT_TO_PROTECT_DATA else ()
         return Halt(f"exit {exit_code}: {words}", tuple(c for c in causes if c in words))
 
     def recover(self, choice: Choice) -> None:

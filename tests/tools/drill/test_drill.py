@@ -49,11 +49,28 @@ def test_catches_a_relay_that_acknowledges_early(drill):
     assert any(reason.startswith(f"{result['lost']} lost") for reason in result["broken"])
 
 
+def assert_accounted_for(done, steps):
+    assert done.returncode == 0, done.stderr
+    (result,) = json.loads(done.stdout)
+    kinds = ("lost", "phantom", "reordered", "wrong_key", "wrong_value")
+    assert {kind: result[kind] for kind in kinds} == dict.fromkeys(kinds, 0)
+    assert result["steps"] == steps
+    assert result["committed"] > 4 * steps
+    return result
+
+
+@pytest.mark.full
+def test_every_change_is_accounted_for_in_every_scenario(drill):
+    done = drill("schema-change", "--seeds=28", "--steps=50", "--json")
+    assert assert_accounted_for(done, steps=1400)["stops"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
         (["relay-kil"], "choose from relay-kill"),
         (["--faults=0"], "at least 1"),
+        (["schema-change", "--seeds=0"], "at least 1"),
         (["fork", "--postgres-version=15"], "17 or later"),
     ],
 )
