@@ -66,6 +66,25 @@ void ReadClient(const Options& producer, Settings& settings) {
   }
 }
 
+// Values outside librdkafka's range are brought into it, since Java takes any.
+absl::Status ReadTimeout(const Options& producer, absl::string_view key, absl::Duration longest,
+                         absl::Duration& timeout) {
+  ASSIGN_OR_RETURN(const int64_t ms,
+                   producer.Integer(key, -1, -1, std::numeric_limits<int64_t>::max()));
+  if (ms >= 0) timeout = std::clamp(absl::Milliseconds(ms), absl::Seconds(1), longest);
+  return absl::OkStatus();
+}
+
+absl::Status ReadTimeouts(const Options& producer, KafkaSettings& kafka) {
+  const absl::Duration day = absl::Hours(24);
+  RETURN_IF_ERROR(
+      ReadTimeout(producer, "request.timeout.ms", absl::Minutes(5), kafka.request_timeout));
+  RETURN_IF_ERROR(ReadTimeout(producer, "socket.connection.setup.timeout.ms", day,
+                              kafka.connection_setup_timeout));
+  RETURN_IF_ERROR(ReadTimeout(producer, "connections.max.idle.ms", day, kafka.connection_max_idle));
+  return ReadTimeout(producer, "metadata.max.age.ms", absl::Hours(1), kafka.metadata_max_age);
+}
+
 absl::Status ReadProducer(const Options& producer, KafkaSettings& kafka) {
   RETURN_IF_ERROR(
       producer.Word("security.protocol", "", {"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"})
@@ -88,7 +107,7 @@ absl::Status ReadProducer(const Options& producer, KafkaSettings& kafka) {
   ASSIGN_OR_RETURN(const int64_t timeout_ms,
                    producer.Integer("transaction.timeout.ms", 0, 1000, kJavaIntMax));
   if (timeout_ms > 0) kafka.transaction_timeout = absl::Milliseconds(timeout_ms);
-  return absl::OkStatus();
+  return ReadTimeouts(producer, kafka);
 }
 
 // -1 leaves the number to the broker.
@@ -167,6 +186,9 @@ absl::Status ReadOwnTopics(Settings& settings) {
   const std::string suffix = absl::StrCat(settings.topic_prefix, ".", settings.database.slot_name);
   ASSIGN_OR_RETURN(settings.kafka.position_topic, ReadTopicName(options, "walpost.position.topic",
                                                                 "__walpost-position." + suffix));
+  ASSIGN_OR_RETURN(
+      settings.kafka.position_replication_factor,
+      ReadTopicCount(options, "walpost.position.replication.factor", -1, kMaxReplicas));
   const Options queue = options.Scope("errors.deadletterqueue.topic.");
   DeadLetterSettings& dead_letters = settings.dead_letters;
   ASSIGN_OR_RETURN(dead_letters.topic,

@@ -29,6 +29,7 @@ constexpr absl::string_view kHonouredKeys = R"(
     exactly.once.support errors.tolerance event.processing.failure.handling.mode
     errors.deadletterqueue.topic.name errors.deadletterqueue.topic.replication.factor
     offsets.storage.topic topic.creation.* walpost.position.topic
+    walpost.position.replication.factor
     walpost.source walpost.poll.interval.ms walpost.time.column
     walpost.headers.column walpost.trace.column
     key.converter key.converter.* value.converter value.converter.*
@@ -51,6 +52,8 @@ constexpr absl::string_view kHonouredKeys = R"(
     producer.override.security.protocol producer.override.ssl.* producer.override.sasl.*
     producer.override.compression.type producer.override.linger.ms producer.override.batch.size
     producer.override.max.request.size producer.override.transaction.timeout.ms
+    producer.override.request.timeout.ms producer.override.socket.connection.setup.timeout.ms
+    producer.override.connections.max.idle.ms producer.override.metadata.max.age.ms
 )";
 
 constexpr absl::string_view kKeysWithoutEffect = R"(
@@ -81,12 +84,13 @@ constexpr absl::string_view kKeysWithoutEffect = R"(
     producer.override.acks=all|-1 producer.override.enable.idempotence=true
     producer.override.retries producer.override.retry.backoff.*
     producer.override.max.in.flight.requests.per.connection producer.override.delivery.timeout.ms
-    producer.override.request.timeout.ms producer.override.max.block.ms
+    producer.override.max.block.ms
     producer.override.buffer.memory producer.override.send.buffer.bytes
     producer.override.receive.buffer.bytes producer.override.compression.*
-    producer.override.reconnect.backoff.* producer.override.connections.max.idle.ms
-    producer.override.socket.connection.setup.* producer.override.client.dns.lookup
-    producer.override.client.rack producer.override.metadata.* producer.override.metric*
+    producer.override.reconnect.backoff.*
+    producer.override.socket.connection.setup.timeout.max.ms producer.override.client.dns.lookup
+    producer.override.client.rack producer.override.metric*
+    producer.override.metadata.max.idle.ms producer.override.metadata.recovery.*
     producer.override.enable.metrics.push producer.override.transactional.id
     producer.override.partitioner.adaptive.partitioning.enable
     producer.override.partitioner.availability.timeout.ms

@@ -66,7 +66,8 @@ absl::Status Checkpointer::Store(Position position) {
 
 absl::Status Checkpointer::Append(const JournalEntry& entry) {
   const EncodedRecord record = entry.ToRecord(topic_);
-  RETURN_IF_ERROR(window_.Fail(Annotate(window_.Admit(record), "cannot store the position")));
+  RETURN_IF_ERROR(
+      window_.Fail(Annotate(window_.Admit(record).status(), "cannot store the position")));
   return window_.Send(record, {RecordTag::Kind::kJournal});
 }
 

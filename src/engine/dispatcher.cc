@@ -1,6 +1,7 @@
 #include "walpost/engine/dispatcher.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "walpost/base/backoff.h"
 #include "walpost/base/fault.h"
@@ -16,11 +17,16 @@ namespace {
 // A broker that is creating a topic says for a moment that there is none.
 constexpr absl::Duration kTopicGrace = absl::Seconds(3);
 constexpr absl::Duration kLongestRetryPause = absl::Seconds(1);
-// Asking the broker about a convicted event again costs a session if it still refuses.
+// Asking the broker about a convicted event again means sending it, and may abort a transaction.
 constexpr absl::Duration kRetrialAfter = absl::Seconds(5);
 constexpr absl::Duration kHoldReminder = absl::Minutes(1);
 constexpr int kHeartbeatFailuresBeforeWarning = 5;
 constexpr size_t kLongestQuoteBytes = 400;
+
+// A table's or a topic's fault would hit every later event too, so only a person may pass it.
+bool IsTolerated(const Settings& settings, const absl::Status& fault) {
+  return settings.dead_letters.tolerate_errors && Classify(fault) == Fault::kEvent;
+}
 
 std::string OriginOf(const Event& event) {
   if (event.kind == Event::Kind::kChange) return event.table->QualifiedName();
@@ -75,6 +81,8 @@ absl::Status Dispatcher::Deliver(const Event& event) {
   absl::Status status = Attempt(event, Process(event));
   if (HoldsStream(status)) [[unlikely]] {
     status = Hold(event, std::move(status));
+    // A conviction that cost no session is not worth keeping, and a polled row may come back fixed.
+    if (std::exchange(convicted_in_session_, false)) refusals_.convicted.erase(event.ref);
   }
   status_.event_metrics.Release(status.ok());
   if (status.ok()) status_.Pass(event.ref);
@@ -84,8 +92,15 @@ absl::Status Dispatcher::Deliver(const Event& event) {
 absl::Status Dispatcher::Attempt(const Event& event, const Output& records) {
   if (!records.ok()) return records.status();
   // All or none: an event that is tried again must not have sent half of its records.
-  for (const EncodedRecord& record : *records) RETURN_IF_ERROR(window_.Admit(record));
-  if (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)) [[unlikely]] {
+  bool doubtful = false;
+  for (const EncodedRecord& record : *records) {
+    ASSIGN_OR_RETURN(const Admission admission, window_.Admit(record));
+    doubtful |= admission == Admission::kDoubtful;
+  }
+  // Most suspects are innocent, so a commit before each would cost more than it saves.
+  if (doubtful && window_.uncommitted()) RETURN_IF_ERROR(feed_.CheckpointBeforeEvent());
+  if (doubtful || (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)))
+      [[unlikely]] {
     return SendAlone(*records, event.ref);
   }
   for (const EncodedRecord& record : *records)
@@ -96,15 +111,32 @@ absl::Status Dispatcher::Attempt(const Event& event, const Output& records) {
 absl::Status Dispatcher::SendAlone(std::span<const EncodedRecord> records, EventRef ref) {
   if (const auto found = refusals_.convicted.find(ref); found != refusals_.convicted.end())
     return found->second;
-  RETURN_IF_ERROR(window_.Drain());
   for (const EncodedRecord& record : records) {
-    RETURN_IF_ERROR(window_.Send(record, RecordTag::Of(ref)));
-    const absl::Status status = window_.Drain();
-    if (!window_.refusals().empty()) refusals_.convicted[ref] = window_.refusals().front().fault;
-    RETURN_IF_ERROR(status);
+    const absl::Status status = window_.SendAlone(record, RecordTag::Of(ref));
+    if (status.ok()) continue;
+    if (!HoldsStream(status)) return status;
+    refusals_.convicted[ref] = status;
+    if (window_.uncommitted()) {
+      return window_.Fail(
+          RestartSession("Kafka refused an event, which aborted the transaction that it was in"));
+    }
+    convicted_in_session_ = true;
+    if (window_.transactional()) RETURN_IF_ERROR(ReopenTransactions());
+    return status;
   }
   refusals_.suspects.erase(ref);
   return absl::OkStatus();
+}
+
+// A new producer fences all others, even that of a relay which has taken over while we were frozen
+// or cut off. Going on from our position would then repeat what that relay has delivered.
+absl::Status Dispatcher::ReopenTransactions() {
+  RETURN_IF_ERROR(window_.Reopen());
+  const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
+  if (!journal.ok()) return window_.Fail(journal.status());
+  if (journal->position.value_or(Position()) == checkpointer_.stored()) return absl::OkStatus();
+  return window_.Fail(
+      Outage("the stored position has changed, so another relay has run meanwhile"));
 }
 
 // Tries the event again and again, since the cause may be fixed at any time: a topic is created, or
@@ -112,15 +144,15 @@ absl::Status Dispatcher::SendAlone(std::span<const EncodedRecord> records, Event
 // takes a moment. Consent can only follow an announcement, so the journal is not read before it.
 absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
   const absl::Time start = clock_.Now();
-  absl::Time next_announcement = Classify(fault) == Fault::kTopic ? start + kTopicGrace : start;
+  // A tolerated event waits only for the dead-letter topic.
+  const bool awaits_topic = Classify(fault) == Fault::kTopic || IsTolerated(settings_, fault);
+  absl::Time next_announcement = awaits_topic ? start + kTopicGrace : start;
+  absl::Time next_retrial = start + kRetrialAfter;
   bool announced = false;
   Backoff backoff(clock_, absl::Milliseconds(10), kLongestRetryPause);
   for (attempts_ = 1;;) {
     HeldEvent held = DescribeHeldEvent(event, fault);
-    // A table's or a topic's fault would hit every later event too, so only a person may pass it.
-    const bool tolerated =
-        settings_.dead_letters.tolerate_errors && Classify(fault) == Fault::kEvent;
-    if (tolerated || (announced && HasConsent(held))) {
+    if (IsTolerated(settings_, fault) || (announced && HasConsent(held))) {
       const absl::Status status = SendDeadLetter(event, held);
       if (status.ok() && !announced) status_.CountFailure(Cause::kBadEvent);
       if (!HoldsStream(status)) return status;
@@ -138,7 +170,10 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
       announced = true;
     }
     RETURN_IF_ERROR(Pause(announced ? kLongestRetryPause : backoff.Next()));
-    if (clock_.Now() >= start + kRetrialAfter) refusals_.convicted.erase(event.ref);
+    if (clock_.Now() >= next_retrial) {
+      refusals_.convicted.erase(event.ref);
+      next_retrial = clock_.Now() + kRetrialAfter;
+    }
     ++attempts_;
     status_.CountRetry();
     fault = Attempt(event, ProcessAgain(event));
@@ -215,7 +250,8 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   const auto split = [&](absl::FunctionRef<absl::Status(const EncodedRecord&)> each) {
     return SplitDeadLetter(letter, settings_, dead_letter_limit_bytes_, each);
   };
-  if (absl::Status status = split([&](const EncodedRecord& part) { return window_.Admit(part); });
+  if (absl::Status status =
+          split([&](const EncodedRecord& part) { return window_.Admit(part).status(); });
       !status.ok()) {
     dead_letter_limit_bytes_ = 0;
     return status;
@@ -240,7 +276,7 @@ absl::StatusOr<bool> Dispatcher::SendHeartbeat(const Provenance& provenance) {
         "the broker refused one; they stay off until walpost restarts");
   }
   for (size_t i = 0; fault.ok() && i < records->size(); ++i) {
-    fault = window_.Admit((*records)[i]);
+    fault = window_.Admit((*records)[i]).status();
     if (fault.ok()) fault = window_.Send((*records)[i], {RecordTag::Kind::kHeartbeat});
   }
   if (window_.failed()) return window_.Interruption();

@@ -37,7 +37,8 @@ absl::Status PumpToEnd(Feed& feed, Session& session) {
 absl::Status Engine::RunSession(Feed& feed) {
   SendWindow window(clock_, sink_, status_);
   Checkpointer checkpointer(clock_, window, feed, settings_.kafka.position_topic);
-  Dispatcher dispatcher(settings_, clock_, pipeline_, window, journal_, status_, feed, refusals_);
+  Dispatcher dispatcher(settings_, clock_, pipeline_, window, checkpointer, journal_, status_, feed,
+                        refusals_);
   Session session = {window, checkpointer, dispatcher};
   const absl::Status outcome = feed.Finish(PumpToEnd(feed, session));
   refusals_.Suspect(window.refusals());

@@ -17,6 +17,9 @@ constexpr size_t kHeaderOverheadBytes = 48;
 constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 // While it flushes, the feed is not read, so a slow broker gets only this much of its time.
 constexpr absl::Duration kFlushFor = absl::Milliseconds(10);
+// Records that the sink holds back leave only when it is polled, so that goes on for as long as a
+// healthy broker may take to confirm those ahead of them.
+constexpr absl::Duration kReleaseFor = absl::Milliseconds(500);
 // While Kafka stalls nothing reads the stream, and a database that shuts down would wait for us.
 constexpr absl::Duration kMaintenanceInterval = absl::Seconds(2);
 constexpr absl::Duration kStopTimeout = absl::Seconds(10);
@@ -29,17 +32,18 @@ SendWindow::~SendWindow() {
 }
 
 absl::Status SendWindow::Open(Transactions transactions) {
-  transactional_ = transactions != Transactions::kNone;
+  transactions_ = transactions;
   return sink_.Open(this, transactions);
 }
 
-absl::Status SendWindow::Admit(const EncodedRecord& record) {
-  const absl::Status status = sink_.Admit(record);
-  if (status.ok()) [[likely]] {
-    return status;
+absl::StatusOr<Admission> SendWindow::Admit(const EncodedRecord& record) {
+  absl::StatusOr<Admission> admission = sink_.Admit(record);
+  if (admission.ok() || HoldsStream(admission.status())) [[likely]] {
+    return admission;
   }
-  if (Classify(status) != Fault::kNoAnswer) return HoldsStream(status) ? status : Fail(status);
-  return RetryWhileUnanswered([&] { return sink_.Admit(record); });
+  if (Classify(admission.status()) != Fault::kNoAnswer) return Fail(admission.status());
+  RETURN_IF_ERROR(RetryWhileUnanswered([&] { return (admission = sink_.Admit(record)).status(); }));
+  return admission;
 }
 
 absl::Status SendWindow::RetryWhileUnanswered(absl::FunctionRef<absl::Status()> call) {
@@ -67,14 +71,28 @@ absl::Status SendWindow::Send(const EncodedRecord& record, RecordTag tag) {
     if (*taken) break;
     RETURN_IF_ERROR(Wait(absl::Milliseconds(2), /*flush=*/true));
   }
+  Issue(record, size_bytes, tag);
+  return absl::OkStatus();
+}
+
+absl::Status SendWindow::SendAlone(const EncodedRecord& record, RecordTag tag) {
+  RETURN_IF_ERROR(Drain());
+  RETURN_IF_ERROR(RetryWhileUnanswered([&] { return sink_.SendAlone(record); }));
+  report_time_us_ = 0;
+  Confirmed(Issue(record, /*size_bytes=*/0, tag));
+  return absl::OkStatus();
+}
+
+Ticket SendWindow::Issue(const EncodedRecord& record, size_t size_bytes, RecordTag tag) {
+  const Ticket ticket = ledger_.next_ticket();
   if (tag.kind == RecordTag::Kind::kEvent) {
-    status_.event_metrics.Sent(ledger_.next_ticket(), record.topic,
+    status_.event_metrics.Sent(ticket, record.topic,
                                record.key.value_or("").size() + record.value.value_or("").size());
   }
   ledger_.Issue(size_bytes, tag);
-  uncommitted_ = transactional_;
+  uncommitted_ = transactional();
   if (tag.kind != RecordTag::Kind::kJournal) ++records_sent_;
-  return absl::OkStatus();
+  return ticket;
 }
 
 absl::Status SendWindow::Drain() {
@@ -93,8 +111,11 @@ absl::Status SendWindow::Commit() {
 absl::StatusOr<bool> SendWindow::FlushIfCaughtUp() {
   if (ledger_.empty()) return false;
   const absl::Time now = clock_.Now();
-  if (std::exchange(records_flushed_, records_sent_) != records_sent_)
+  if (std::exchange(records_flushed_, records_sent_) != records_sent_) {
     flush_until_ = now + kFlushFor;
+    release_until_ = now + kReleaseFor;
+  }
+  if (now < release_until_ && sink_.HoldsBack()) flush_until_ = now + kFlushFor;
   if (now >= flush_until_) return false;
   RETURN_IF_ERROR(Wait(absl::Milliseconds(1), /*flush=*/true));
   return true;

@@ -12,11 +12,19 @@ namespace {
 constexpr absl::Duration kFirstStallReport = absl::Seconds(5);
 // A new producer starts from the bootstrap list again, which finds brokers that have all moved.
 constexpr absl::Duration kLongestStall = absl::Minutes(5);
+constexpr absl::Duration kThrottleReminder = absl::Minutes(1);
 
 }  // namespace
 
 absl::Status StallMonitor::Check(absl::Time now, bool awaits_brokers) {
-  if (std::exchange(answered_, false) || !awaits_brokers) {
+  const bool throttled = now < sink_.ThrottledUntil();
+  if (throttled && now >= next_throttle_report_) {
+    next_throttle_report_ = now + kThrottleReminder;
+    LogWarning(
+        "Kafka throttles this client, so events go out more slowly; the database keeps them. To go "
+        "faster, raise its producer_byte_rate or request_percentage quota");
+  }
+  if (std::exchange(answered_, false) || !awaits_brokers || throttled) {
     if (std::exchange(reported_, absl::ZeroDuration()) > absl::ZeroDuration()) {
       LogInfo("Kafka confirms again");
       status_.EndStall();

@@ -217,7 +217,7 @@ void WalFeed::Confirmed(const Position& /*position*/) {
   if (attempt_->reader) attempt_->reader->Acknowledge();
 }
 
-absl::Status WalFeed::OnHold(const HeldEvent& /*event*/) {
+absl::Status WalFeed::CheckpointBeforeEvent() {
   return attempt_->reader ? attempt_->reader->Checkpoint() : absl::OkStatus();
 }
 

@@ -1,11 +1,13 @@
 #include "walpost/kafka/admin.h"
 
 #include <array>
+#include <limits>
 #include <span>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
@@ -58,9 +60,32 @@ rd_kafka_resp_err_t ReadConfig(const AdminCall& call, Properties& config) {
   return rd_kafka_ConfigResource_error(resources[0]);
 }
 
-std::optional<size_t> SizeSetting(const std::string& text) {
-  size_t bytes = 0;
-  return absl::SimpleAtoi(text, &bytes) ? std::optional(bytes) : std::nullopt;
+template <typename Number>
+std::optional<Number> NumberSetting(const std::string& text) {
+  Number number = 0;
+  return absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+}
+
+TopicFacts ReadTopicFacts(Properties config) {
+  TopicFacts facts = {.max_batch_bytes = NumberSetting<size_t>(config["max.message.bytes"])};
+  const std::optional<size_t> segment_bytes = NumberSetting<size_t>(config["segment.bytes"]);
+  if (segment_bytes && segment_bytes < facts.max_batch_bytes) {
+    facts.max_batch_bytes = segment_bytes;
+    facts.limiting_setting = "segment.bytes";
+  }
+  if (config.contains("cleanup.policy")) facts.cleanup_policy = config["cleanup.policy"];
+  // Under LogAppendTime the broker replaces a record's timestamp without looking at it.
+  if (config["message.timestamp.type"] != "CreateTime") return facts;
+  const auto limit = [&](const char* name) {
+    // Kafka 3.6 split this setting in two. Each of those replaces it once it is set.
+    const std::optional<int64_t> limit_ms = NumberSetting<int64_t>(config[name]);
+    return limit_ms && *limit_ms != std::numeric_limits<int64_t>::max()
+               ? limit_ms
+               : NumberSetting<int64_t>(config["message.timestamp.difference.max.ms"]);
+  };
+  facts.max_age_ms = limit("message.timestamp.before.max.ms");
+  facts.max_lead_ms = limit("message.timestamp.after.max.ms");
+  return facts;
 }
 
 }  // namespace
@@ -78,17 +103,18 @@ absl::StatusOr<BrokerFacts> DescribeBroker(const Client& client) {
   Properties config;
   if (ReadConfig(call, config) != RD_KAFKA_RESP_ERR_NO_ERROR)
     return client.Unanswered("about their settings");
-  BrokerFacts facts = {.max_batch_bytes = SizeSetting(config["message.max.bytes"])};
+  BrokerFacts facts = {.max_batch_bytes = NumberSetting<size_t>(config["message.max.bytes"])};
   if (const std::string& creates = config["auto.create.topics.enable"]; !creates.empty())
     facts.creates_topics = creates == "true";
   return facts;
 }
 
-absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topic) {
+absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topic,
+                                    absl::Duration timeout) {
   const std::string name = rd_kafka_topic_name(topic);
   const rd_kafka_metadata_t* metadata = nullptr;
-  if (rd_kafka_metadata(client.get(), /*all_topics=*/0, topic, &metadata,
-                        Milliseconds(kBrokerCall)) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+  if (rd_kafka_metadata(client.get(), /*all_topics=*/0, topic, &metadata, Milliseconds(timeout)) !=
+      RD_KAFKA_RESP_ERR_NO_ERROR) {
     return client.Unanswered(absl::StrCat("about the topic ", name));
   }
   const absl::Cleanup destroy = [&] { rd_kafka_metadata_destroy(metadata); };
@@ -100,16 +126,14 @@ absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topi
     case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
       return absl::NotFoundError(absl::StrCat("the topic ", name, " does not exist"));
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      return absl::PermissionDeniedError(
-          absl::StrCat("not authorised for the topic ", name,
-                       "; check that it exists, and the principal's ACLs"));
+      return TopicFault("not authorised for the topic ", name,
+                        "; check that it exists, and the principal's ACLs");
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-      return absl::InvalidArgumentError(absl::StrCat("Kafka allows no topic called ", name));
+      return EventFault("Kafka allows no topic called ", name);
     default:
       if (error == RD_KAFKA_RESP_ERR_NO_ERROR && metadata->topics[0].partition_cnt > 0)
         return metadata->topics[0].partition_cnt;
-      return absl::DeadlineExceededError(
-          absl::StrCat("the topic ", name, " is not ready: ", rd_kafka_err2str(error)));
+      return NoAnswer("the topic ", name, " is not ready: ", rd_kafka_err2str(error));
   }
 }
 
@@ -121,23 +145,21 @@ absl::StatusOr<TopicFacts> DescribeTopic(const Client& client, rd_kafka_topic_t*
   const absl::StatusOr<int> partitions = CountPartitions(client, topic);
   Properties config;
   const rd_kafka_resp_err_t error = ReadConfig(call, config);
-  TopicFacts facts = {.max_batch_bytes = SizeSetting(config["max.message.bytes"])};
-  if (config.contains("cleanup.policy")) facts.cleanup_policy = config["cleanup.policy"];
+  TopicFacts facts = ReadTopicFacts(std::move(config));
   ASSIGN_OR_RETURN(facts.partitions, partitions);
   // Negative codes are librdkafka's own, such as a timeout. A new topic may not be known
   // everywhere.
   if (error < RD_KAFKA_RESP_ERR_UNKNOWN && error != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE)
     return client.Unanswered(absl::StrCat("about the topic ", name));
   if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-    return absl::DeadlineExceededError(absl::StrCat("the topic ", name, " is not ready"));
+    return NoAnswer("the topic ", name, " is not ready");
   return facts;
 }
 
 absl::Status CreateTopic(const Client& client, const std::string& name,
                          const TopicCreationGroup& how) {
   const auto refused = [&](absl::string_view reason) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot create the topic ", name, ": ", reason));
+    return TopicFault("cannot create the topic ", name, ": ", reason);
   };
   std::array<char, 256> text{};
   rd_kafka_NewTopic_t* topic = rd_kafka_NewTopic_new(
@@ -168,12 +190,30 @@ absl::Status CreateTopic(const Client& client, const std::string& name,
       return client.Unanswered(absl::StrCat("the request to create the topic ", name));
     case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
       // Also the answer while too few brokers are up.
-      return absl::UnavailableError(
-          refused(absl::NullSafeStringView(rd_kafka_topic_result_error_string(results[0])))
-              .message());
+      return Reclassify(
+          refused(absl::NullSafeStringView(rd_kafka_topic_result_error_string(results[0]))),
+          Fault::kOutage);
     default:
       return refused(absl::NullSafeStringView(rd_kafka_topic_result_error_string(results[0])));
   }
+}
+
+absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts) {
+  if (facts.cleanup_policy.value_or("compact") == "compact") return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the position topic ", name, " would expire its records; set its cleanup.policy to compact"));
+}
+
+// The parts of a letter share a key, so compaction would keep only the last.
+absl::Status CheckDeadLetterTopic(const std::string& name, const TopicFacts& facts) {
+  if (!facts.cleanup_policy) {
+    return TopicFault("cannot tell whether the dead-letter topic ", name,
+                      " is compacted; the principal needs the DescribeConfigs right on it");
+  }
+  if (!facts.compacted()) return absl::OkStatus();
+  return TopicFault("the dead-letter topic ", name,
+                    " is compacted, which would remove parts of letters; set its cleanup.policy to "
+                    "delete, or name another in errors.deadletterqueue.topic.name");
 }
 
 }  // namespace walpost

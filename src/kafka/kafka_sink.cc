@@ -1,152 +1,105 @@
 #include "walpost/kafka/kafka_sink.h"
 
 #include <algorithm>
+#include <vector>
 
-#include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/kafka/client_config.h"
+#include "walpost/kafka/client_properties.h"
 #include "walpost/kafka/topic_reader.h"
 
 namespace walpost {
 namespace {
 
-// A crashed relay's transaction holds up committed readers this long, if no other relay starts.
-constexpr absl::Duration kTransactionTimeout = absl::Minutes(1);
-// The most that brokers allow by default.
-constexpr absl::Duration kSnapshotTransactionTimeout = absl::Minutes(15);
-constexpr absl::Duration kSocketTimeout = absl::Seconds(10);
-constexpr absl::Duration kConsumerLife = absl::Seconds(10);
-constexpr size_t kLargestBatchBytes = 1'000'000;
-// Dead letters are split to this size where the topic's own limit cannot be read.
-constexpr size_t kAssumedLimitBytes = 512 << 10;
+constexpr absl::Duration kUnusedProducerLife = absl::Minutes(1);
+constexpr int kBrokersDefault = -1;
 
-class OneReport : public DeliveryListener {
- public:
-  void Confirmed(Ticket /*ticket*/) override { confirmed = true; }
-  void Refused(Ticket /*ticket*/, const absl::Status& verdict) override { refusal = verdict; }
+Properties ConfigOf(OwnTopic topic) {
+  // Compaction never touches the newest segment, so keep that small.
+  if (topic == OwnTopic::kPosition)
+    return {{"cleanup.policy", "compact"}, {"segment.bytes", "67108864"}};
+  return {{"cleanup.policy", "delete"}, {"retention.ms", "-1"}};
+}
 
-  bool confirmed = false;
-  absl::Status refusal;
-};
-
-TopicCreationGroup HowToCreate(OwnTopic topic, const Settings& settings) {
-  if (topic == OwnTopic::kPosition) {
-    // Compaction never touches the newest segment, so keep that small.
-    return {.partitions = 1,
-            .config = {{"cleanup.policy", "compact"}, {"segment.bytes", "67108864"}}};
-  }
-  return {.partitions = 1,
-          .replication_factor = settings.dead_letters.replication_factor,
-          .config = {{"cleanup.policy", "delete"}, {"retention.ms", "-1"}}};
+// The brokers' default is often one replica, and the loss of that would lose the position or the
+// only copy of an event. So the default is the last resort, for a cluster that is small or that has
+// a policy on replicas.
+std::vector<int> ReplicationFactorsToTry(OwnTopic topic, const Settings& settings) {
+  const int configured = topic == OwnTopic::kPosition ? settings.kafka.position_replication_factor
+                                                      : settings.dead_letters.replication_factor;
+  if (configured != kBrokersDefault) return {configured};
+  return {3, 2, kBrokersDefault};
 }
 
 }  // namespace
 
-absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts) {
-  if (facts.cleanup_policy.value_or("compact") == "compact") return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the position topic ", name, " would expire its records; set its cleanup.policy to compact"));
-}
+KafkaSink::KafkaSink(const Settings& settings, const Clock& clock, Properties common)
+    : settings_(settings),
+      clock_(clock),
+      common_(std::move(common)),
+      consumer_(ConsumerProperties(common_), clock, health_),
+      topic_creator_(TopicCreatorProperties(common_), clock, health_),
+      context_{settings, clock, health_, consumer_, topic_creator_} {}
 
 absl::StatusOr<std::unique_ptr<KafkaSink>> KafkaSink::Create(const Settings& settings,
                                                              const Clock& clock) {
-  ASSIGN_OR_RETURN(Properties common, ToLibrdkafka(settings.kafka));
-  common.insert({{"client.id", "walpost"},
-                 {"socket.nagle.disable", "true"},
-                 {"socket.keepalive.enable", "true"},
-                 {"socket.timeout.ms", absl::StrCat(Milliseconds(kSocketTimeout))},
-                 {"socket.connection.setup.timeout.ms", "10000"},
-                 {"reconnect.backoff.ms", "20"},
-                 {"reconnect.backoff.max.ms", "250"},
-                 {"topic.metadata.refresh.fast.interval.ms", "50"}});
+  ASSIGN_OR_RETURN(Properties common, CommonProperties(settings.kafka));
   std::unique_ptr<KafkaSink> sink(new KafkaSink(settings, clock, std::move(common)));
   // Started now, it connects while the database is being looked at.
-  RETURN_IF_ERROR(sink->Consumer().status());
+  RETURN_IF_ERROR(sink->consumer_.Get().status());
   return sink;
 }
 
-Properties KafkaSink::ProducerProperties() const {
-  const KafkaSettings& kafka = settings_.kafka;
-  Properties properties = kafka.producer;
-  // Records wait for a fuller batch only during a backlog: a relay that is caught up flushes.
-  properties.insert(
-      {{"linger.ms", "10"},
-       {"batch.size", absl::StrCat(std::min<size_t>(kLargestBatchBytes, kafka.max_request_bytes))},
-       {"retry.backoff.ms", "50"},
-       {"request.timeout.ms", "8000"}});
-  properties.insert(common_.begin(), common_.end());
-  properties["enable.idempotence"] = "true";
-  properties["acks"] = "all";
-  // The relay keeps its own limits on size and memory, and they are lower.
-  properties["message.max.bytes"] = "1000000000";
-  properties["queue.buffering.max.messages"] = "10000000";
-  properties["queue.buffering.max.kbytes"] = "2147483647";
-  properties["allow.auto.create.topics"] = kafka.topic_creation.empty() ? "true" : "false";
-  return properties;
-}
-
 absl::Status KafkaSink::Open(DeliveryListener* listener, Transactions transactions) {
-  Properties properties = ProducerProperties();
-  if (transactions != Transactions::kNone) {
-    const absl::Duration timeout = settings_.kafka.transaction_timeout.value_or(
-        transactions == Transactions::kLong ? kSnapshotTransactionTimeout : kTransactionTimeout);
-    properties["transactional.id"] = settings_.kafka.position_topic;
-    properties["transaction.timeout.ms"] = absl::StrCat(Milliseconds(timeout));
-    properties["socket.timeout.ms"] = absl::StrCat(Milliseconds(std::min(timeout, kSocketTimeout)));
-  } else {
-    // A record that timed out would leave a gap that later ones pass.
-    properties["message.timeout.ms"] = "0";
-    properties["enable.gapless.guarantee"] = "true";
-  }
-  ASSIGN_OR_RETURN(producer_,
-                   Producer::Create(settings_.kafka, properties, clock_, health_, listener));
-  if (transactions == Transactions::kNone) return absl::OkStatus();
+  Close();
+  transactional_ = transactions != Transactions::kNone;
+  ASSIGN_OR_RETURN(
+      producer_,
+      Producer::Create(context_, ProducerProperties(settings_.kafka, common_, transactions),
+                       listener));
+  if (!transactional_) return absl::OkStatus();
   return RetryUntilDeadline(clock_, [&] { return producer_->InitTransactions(); });
 }
 
+void KafkaSink::Close() {
+  producer_.reset();
+  lone_producer_.reset();
+}
+
+absl::Status KafkaSink::SendAlone(const EncodedRecord& record) {
+  if (transactional_) return producer_->SendAlone(record);
+  if (!lone_producer_) {
+    ASSIGN_OR_RETURN(lone_producer_,
+                     Producer::Create(context_, LoneProducerProperties(settings_.kafka, common_),
+                                      /*listener=*/nullptr));
+  }
+  // Both must pick the same partition for a key, even if the topic has grown meanwhile.
+  EncodedRecord placed = record;
+  placed.partition = producer_->PartitionOf(record);
+  absl::Status outcome = lone_producer_->SendAlone(placed);
+  if (placed.partition >= lone_producer_->PartitionsOf(record.topic) && !record.partition &&
+      Classify(outcome) == Fault::kEvent)
+    return Outage("the topic ", record.topic, " has changed its number of partitions");
+  lone_producer_expiry_ = clock_.Now() + kUnusedProducerLife;
+  // librdkafka sends nothing more to a topic that it was forbidden, even once the right is given.
+  if (Classify(outcome) == Fault::kTopic) lone_producer_.reset();
+  return outcome;
+}
+
 absl::Status KafkaSink::Poll(absl::Duration timeout, bool flush) {
-  if (consumer_ && clock_.Now() >= consumer_expiry_) consumer_.reset();
+  consumer_.DropIfUnused();
+  topic_creator_.DropIfUnused();
+  if (lone_producer_ && clock_.Now() >= lone_producer_expiry_) lone_producer_.reset();
   return producer_->Poll(timeout, flush);
 }
 
-absl::StatusOr<const Client*> KafkaSink::Consumer() {
-  consumer_expiry_ = clock_.Now() + kConsumerLife;
-  if (consumer_) {
-    rd_kafka_poll(consumer_->get(), 0);
-    return consumer_.get();
-  }
-  ASSIGN_OR_RETURN(consumer_, Client::Create(ConsumerProperties(), /*reports=*/nullptr, health_));
-  return consumer_.get();
-}
-
-Properties KafkaSink::ConsumerProperties() const {
-  Properties properties = common_;
-  properties.insert({{"isolation.level", "read_committed"},
-                     {"enable.partition.eof", "true"},
-                     {"enable.auto.commit", "false"},
-                     {"enable.auto.offset.store", "false"},
-                     {"auto.offset.reset", "earliest"},
-                     {"allow.auto.create.topics", "false"},
-                     {"fetch.wait.max.ms", "5"},
-                     {"fetch.error.backoff.ms", "10"},
-                     {"queued.max.messages.kbytes", "4096"}});
-  return properties;
-}
-
 absl::StatusOr<std::unique_ptr<Client>> KafkaSink::OpenScanner() {
-  constexpr int kQueueBackoffSince = 0x020200ff;
-  Properties properties = ConsumerProperties();
-  // librdkafka rests for a second once its queue is full, so that holds several fetches.
-  properties["fetch.max.bytes"] = "2097152";
-  properties["queued.max.messages.kbytes"] = "16384";
-  properties["queued.min.messages"] = "50000";
-  if (rd_kafka_version() >= kQueueBackoffSince) properties["fetch.queue.backoff.ms"] = "10";
-  return Client::Create(properties, /*reports=*/nullptr, health_);
+  return Client::Create(ScannerProperties(common_), /*reports=*/nullptr, health_);
 }
 
 absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {
-  ASSIGN_OR_RETURN(const Client* consumer, Consumer());
+  ASSIGN_OR_RETURN(const Client* consumer, consumer_.Get());
   ASSIGN_OR_RETURN(const TopicHandle handle, consumer->OpenTopic(topic));
   absl::StatusOr<TopicFacts> facts;
   RETURN_IF_ERROR(RetryUntilDeadline(
@@ -155,12 +108,12 @@ absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {
 }
 
 absl::StatusOr<BrokerFacts> KafkaSink::DescribeBroker() {
-  ASSIGN_OR_RETURN(const Client* consumer, Consumer());
+  ASSIGN_OR_RETURN(const Client* consumer, consumer_.Get());
   return walpost::DescribeBroker(*consumer);
 }
 
 std::string KafkaSink::ClusterId(absl::Duration timeout) {
-  const absl::StatusOr<const Client*> consumer = Consumer();
+  const absl::StatusOr<const Client*> consumer = consumer_.Get();
   char* bytes =
       consumer.ok() ? rd_kafka_clusterid((*consumer)->get(), Milliseconds(timeout)) : nullptr;
   std::string id(absl::NullSafeStringView(bytes));
@@ -173,52 +126,50 @@ absl::StatusOr<size_t> KafkaSink::Ensure(OwnTopic topic) {
       topic == OwnTopic::kPosition ? settings_.kafka.position_topic : settings_.dead_letters.topic;
   absl::StatusOr<TopicFacts> facts = Describe(name);
   if (absl::IsNotFound(facts.status())) {
-    const absl::Status created = RetryUntilDeadline(
-        clock_, [&] { return CreateTopic(*consumer_, name, HowToCreate(topic, settings_)); });
-    if (absl::IsFailedPrecondition(created)) {
-      return absl::FailedPreconditionError(
-          absl::StrCat(created.message(), ". Create it with one partition",
-                       topic == OwnTopic::kPosition ? " and cleanup.policy=compact" : ""));
-    }
-    RETURN_IF_ERROR(created);
+    RETURN_IF_ERROR(CreateOwnTopic(topic, name));
+    // Each broker learns of a new topic in its own time.
     RETURN_IF_ERROR(RetryUntilDeadline(clock_, [&] {
       facts = Describe(name);
-      return absl::IsNotFound(facts.status())
-                 ? absl::DeadlineExceededError(facts.status().message())
-                 : facts.status();
+      return absl::IsNotFound(facts.status()) ? Reclassify(facts.status(), Fault::kNoAnswer)
+                                              : facts.status();
     }));
     LogInfo("created the topic ", name);
   }
   RETURN_IF_ERROR(facts.status());
-  if (topic == OwnTopic::kPosition) RETURN_IF_ERROR(CheckPositionTopic(name, *facts));
-  return std::min<size_t>(facts->max_batch_bytes.value_or(kAssumedLimitBytes),
+  RETURN_IF_ERROR(topic == OwnTopic::kPosition ? CheckPositionTopic(name, *facts)
+                                               : CheckDeadLetterTopic(name, *facts));
+  return std::min<size_t>(facts->max_batch_bytes.value_or(TopicRules::kDefaultBatchBytes),
                           settings_.kafka.max_request_bytes);
 }
 
+absl::Status KafkaSink::CreateOwnTopic(OwnTopic topic, const std::string& name) {
+  ASSIGN_OR_RETURN(const Client* consumer, consumer_.Get());
+  absl::Status created;
+  for (const int replicas : ReplicationFactorsToTry(topic, settings_)) {
+    const TopicCreationGroup how = {
+        .partitions = 1, .replication_factor = replicas, .config = ConfigOf(topic)};
+    created = RetryUntilDeadline(clock_, [&] { return CreateTopic(*consumer, name, how); });
+    if (created.ok() || Classify(created) == Fault::kNoAnswer) return created;
+  }
+  if (Classify(created) != Fault::kTopic) return created;
+  return TopicFault(created.message(), ". Create it with one partition",
+                    topic == OwnTopic::kPosition ? " and cleanup.policy=compact" : "");
+}
+
 absl::Status KafkaSink::Read(const std::string& topic, int64_t tail, Visitor visitor) {
-  ASSIGN_OR_RETURN(const Client* consumer, Consumer());
+  ASSIGN_OR_RETURN(const Client* consumer, consumer_.Get());
   absl::Status status = ReadTopic(*consumer, clock_, topic, tail, visitor);
   // A new consumer starts from the bootstrap list again.
-  if (!status.ok()) consumer_.reset();
+  if (!status.ok()) consumer_.Drop();
   return status;
 }
 
 absl::Status KafkaSink::Write(const JournalEntry& entry) {
-  Properties properties = ProducerProperties();
-  properties["allow.auto.create.topics"] = "false";
-  OneReport report;
   ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer,
-                   Producer::Create(settings_.kafka, properties, clock_, health_, &report));
+                   Producer::Create(context_, LoneProducerProperties(settings_.kafka, common_),
+                                    /*listener=*/nullptr));
   const EncodedRecord record = entry.ToRecord(settings_.kafka.position_topic);
-  RETURN_IF_ERROR(RetryUntilDeadline(clock_, [&] { return producer->Admit(record); }));
-  RETURN_IF_ERROR(producer->Offer(record, Ticket{}).status());
-  const absl::Status status = RetryUntilDeadline(clock_, [&] {
-    RETURN_IF_ERROR(producer->Poll(kBrokerCall, /*flush=*/true));
-    return report.confirmed ? absl::OkStatus()
-                            : absl::DeadlineExceededError(
-                                  "Kafka has not confirmed a write to the position topic");
-  });
-  return report.refusal.ok() ? status : report.refusal;
+  return RetryUntilDeadline(clock_, [&] { return producer->SendAlone(record); });
 }
 
 }  // namespace walpost

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
@@ -14,63 +12,76 @@
 namespace walpost {
 namespace {
 
-// Java's producer sees added partitions after this long, too.
-constexpr absl::Duration kTopicFactsLife = absl::Minutes(5);
-// Well inside the time for which a broker remembers an idle producer.
-constexpr absl::Duration kProducerRemembered = absl::Minutes(5);
-// Records without a key stay on one partition for this many bytes, to make fuller batches.
-constexpr size_t kStickyBytes = 64 << 10;
-constexpr size_t kUnknownLimit = std::numeric_limits<size_t>::max();
+constexpr absl::Duration kWatchInterval = absl::Milliseconds(500);
+constexpr absl::Duration kLoneRecordPoll = absl::Milliseconds(100);
+// Brokers measure a quota over 11 s, so one that has throttled within that time may do so again.
+constexpr absl::Duration kQuotaWindow = absl::Seconds(11);
 
-// The errors that are about a record or its topic, not about the connection or the producer.
-absl::Status VerdictOf(rd_kafka_resp_err_t error, absl::string_view topic) {
-  const auto text = [&] {
-    return absl::StrCat("the topic ", topic, " refused it: ", rd_kafka_err2str(error));
-  };
+// The errors that are about a record or its topic. OK for those about the connection or producer.
+absl::Status VerdictOf(rd_kafka_resp_err_t error, absl::string_view topic, bool has_timestamp) {
+  const std::string text =
+      absl::StrCat("the topic ", topic, " refused it: ", rd_kafka_err2str(error));
   switch (error) {
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+      return EventFault(text, "; raise its max.message.bytes");
     case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-      return EventFault(absl::StrCat(text(), "; raise its max.message.bytes"));
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+      return EventFault(text, "; raise its segment.bytes");
     case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
-    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+      if (!has_timestamp)
+        return TopicFault(text, "; this host's clock and the broker's disagree, so set them");
+      return EventFault(text, "; raise its message.timestamp.before.max.ms or .after.max.ms");
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-      return EventFault(text());
+      return EventFault(text);
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      return TopicFault(absl::StrCat(text(), "; the principal needs the Write right on it"));
+      return TopicFault(text, "; the principal needs the Write right on it");
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
-      return TopicFault(text());
+      return TopicFault(text);
     default:
       return absl::OkStatus();
   }
 }
 
-std::string PropertyOf(rd_kafka_t* handle, const char* name) {
+std::string PropertyOf(const Client& client, const char* name) {
   std::array<char, 256> value{};
   size_t size = value.size();
-  return rd_kafka_conf_get(rd_kafka_conf(handle), name, value.data(), &size) == RD_KAFKA_CONF_OK
-             ? value.data()
-             : "";
+  const rd_kafka_conf_t* conf = rd_kafka_conf(client.get());
+  return rd_kafka_conf_get(conf, name, value.data(), &size) == RD_KAFKA_CONF_OK ? value.data() : "";
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(const KafkaSettings& settings,
+Producer::Producer(ProducerContext& context, DeliveryListener* listener)
+    : context_(context),
+      listener_(listener),
+      batching_{context.clock},
+      now_(context.clock.Now()),
+      wall_time_ms_(context.clock.WallTimeUs() / 1000),
+      next_watch_(now_ + kWatchInterval),
+      last_report_(now_) {}
+
+absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(ProducerContext& context,
                                                            const Properties& properties,
-                                                           const Clock& clock, BrokerHealth& health,
                                                            DeliveryListener* listener) {
-  std::unique_ptr<Producer> producer(new Producer(settings, clock, listener));
-  ASSIGN_OR_RETURN(producer->client_, Client::Create(properties, producer.get(), health));
+  std::unique_ptr<Producer> producer(new Producer(context, listener));
+  ASSIGN_OR_RETURN(producer->client_, Client::Create(properties, producer.get(), context.health));
+  const Client& client = *producer->client_;
+  producer->reports_.reset(rd_kafka_queue_get_main(client.get()));
+  producer->topics_ = std::make_unique<ProducerTopics>(
+      context, client, /*compresses=*/PropertyOf(client, "compression.codec") != "none");
   producer->transactional_ = properties.contains("transactional.id");
-  producer->compresses_ = PropertyOf(producer->client_->get(), "compression.codec") != "none";
-  CHECK(absl::SimpleAtoi(PropertyOf(producer->client_->get(), "batch.size"),
-                         &producer->batch_bytes_));
+  // A batch that is lost or overtaken aborts its transaction, so committed readers never see that.
+  producer->batching_.pipelining = producer->transactional_;
+  double linger_ms = 0;
+  CHECK(absl::SimpleAtoi(PropertyOf(client, "batch.size"), &producer->batching_.batch_bytes));
+  CHECK(absl::SimpleAtod(PropertyOf(client, "linger.ms"), &linger_ms));
+  producer->batching_.linger = absl::Milliseconds(linger_ms);
   return producer;
 }
 
 Producer::~Producer() {
   if (!client_) return;
-  listener_ = nullptr;
+  closing_ = true;
   rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
   rd_kafka_poll(client_->get(), 0);
   // Best effort: otherwise consumers wait until the next producer starts or the transaction
@@ -78,8 +89,6 @@ Producer::~Producer() {
   if (in_transaction_)
     rd_kafka_error_destroy(
         rd_kafka_abort_transaction(client_->get(), Milliseconds(kBrokerCall) / 4));
-  for (auto& [name, topic] : topics_) topic.handle.reset();
-  client_.reset();
 }
 
 absl::Status Producer::InitTransactions() {
@@ -88,6 +97,7 @@ absl::Status Producer::InitTransactions() {
 }
 
 absl::Status Producer::Commit() {
+  RETURN_IF_ERROR(failure_);
   if (!in_transaction_) return absl::OkStatus();
   RETURN_IF_ERROR(
       TransactionStatus(rd_kafka_commit_transaction(client_->get(), Milliseconds(kBrokerCall)),
@@ -108,135 +118,98 @@ absl::Status Producer::TransactionStatus(rd_kafka_error_t* error, absl::string_v
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
       return absl::PermissionDeniedError(
           absl::StrCat(text, ". The principal needs Write and Describe on the transactional id ",
-                       settings_.position_topic));
+                       context_.settings.kafka.position_topic));
     case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
       return absl::OutOfRangeError(absl::StrCat(text,
                                                 ". Set producer.override.transaction.timeout.ms to "
                                                 "the brokers' transaction.max.timeout.ms"));
     default:
-      return absl::UnavailableError(text);
+      return Outage(text);
   }
 }
 
-Producer::Topic* Producer::Find(absl::string_view name) {
-  if (last_topic_ != nullptr && last_topic_->name == name) return last_topic_;
-  auto found = topics_.find(name);
-  if (found == topics_.end()) {
-    if (topics_.size() >= kMaxTopics && name != settings_.position_topic) return nullptr;
-    found = topics_.emplace(name, Topic{std::string(name)}).first;
-  }
-  return last_topic_ = &found->second;
-}
-
-absl::Status Producer::Admit(const EncodedRecord& record) {
-  Topic* topic = Find(record.topic);
+absl::StatusOr<Admission> Producer::Admit(const EncodedRecord& record) {
+  ProducerTopic* topic = topics_->Find(record.topic);
   if (topic == nullptr) {
-    return TopicFault(
-        absl::StrCat("the topic ", record.topic, " would be one more than the ", kMaxTopics,
-                     " that one run sends to; check the routing column, or restart walpost"));
+    return TopicFault("the topic ", record.topic, " would be one more than the ", kMaxTopics,
+                      " that one run sends to; check the routing column, or restart walpost");
   }
   const size_t size_bytes = WireBytes(record);
-  if (now_ < topic->expiry && Judge(*topic, record, size_bytes).ok()) [[likely]] {
-    return absl::OkStatus();
+  if (now_ < topic->expiry) [[likely]] {
+    absl::StatusOr<Admission> admission = topic->rules.Judge(record, size_bytes, wall_time_ms_);
+    if (admission.ok()) return admission;
   }
-  // No record is turned away on old facts.
-  RETURN_IF_ERROR(Refresh(*topic));
-  return Judge(*topic, record, size_bytes);
-}
-
-absl::Status Producer::Judge(const Topic& topic, const EncodedRecord& record,
-                             size_t size_bytes) const {
-  if (size_bytes > static_cast<size_t>(settings_.max_request_bytes)) {
-    return EventFault(absl::StrCat(
-        "its size of ", size_bytes, " bytes is over the producer's limit of ",
-        settings_.max_request_bytes,
-        "; raise producer.override.max.request.size and the max.message.bytes of ", topic.name));
+  // No record is turned away on old facts, so ask again. But a question behind throttled requests
+  // would time out, and librdkafka would then send those requests again.
+  const absl::Time paused_until = context_.throttle.until();
+  if (now_ < paused_until || (handed_over_records_ > 0 && now_ < paused_until + kQuotaWindow)) {
+    RETURN_IF_ERROR(Poll(kLoneRecordPoll, /*flush=*/handed_over_records_ > 0));
+    return NoAnswer("Kafka throttles this client");
   }
-  // The topic's limit applies after compression, so then only the broker can tell.
-  if (size_bytes > topic.max_batch_bytes && !compresses_) {
-    return EventFault(absl::StrCat("its size of ", size_bytes, " bytes is over the limit of ",
-                                   topic.max_batch_bytes, " of the topic ", topic.name,
-                                   "; raise its max.message.bytes"));
-  }
-  if (topic.compacted && !record.key)
-    return EventFault(absl::StrCat("it has no key, and the topic ", topic.name, " is compacted"));
-  if (record.partition && (*record.partition < 0 || *record.partition >= topic.partition_count)) {
-    return EventFault(absl::StrCat("it names partition ", *record.partition, ", and the topic ",
-                                   topic.name, " has ", topic.partition_count));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Producer::Refresh(Topic& topic) {
-  topic.expiry = absl::InfinitePast();
-  const absl::StatusOr<TopicFacts> facts = Describe(topic);
-  if (absl::IsNotFound(facts.status()))
-    return TopicFault(absl::StrCat(facts.status().message(), "; create it"));
-  if (absl::IsPermissionDenied(facts.status()) || absl::IsUnavailable(facts.status()))
-    return TopicFault(facts.status().message());
-  if (absl::IsFailedPrecondition(facts.status())) return TopicFault(facts.status().message());
-  if (absl::IsInvalidArgument(facts.status())) return EventFault(facts.status().message());
-  if (absl::IsDeadlineExceeded(facts.status())) clock_.Sleep(absl::Milliseconds(10));
-  RETURN_IF_ERROR(facts.status());
-  topic.partition_count = facts->partitions;
-  topic.partitions.resize(std::max<size_t>(topic.partitions.size(), facts->partitions));
-  topic.max_batch_bytes = facts->max_batch_bytes.value_or(kUnknownLimit);
-  topic.compacted = absl::StrContains(facts->cleanup_policy.value_or(""), "compact");
-  topic.expiry = clock_.Now() + kTopicFactsLife;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<TopicFacts> Producer::Describe(Topic& topic) {
-  if (!topic.handle) {
-    ASSIGN_OR_RETURN(topic.handle, client_->OpenTopic(topic.name, &topic));
-  }
-  absl::StatusOr<TopicFacts> facts = DescribeTopic(*client_, topic.handle.get());
-  if (!absl::IsNotFound(facts.status()) || topic.name == settings_.position_topic) return facts;
-  for (const TopicCreationGroup& group : settings_.topic_creation) {
-    if (!group.topics.Allows(topic.name)) continue;
-    RETURN_IF_ERROR(CreateTopic(*client_, topic.name, group));
-    return DescribeTopic(*client_, topic.handle.get());
-  }
-  return facts;
-}
-
-int32_t Producer::ChoosePartition(Topic& topic, const EncodedRecord& record, size_t size_bytes) {
-  if (record.partition) return *record.partition;
-  if (record.key) {
-    return rd_kafka_msg_partitioner_murmur2(topic.handle.get(), PointerTo(record.key),
-                                            record.key->size(), topic.partition_count, nullptr,
-                                            nullptr);
-  }
-  topic.keyless_bytes += size_bytes;
-  return static_cast<int32_t>(topic.keyless_bytes / kStickyBytes % topic.partition_count);
+  const absl::Status refreshed = topics_->Refresh(*topic);
+  if (Classify(refreshed) == Fault::kNoAnswer) context_.clock.Sleep(absl::Milliseconds(10));
+  RETURN_IF_ERROR(refreshed);
+  wall_time_ms_ = context_.clock.WallTimeUs() / 1000;
+  return topic->rules.Judge(record, size_bytes, wall_time_ms_);
 }
 
 absl::StatusOr<bool> Producer::Offer(const EncodedRecord& record, Ticket ticket) {
   RETURN_IF_ERROR(failure_);
-  Topic& topic = *Find(record.topic);
-  const size_t size_bytes = WireBytes(record);
-  const int32_t index = ChoosePartition(topic, record, size_bytes);
-  Partition& partition = topic.partitions[index];
-  if (partition.unconfirmed_records > 0) {
-    if (now_ >= partition.known_until) return false;
-    // librdkafka has one batch size for all topics, and never splits a batch that is too large.
-    if (topic.max_batch_bytes < batch_bytes_ &&
-        partition.offered_bytes + size_bytes > topic.max_batch_bytes)
-      return false;
-  }
+  if (!releasable_.empty()) RETURN_IF_ERROR(ReleaseHeldBack());
+  const size_t payload_bytes = SizeOf(record.key) + SizeOf(record.value);
+  if (!context_.throttle.Admits(now_, unconfirmed_bytes_, payload_bytes)) return false;
   if (transactional_ && !in_transaction_) {
     RETURN_IF_ERROR(
         TransactionStatus(rd_kafka_begin_transaction(client_->get()), "begin a transaction"));
     in_transaction_ = true;
   }
-  RETURN_IF_ERROR(Produce(topic, index, record, ticket));
-  ++partition.unconfirmed_records;
-  partition.offered_bytes += size_bytes;
+  ProducerTopic& topic = *topics_->Find(record.topic);
+  const size_t size_bytes = WireBytes(record);
+  const int32_t partition = topic.ChoosePartition(record, size_bytes);
+  RecordQueue& held_back = topic.partitions[partition].held_back;
+  unconfirmed_bytes_ += payload_bytes;
+  if (topic.unconfirmed_records++ == 0) topic.progressed = true;
+  if (held_back.empty() && MayHandOver(topic, partition, size_bytes)) [[likely]] {
+    RETURN_IF_ERROR(HandOver(topic, partition, record, ticket, size_bytes));
+    return true;
+  }
+  held_back.Push(record, ticket);
+  ++held_back_records_;
   return true;
 }
 
-absl::Status Producer::Produce(Topic& topic, int32_t partition, const EncodedRecord& record,
-                               Ticket ticket) {
+absl::Status Producer::SendAlone(const EncodedRecord& record) {
+  if (!lone_) {
+    RETURN_IF_ERROR(Admit(record).status());
+    ASSIGN_OR_RETURN(const bool taken, Offer(record, Ticket{}));
+    if (taken) lone_ = {.has_timestamp = record.timestamp_ms.value_or(0) != 0};
+  }
+  const absl::Status polled = Poll(kLoneRecordPoll, /*flush=*/lone_.has_value());
+  if (!lone_ || !lone_->outcome) {
+    RETURN_IF_ERROR(polled);
+    return NoAnswer("Kafka has not confirmed a write to the topic ", record.topic);
+  }
+  absl::Status outcome = *std::move(lone_->outcome);
+  lone_.reset();
+  TopicRules& rules = topics_->Find(record.topic)->rules;
+  if (outcome.ok() && !rules.facts.max_batch_bytes && !rules.compresses) {
+    rules.assumed_batch_bytes = std::max(rules.assumed_batch_bytes, WireBytes(record));
+    context_.assumed_batch_bytes[record.topic] = rules.assumed_batch_bytes;
+  }
+  return outcome;
+}
+
+bool Producer::MayHandOver(const ProducerTopic& topic, int32_t partition, size_t size_bytes) {
+  const BatchGate& gate = topic.partitions[partition].gate;
+  // librdkafka queues a batch's reports before it sends the next, and the gate must know of them.
+  if (!gate.idle() && rd_kafka_queue_length(reports_.get()) > 0) rd_kafka_poll(client_->get(), 0);
+  return gate.Admits(size_bytes, topic.rules.max_batch_bytes(), batching_);
+}
+
+absl::Status Producer::HandOver(ProducerTopic& topic, int32_t partition,
+                                const EncodedRecord& record, Ticket ticket, size_t size_bytes) {
+  RETURN_IF_ERROR(failure_);
+  topic.partitions[partition].gate.Add(size_bytes, batching_);
   HeaderLists::List headers = header_lists_.Make(record.headers);
   const rd_kafka_resp_err_t error = rd_kafka_producev(
       client_->get(), RD_KAFKA_VTYPE_RKT, topic.handle.get(), RD_KAFKA_VTYPE_PARTITION, partition,
@@ -247,53 +220,131 @@ absl::Status Producer::Produce(Topic& topic, int32_t partition, const EncodedRec
       headers.get(), RD_KAFKA_VTYPE_END);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
     [[maybe_unused]] const rd_kafka_headers_t* owned_by_record = headers.release();
+    ++handed_over_records_;
     return absl::OkStatus();
   }
+  // A refused batch may be the cause, and its reports say more.
+  rd_kafka_flush(client_->get(), Milliseconds(kLoneRecordPoll));
   // A record that was never queued would not stop the transaction from committing without it.
-  Poll(absl::ZeroDuration(), /*flush=*/false).IgnoreError();
-  failure_.Update(absl::UnavailableError(
-      absl::StrCat("cannot send to the topic ", topic.name, ": ", rd_kafka_err2str(error))));
+  failure_.Update(Outage("cannot send to the topic ", topic.name, ": ", rd_kafka_err2str(error)));
   return failure_;
+}
+
+absl::Status Producer::ReleaseHeldBack() {
+  while (!releasable_.empty() && now_ >= context_.throttle.until()) {
+    const auto [topic, partition] = releasable_.back();
+    releasable_.pop_back();
+    for (RecordQueue& queue = topic->partitions[partition].held_back; !queue.empty(); queue.Pop()) {
+      const auto [record, ticket] = queue.Front(released_headers_);
+      const size_t size_bytes = WireBytes(record);
+      if (!MayHandOver(*topic, partition, size_bytes)) break;
+      RETURN_IF_ERROR(HandOver(*topic, partition, record, ticket, size_bytes));
+      --held_back_records_;
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Producer::Poll(absl::Duration timeout, bool flush) {
   rd_kafka_t* handle = client_->get();
-  remembered_until_ = clock_.Now() + kProducerRemembered;
-  if (flush) {
-    rd_kafka_flush(handle, Milliseconds(timeout));
+  RETURN_IF_ERROR(ReleaseHeldBack());
+  // Records that are held back wait for those ahead of them, which must not linger as well.
+  if (handed_over_records_ > 0 && (flush || (holds_back() && timeout > absl::ZeroDuration()))) {
+    ++batching_.flushes;
+    // A flush returns only once all partitions are confirmed, and each may go on before that.
+    rd_kafka_flush(handle,
+                   holds_back() ? std::min(1, Milliseconds(timeout)) : Milliseconds(timeout));
   } else {
     rd_kafka_poll(handle, Milliseconds(timeout));
   }
-  now_ = clock_.Now();
+  now_ = context_.clock.Now();
   std::array<char, 512> reason;
   if (rd_kafka_fatal_error(handle, reason.data(), reason.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     // The reports that say what was refused come a moment after the error that ends the producer.
     if (failure_.ok()) rd_kafka_flush(handle, Milliseconds(kBrokerCall) / 2);
-    failure_.Update(
-        absl::UnavailableError(absl::StrCat("the Kafka producer has failed: ", reason.data())));
+    failure_.Update(Outage("the Kafka producer has failed: ", reason.data()));
   }
-  return failure_;
+  if (failure_.ok() && now_ >= next_watch_) failure_.Update(Watch());
+  RETURN_IF_ERROR(failure_);
+  return ReleaseHeldBack();
+}
+
+absl::Status Producer::Watch() {
+  wall_time_ms_ = context_.clock.WallTimeUs() / 1000;
+  const absl::Time paused_until = context_.throttle.until();
+  // These requests would time out in the pause and be sent again and again. That happens when a
+  // quota is first met, since later producers keep within it.
+  if (handed_over_records_ > 0 && now_ > last_report_ + kWatchInterval &&
+      paused_until > last_report_ + context_.settings.kafka.request_timeout &&
+      paused_until > now_) {
+    return RestartSession("Kafka throttles this client for longer than a request may take");
+  }
+  absl::Status status = now_ < paused_until ? absl::OkStatus() : topics_->FindVanished();
+  now_ = context_.clock.Now();
+  next_watch_ = now_ + kWatchInterval;
+  return status;
+}
+
+void Producer::OnThrottle(absl::Duration pause) {
+  last_report_ = context_.clock.Now();
+  context_.throttle.OnPause(last_report_, pause, unconfirmed_bytes_);
 }
 
 void Producer::OnDelivery(rd_kafka_message_t& message) {
-  if (listener_ == nullptr) return;
-  Topic& topic = *static_cast<Topic*>(rd_kafka_topic_opaque(message.rkt));
+  if (closing_) return;
+  auto& topic = *static_cast<ProducerTopic*>(rd_kafka_topic_opaque(message.rkt));
   const auto ticket = static_cast<Ticket>(reinterpret_cast<uintptr_t>(message._private));
-  if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
-    Partition& partition = topic.partitions[message.partition];
-    if (--partition.unconfirmed_records == 0) partition.offered_bytes = 0;
-    partition.known_until = remembered_until_;
-    rd_kafka_headers_t* headers = nullptr;
-    rd_kafka_message_detach_headers(&message, &headers);
-    header_lists_.Reuse(HeaderLists::List(headers));
-    listener_->Confirmed(ticket);
+  ProducerTopic::Partition& partition = topic.partitions[message.partition];
+  partition.gate.Remove();
+  if (partition.gate.idle() && !partition.held_back.empty())
+    releasable_.emplace_back(&topic, message.partition);
+  --handed_over_records_;
+  --topic.unconfirmed_records;
+  topic.progressed = true;
+  unconfirmed_bytes_ -= message.key_len + message.len;
+  // When a batch succeeds, librdkafka reports the failed ones before it as delivered too, trusting
+  // the broker to have checked their sequence numbers. Only the lack of an offset tells them apart.
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR || message.offset < 0) [[unlikely]] {
+    OnFailure(message, topic, ticket);
     return;
   }
-  const absl::Status verdict = VerdictOf(message.err, topic.name);
-  if (!verdict.ok()) listener_->Refused(ticket, verdict);
-  failure_.Update(
-      absl::UnavailableError(absl::StrCat("Kafka did not take a batch for the topic ", topic.name,
-                                          ": ", rd_kafka_err2str(message.err))));
+  // Offsets only rise, so this is a new topic, which lacks all else that was stored in the old one.
+  if (topic.name == context_.settings.kafka.position_topic &&
+      message.offset <= std::exchange(position_offset_, message.offset)) [[unlikely]] {
+    failure_.Update(Outage("the position topic ", topic.name, " has been created again"));
+    return;
+  }
+  context_.throttle.OnConfirmed(message.key_len + message.len);
+  rd_kafka_headers_t* headers = nullptr;
+  rd_kafka_message_detach_headers(&message, &headers);
+  header_lists_.Reuse(HeaderLists::List(headers));
+  if (lone_) [[unlikely]] {
+    lone_->outcome = absl::OkStatus();
+  } else {
+    listener_->Confirmed(ticket);
+  }
+}
+
+void Producer::OnFailure(const rd_kafka_message_t& message, ProducerTopic& topic, Ticket ticket) {
+  const absl::Status verdict = VerdictOf(message.err, topic.name, !lone_ || lone_->has_timestamp);
+  if (lone_ && !verdict.ok()) {
+    lone_->outcome = verdict;
+    if (!transactional_) return;
+  } else if (!verdict.ok()) {
+    listener_->Refused(ticket, verdict);
+    if (message.err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+      LowerAssumedLimit(topic, refused_bytes_ += message.key_len + message.len);
+  }
+  failure_.Update(Outage("Kafka did not take a batch for the topic ", topic.name, ": ",
+                         message.err == RD_KAFKA_RESP_ERR_NO_ERROR
+                             ? "it failed, and a later one succeeded"
+                             : rd_kafka_err2str(message.err)));
+}
+
+// Each guess that is still too high costs a session, and one that is too low only smaller batches.
+void Producer::LowerAssumedLimit(const ProducerTopic& topic, size_t refused_bytes) {
+  context_.assumed_batch_bytes[topic.name] =
+      std::min(topic.rules.assumed_batch_bytes, refused_bytes) / 8;
 }
 
 }  // namespace walpost

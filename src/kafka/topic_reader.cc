@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/kafka/admin.h"
 
@@ -59,8 +60,7 @@ absl::Status ConsumeTopic(const Client& consumer, const Clock& clock, rd_kafka_t
   };
   for (int i = 0; i < std::ssize(ranges); ++i) {
     if (rd_kafka_consume_start_queue(topic, i, ranges[i].start, queue.get()) != 0) {
-      return absl::UnavailableError(absl::StrCat("cannot read the topic ", name, ": ",
-                                                 rd_kafka_err2str(rd_kafka_last_error())));
+      return Outage("cannot read the topic ", name, ": ", rd_kafka_err2str(rd_kafka_last_error()));
     }
     ends.push_back(ranges[i].stop.value_or(kEndUnknown));
   }
@@ -85,8 +85,7 @@ absl::Status ConsumeTopic(const Client& consumer, const Clock& clock, rd_kafka_t
       return absl::PermissionDeniedError(
           absl::StrCat("the principal needs the Read right on the topic ", name));
     } else {
-      return absl::UnavailableError(absl::StrCat("cannot read the topic ", name, ": ",
-                                                 rd_kafka_message_errstr(message.get())));
+      return Outage("cannot read the topic ", name, ": ", rd_kafka_message_errstr(message.get()));
     }
   }
   return absl::OkStatus();

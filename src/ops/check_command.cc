@@ -28,6 +28,10 @@ absl::Status CheckBrokers(Connector& connector, Report& report) {
     RETURN_IF_ERROR(facts.status());
     RETURN_IF_ERROR(CheckPositionTopic(topic, *facts));
   }
+  // A connector that has no bad events needs neither this topic nor a right to it.
+  const std::string& letters = connector.settings.dead_letters.topic;
+  if (const absl::StatusOr<TopicFacts> kept = connector.sink->Describe(letters); kept.ok())
+    RETURN_IF_ERROR(CheckDeadLetterTopic(letters, *kept));
   report.Add(Level::kPass, "kafka",
              absl::StrCat("the brokers answer; the position topic ", topic,
                           facts.ok() ? " exists" : " will be created"));

@@ -57,12 +57,12 @@ absl::Status Resender::Pace() {
 }
 
 absl::Status Resender::Admit(const EncodedRecord& record) {
-  absl::Status verdict = courier_->Admit(record);
+  absl::Status verdict = courier_->Admit(record).status();
   if (Classify(verdict) != Fault::kTopic) return verdict;
   for (const absl::Time until = clock_.Now() + kNewTopicGrace;
        Classify(verdict) == Fault::kTopic && clock_.Now() < until;) {
     clock_.Sleep(absl::Milliseconds(50));
-    verdict = courier_->Admit(record);
+    verdict = courier_->Admit(record).status();
   }
   return verdict;
 }

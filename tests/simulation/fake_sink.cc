@@ -14,11 +14,13 @@ class FakeSink : public Sink {
   explicit FakeSink(Process& process)
       : process_(process), world_(process.world), cluster_(process.world.cluster) {}
 
-  absl::Status Open(DeliveryListener* listener, Transactions /*transactions*/) override {
+  absl::Status Open(DeliveryListener* listener, Transactions transactions) override {
+    Close();
+    transactional_ = transactions != Transactions::kNone;
     listener_ = listener;
     failure_ = absl::OkStatus();
     transaction_ = 0;
-    if (!world_.settings.exactly_once) return absl::OkStatus();
+    if (!transactional_) return absl::OkStatus();
     RETURN_IF_ERROR(Call());
     epoch_ = cluster_.NewEpoch();
     return absl::OkStatus();
@@ -32,34 +34,45 @@ class FakeSink : public Sink {
         Append(queue);
     }
     queues_.clear();
+    lone_ = nullptr;
     if (!process_.killed && world_.cluster_is_up() && IsOpen())
       cluster_.outcomes[transaction_] = Cluster::Outcome::kAborted;
   }
 
-  absl::Status Admit(const EncodedRecord& record) override {
+  absl::StatusOr<Admission> Admit(const EncodedRecord& record) override {
     if (world_.OneIn(30)) RETURN_IF_ERROR(Call());
-    return record.value == "large" ? EventFault("too large") : absl::OkStatus();
+    if (record.value == "large") return EventFault("too large");
+    // The topic's config foretells most refusals, and casts doubt on some good records.
+    const bool doubtful = record.value == "refused" ? !world_.OneIn(3) : world_.OneIn(40);
+    return doubtful ? Admission::kDoubtful : Admission::kSure;
   }
 
   absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) override {
     if (process_.killed) return absl::UnavailableError("killed");
     RETURN_IF_ERROR(failure_);
     if (world_.OneIn(20)) return false;
-    if (world_.settings.exactly_once && transaction_ == 0) {
-      transaction_ = static_cast<int>(cluster_.outcomes.size());
-      cluster_.outcomes.push_back(IsFenced() ? Cluster::Outcome::kAborted
-                                             : Cluster::Outcome::kOpen);
-    }
-    Stored stored = {std::string(record.key.value_or("")), std::string(record.value.value_or("")),
-                     "", transaction_};
-    for (const EncodedHeader& header : record.headers) {
-      if (header.name == "id" || header.name == "walpost.event.id")
-        stored.event_id = std::string(header.value.value_or(""));
-    }
-    const size_t partition = record.topic == kEventTopic ? stored.key.back() % kPartitions : 0;
-    queues_[{std::string(record.topic), partition}].push_back(
-        {std::string(record.topic), std::move(stored), ticket});
+    Enqueue(record, ticket);
     return true;
+  }
+
+  absl::Status SendAlone(const EncodedRecord& record) override {
+    if (process_.killed) return absl::UnavailableError("killed");
+    RETURN_IF_ERROR(failure_);
+    if (lone_ == nullptr) {
+      CHECK(IsEmpty());
+      lone_ = &Enqueue(record, Ticket{});
+    }
+    RETURN_IF_ERROR(Call());
+    std::deque<Pending>& queue = *std::exchange(lone_, nullptr);
+    if (IsFenced()) return failure_ = absl::UnavailableError("fenced");
+    Pending pending = std::move(queue.front());
+    queue.clear();
+    if (pending.record.value == "refused") {
+      if (transactional_) failure_ = absl::UnavailableError("the transaction must be aborted");
+      return EventFault("refused");
+    }
+    cluster_.topics[pending.topic].push_back(std::move(pending.record));
+    return absl::OkStatus();
   }
 
   absl::Status Poll(absl::Duration timeout, bool /*flush*/) override {
@@ -112,6 +125,8 @@ class FakeSink : public Sink {
     return absl::OkStatus();
   }
 
+  bool HoldsBack() const override { return false; }
+  absl::Time ThrottledUntil() const override { return absl::InfinitePast(); }
   std::string Trouble() const override { return ""; }
 
  private:
@@ -127,7 +142,25 @@ class FakeSink : public Sink {
     return world_.cluster_is_up() ? absl::OkStatus() : absl::DeadlineExceededError("no answer");
   }
 
-  bool IsFenced() const { return world_.settings.exactly_once && epoch_ != cluster_.epoch; }
+  std::deque<Pending>& Enqueue(const EncodedRecord& record, Ticket ticket) {
+    if (transactional_ && transaction_ == 0) {
+      transaction_ = static_cast<int>(cluster_.outcomes.size());
+      cluster_.outcomes.push_back(IsFenced() ? Cluster::Outcome::kAborted
+                                             : Cluster::Outcome::kOpen);
+    }
+    Stored stored = {std::string(record.key.value_or("")), std::string(record.value.value_or("")),
+                     "", transaction_};
+    for (const EncodedHeader& header : record.headers) {
+      if (header.name == "id" || header.name == "walpost.event.id")
+        stored.event_id = std::string(header.value.value_or(""));
+    }
+    const size_t partition = record.topic == kEventTopic ? stored.key.back() % kPartitions : 0;
+    std::deque<Pending>& queue = queues_[{std::string(record.topic), partition}];
+    queue.push_back({std::string(record.topic), std::move(stored), ticket});
+    return queue;
+  }
+
+  bool IsFenced() const { return transactional_ && epoch_ != cluster_.epoch; }
   bool IsOpen() const { return cluster_.outcomes[transaction_] == Cluster::Outcome::kOpen; }
   bool IsEmpty() const {
     return std::all_of(queues_.begin(), queues_.end(),
@@ -158,6 +191,8 @@ class FakeSink : public Sink {
   Cluster& cluster_;
   DeliveryListener* listener_ = nullptr;
   absl::Status failure_;
+  bool transactional_ = false;
+  std::deque<Pending>* lone_ = nullptr;  // Where the record of SendAlone() waits.
   int epoch_ = 0;
   int transaction_ = 0;
   std::map<std::pair<std::string, size_t>, std::deque<Pending>> queues_;

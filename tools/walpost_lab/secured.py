@@ -106,9 +106,9 @@ class _TokenHandler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def token_endpoint() -> Iterator[str]:
+def token_endpoint(port: int = 0) -> Iterator[str]:
     """The URL of an OAuth server that gives USER unsigned tokens in return for OAUTH_SECRET."""
-    with HTTPServer((HOST, free_port()), _TokenHandler) as server:
+    with HTTPServer((HOST, port or free_port()), _TokenHandler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://{HOST}:{server.server_port}/token"

@@ -82,6 +82,11 @@ struct KafkaSettings {
   Properties producer;
   int64_t max_request_bytes = 1 << 20;
   std::optional<absl::Duration> transaction_timeout;
+  absl::Duration request_timeout = absl::Seconds(8);
+  absl::Duration connection_setup_timeout = absl::Seconds(10);
+  absl::Duration connection_max_idle;  // Zero: idle connections stay open.
+  absl::Duration metadata_max_age = absl::Minutes(5);
+  int position_replication_factor = -1;  // -1: three, where the cluster allows.
   std::vector<TopicCreationGroup>
       topic_creation;  // The first match applies. Empty: the broker decides.
   std::string position_topic;

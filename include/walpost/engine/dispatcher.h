@@ -6,14 +6,17 @@
 
 #include "absl/status/status.h"
 #include "walpost/config/settings.h"
+#include "walpost/engine/checkpointer.h"
 #include "walpost/engine/send_window.h"
 #include "walpost/pipeline/pipeline.h"
 #include "walpost/ports/journal_store.h"
 
 namespace walpost {
 
-// What the brokers refused. A refusal ends the producer, so this outlives it. Each event of a
-// refused batch is a suspect and is sent alone the next time; only one refused alone is convicted.
+// What the brokers refused. A record that they may refuse is sent alone, at little cost. But a
+// refusal that nobody foresaw is of a whole batch and ends the session, so this outlives it. Each
+// event of that batch is a suspect, and is sent alone the next time. Only one refused alone is
+// convicted.
 struct Refusals {
   // Takes in what a session's producer was refused.
   void Suspect(const std::vector<SendWindow::Refusal>& refused);
@@ -40,11 +43,13 @@ struct Event {
 class Dispatcher {
  public:
   Dispatcher(const Settings& settings, const Clock& clock, Pipeline& pipeline, SendWindow& window,
-             JournalStore& journal, ConnectorStatus& status, Feed& feed, Refusals& refusals)
+             Checkpointer& checkpointer, JournalStore& journal, ConnectorStatus& status, Feed& feed,
+             Refusals& refusals)
       : settings_(settings),
         clock_(clock),
         pipeline_(pipeline),
         window_(window),
+        checkpointer_(checkpointer),
         journal_(journal),
         status_(status),
         feed_(feed),
@@ -70,6 +75,7 @@ class Dispatcher {
   Output ProcessAgain(const Event& event);
   absl::Status Attempt(const Event& event, const Output& records);
   absl::Status SendAlone(std::span<const EncodedRecord> records, EventRef ref);
+  absl::Status ReopenTransactions();
   absl::Status Hold(const Event& event, absl::Status fault);
   absl::Status Announce(const HeldEvent& held, Cause cause, const std::string& caption);
   absl::Status Pause(absl::Duration duration);
@@ -81,12 +87,14 @@ class Dispatcher {
   const Clock& clock_;
   Pipeline& pipeline_;
   SendWindow& window_;
+  Checkpointer& checkpointer_;
   JournalStore& journal_;
   ConnectorStatus& status_;
   Feed& feed_;
   Refusals& refusals_;
   size_t dead_letter_limit_bytes_ = 0;
-  int attempts_ = 0;  // At the event that is held.
+  bool convicted_in_session_ = false;  // Of the event in hand.
+  int attempts_ = 0;                   // At the event that is held.
   int failed_heartbeats_ = 0;
 };
 

@@ -38,6 +38,9 @@ class Feed {
   virtual absl::Status BeforeStore(Position& /*position*/) { return absl::OkStatus(); }
   // Kafka has this position, and all the events before it.
   virtual void Confirmed(const Position& /*position*/) {}
+  // What comes next may abort the open transaction. A feed that can resume just before the event in
+  // hand stores that position now; for any other, an abort costs the session.
+  virtual absl::Status CheckpointBeforeEvent() { return absl::OkStatus(); }
   // The stream is about to hold at `event`, perhaps for hours, and all before it is confirmed.
   virtual absl::Status OnHold(const HeldEvent& /*event*/) { return absl::OkStatus(); }
   // The event in hand went to the dead-letter topic instead of its own.

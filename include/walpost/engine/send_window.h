@@ -35,12 +35,17 @@ class SendWindow : private DeliveryListener {
   ~SendWindow() override;
 
   absl::Status Open(Transactions transactions);
-  bool transactional() const { return transactional_; }
+  // Replaces the producer, which must be idle. With transactions that fences all others again.
+  absl::Status Reopen() { return Fail(Open(transactions_)); }
+  bool transactional() const { return transactions_ != Transactions::kNone; }
 
   // Whether the record can be sent, once the brokers answer. See RecordSink::Admit().
-  absl::Status Admit(const EncodedRecord& record);
+  absl::StatusOr<Admission> Admit(const EncodedRecord& record);
   // Sends an admitted record. Waits while too much is unconfirmed.
   absl::Status Send(const EncodedRecord& record, RecordTag tag);
+  // Sends an admitted record after all others are confirmed, and waits. If the broker refuses it,
+  // that is the result. With transactions the producer is then spent: Reopen(), or end the session.
+  absl::Status SendAlone(const EncodedRecord& record, RecordTag tag);
   // Waits until all that was sent is confirmed.
   absl::Status Drain();
   // Drains, and commits the open transaction if there is one.
@@ -75,6 +80,7 @@ class SendWindow : private DeliveryListener {
   void Confirmed(Ticket ticket) override;
   void Refused(Ticket ticket, const absl::Status& fault) override;
 
+  Ticket Issue(const EncodedRecord& record, size_t size_bytes, RecordTag tag);
   absl::Status RetryWhileUnanswered(absl::FunctionRef<absl::Status()> call);
   absl::Status AfterWait(bool awaits_brokers);
 
@@ -84,7 +90,7 @@ class SendWindow : private DeliveryListener {
   StallMonitor stalls_;
   Ledger ledger_;
   Feed* feed_ = nullptr;
-  bool transactional_ = false;
+  Transactions transactions_ = Transactions::kNone;
   bool uncommitted_ = false;
   uint64_t records_sent_ = 0;
   uint64_t records_flushed_ = 0;
@@ -93,6 +99,7 @@ class SendWindow : private DeliveryListener {
   absl::Status interruption_;
   std::vector<Refusal> refusals_;
   absl::Time flush_until_ = absl::InfinitePast();
+  absl::Time release_until_ = absl::InfinitePast();
   absl::Time next_maintenance_ = absl::InfinitePast();
   absl::Time stop_deadline_ = absl::InfiniteFuture();
 };

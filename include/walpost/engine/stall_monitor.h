@@ -7,7 +7,8 @@
 
 namespace walpost {
 
-// Reports brokers that confirm nothing, at doubling intervals. One thread.
+// Reports brokers that confirm nothing, at doubling intervals, and brokers that throttle. One
+// thread.
 class StallMonitor {
  public:
   StallMonitor(const RecordSink& sink, ConnectorStatus& status) : sink_(sink), status_(status) {}
@@ -22,6 +23,7 @@ class StallMonitor {
   bool answered_ = false;
   absl::Time stalled_since_ = absl::InfiniteFuture();
   absl::Duration reported_;
+  absl::Time next_throttle_report_ = absl::InfinitePast();
 };
 
 }  // namespace walpost

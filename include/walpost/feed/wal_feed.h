@@ -30,7 +30,8 @@ class WalFeed : public Feed {
   absl::Status Maintain() override;
   absl::Status BeforeStore(Position& position) override;
   void Confirmed(const Position& position) override;
-  absl::Status OnHold(const HeldEvent& event) override;
+  absl::Status CheckpointBeforeEvent() override;
+  absl::Status OnHold(const HeldEvent& /*event*/) override { return CheckpointBeforeEvent(); }
 
  private:
   // What lasts for one session.

@@ -58,6 +58,8 @@ class Client {
     virtual ~Reports() = default;
     // The message is freed right afterwards, so its parts may be taken.
     virtual void OnDelivery(rd_kafka_message_t& message) = 0;
+    // A broker asks for a pause, because a quota is exceeded.
+    virtual void OnThrottle(absl::Duration pause) = 0;
   };
 
   // A producer passes `reports`; a consumer passes null.
@@ -71,7 +73,7 @@ class Client {
   // `opaque` comes back with each delivery report.
   absl::StatusOr<TopicHandle> OpenTopic(const std::string& name, void* opaque = nullptr) const;
 
-  // The error for a call that the brokers did not answer: DeadlineExceeded, unless they refuse us.
+  // The error for a call that the brokers did not answer: NoAnswer, unless they refuse us.
   absl::Status Unanswered(absl::string_view what) const;
 
  private:
@@ -82,8 +84,28 @@ class Client {
   rd_kafka_t* handle_ = nullptr;
 };
 
-// Repeats `call` while it ends with DeadlineExceeded, for a few seconds or until a stop is
-// requested.
+// A consumer that exists only while it is in use, since each has threads and connections.
+class LazyClient {
+ public:
+  LazyClient(Properties properties, const Clock& clock, BrokerHealth& health)
+      : properties_(std::move(properties)), clock_(clock), health_(health) {}
+
+  // Valid until one of the next two is called.
+  absl::StatusOr<const Client*> Get();
+  void Drop() { client_.reset(); }
+  void DropIfUnused() {
+    if (client_ && clock_.Now() >= expiry_) Drop();
+  }
+
+ private:
+  Properties properties_;
+  const Clock& clock_;
+  BrokerHealth& health_;
+  std::unique_ptr<Client> client_;
+  absl::Time expiry_;
+};
+
+// Repeats `call` while it has no answer, for a few seconds or until a stop is requested.
 absl::Status RetryUntilDeadline(const Clock& clock, absl::FunctionRef<absl::Status()> call);
 
 }  // namespace walpost

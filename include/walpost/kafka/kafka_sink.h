@@ -11,7 +11,7 @@
 
 namespace walpost {
 
-// The sink on librdkafka. One thread.
+// The engine's two ports to Kafka, on librdkafka. One thread.
 class KafkaSink : public RecordSink, public JournalStore {
  public:
   // A setting that librdkafka cannot take is a config fault. Nothing connects yet.
@@ -19,17 +19,23 @@ class KafkaSink : public RecordSink, public JournalStore {
                                                            const Clock& clock);
 
   absl::Status Open(DeliveryListener* listener, Transactions transactions) override;
-  void Close() override { producer_.reset(); }
-  absl::Status Admit(const EncodedRecord& record) override { return producer_->Admit(record); }
+  void Close() override;
+  absl::StatusOr<Admission> Admit(const EncodedRecord& record) override {
+    return producer_->Admit(record);
+  }
   absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) override {
     return producer_->Offer(record, ticket);
   }
+  absl::Status SendAlone(const EncodedRecord& record) override;
   absl::Status Poll(absl::Duration timeout, bool flush) override;
   absl::Status Commit() override { return producer_->Commit(); }
+  bool HoldsBack() const override { return producer_->holds_back(); }
+  absl::Time ThrottledUntil() const override { return context_.throttle.until(); }
+  std::string Trouble() const override { return health_.trouble(); }
+
   absl::StatusOr<size_t> Ensure(OwnTopic topic) override;
   absl::Status Read(const std::string& topic, int64_t tail, Visitor visitor) override;
   absl::Status Write(const JournalEntry& entry) override;
-  std::string Trouble() const override { return health_.trouble(); }
 
   // Never creates the topic. NotFound if it does not exist.
   absl::StatusOr<TopicFacts> Describe(const std::string& topic);
@@ -41,23 +47,22 @@ class KafkaSink : public RecordSink, public JournalStore {
   absl::StatusOr<std::unique_ptr<Client>> OpenScanner();
 
  private:
-  KafkaSink(const Settings& settings, const Clock& clock, Properties common)
-      : settings_(settings), clock_(clock), common_(std::move(common)) {}
+  KafkaSink(const Settings& settings, const Clock& clock, Properties common);
 
-  Properties ProducerProperties() const;
-  Properties ConsumerProperties() const;
-  absl::StatusOr<const Client*> Consumer();
+  absl::Status CreateOwnTopic(OwnTopic topic, const std::string& name);
 
   const Settings& settings_;
   const Clock& clock_;
   Properties common_;
   BrokerHealth health_;
+  LazyClient consumer_;
+  LazyClient topic_creator_;
+  ProducerContext context_;
+  bool transactional_ = false;
   std::unique_ptr<Producer> producer_;
-  std::unique_ptr<Client> consumer_;
-  absl::Time consumer_expiry_;
+  // Without transactions, SendAlone() has a producer of its own, which a refusal does not end.
+  std::unique_ptr<Producer> lone_producer_;
+  absl::Time lone_producer_expiry_;
 };
-
-// Why the position cannot be kept in a topic like this, if it cannot.
-absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts);
 
 }  // namespace walpost

@@ -2,84 +2,94 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
+#include <optional>
+#include <utility>
 #include <vector>
 
-#include "absl/container/node_hash_map.h"
-#include "walpost/kafka/admin.h"
+#include "walpost/kafka/batch_gate.h"
 #include "walpost/kafka/client.h"
 #include "walpost/kafka/header_lists.h"
+#include "walpost/kafka/producer_topics.h"
 #include "walpost/ports/record_sink.h"
 
 namespace walpost {
 
-// One idempotent or transactional producer, with Sink's promises. One thread.
+// One idempotent or transactional producer, with the promises of the sink's port. One thread.
 //
-// librdkafka goes on after a batch is refused, so a later record could overtake. Three things stop
-// that: the first refusal ends the producer; the broker rejects the batches already in flight
-// behind it, for their gap in sequence numbers; and, since a broker that has not heard from a
-// producer takes any sequence number, a partition's first record travels alone.
+// No record overtakes another, whether or not the broker remembers the producer: a partition has
+// one batch in flight at most (see BatchGate), and a refused batch ends the producer before the
+// next one leaves. And a record counts as confirmed only with the offset at which it was written.
 class Producer : private Client::Reports {
  public:
-  static constexpr size_t kMaxTopics = 20'000;
+  static constexpr size_t kMaxTopics = ProducerTopics::kMaxTopics;
 
-  // Transactional if `properties` has a transactional.id.
-  static absl::StatusOr<std::unique_ptr<Producer>> Create(const KafkaSettings& settings,
+  // Transactional if `properties` has a transactional.id. With no `listener` it is only for
+  // SendAlone(), and goes on after a refusal.
+  static absl::StatusOr<std::unique_ptr<Producer>> Create(ProducerContext& context,
                                                           const Properties& properties,
-                                                          const Clock& clock, BrokerHealth& health,
                                                           DeliveryListener* listener);
   ~Producer() override;
 
   absl::Status InitTransactions();
-  absl::Status Admit(const EncodedRecord& record);
+  absl::StatusOr<Admission> Admit(const EncodedRecord& record);
   absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket);
+  // Of an admitted record.
+  int32_t PartitionOf(const EncodedRecord& record) {
+    return topics_->Find(record.topic)->ChoosePartition(record, WireBytes(record));
+  }
+  int32_t PartitionsOf(absl::string_view topic) {
+    return topics_->Find(topic)->rules.facts.partitions;
+  }
+  absl::Status SendAlone(const EncodedRecord& record);
   absl::Status Poll(absl::Duration timeout, bool flush);
   absl::Status Commit();
+  bool holds_back() const { return held_back_records_ > 0; }
 
  private:
-  struct Partition {
-    size_t unconfirmed_records = 0;
-    size_t offered_bytes = 0;                       // Since it last had nothing unconfirmed.
-    absl::Time known_until = absl::InfinitePast();  // The broker surely remembers this producer.
-  };
-  struct Topic {
-    std::string name;
-    TopicHandle handle;
-    size_t max_batch_bytes = 0;
-    bool compacted = false;
-    std::vector<Partition> partitions;
-    int32_t partition_count = 0;
-    absl::Time expiry = absl::InfinitePast();
-    size_t keyless_bytes = 0;
+  // The record that SendAlone() waits for.
+  struct LoneRecord {
+    bool has_timestamp = false;
+    std::optional<absl::Status> outcome;
   };
 
-  Producer(const KafkaSettings& settings, const Clock& clock, DeliveryListener* listener)
-      : settings_(settings), clock_(clock), listener_(listener), now_(clock.Now()) {}
+  Producer(ProducerContext& context, DeliveryListener* listener);
 
   void OnDelivery(rd_kafka_message_t& message) override;
-  Topic* Find(absl::string_view name);
-  absl::Status Refresh(Topic& topic);
-  absl::StatusOr<TopicFacts> Describe(Topic& topic);
-  absl::Status Judge(const Topic& topic, const EncodedRecord& record, size_t size_bytes) const;
-  static int32_t ChoosePartition(Topic& topic, const EncodedRecord& record, size_t size_bytes);
-  absl::Status Produce(Topic& topic, int32_t partition, const EncodedRecord& record, Ticket ticket);
+  void OnThrottle(absl::Duration pause) override;
+  void OnFailure(const rd_kafka_message_t& message, ProducerTopic& topic, Ticket ticket);
+  void LowerAssumedLimit(const ProducerTopic& topic, size_t refused_bytes);
+  bool MayHandOver(const ProducerTopic& topic, int32_t partition, size_t size_bytes);
+  absl::Status HandOver(ProducerTopic& topic, int32_t partition, const EncodedRecord& record,
+                        Ticket ticket, size_t size_bytes);
+  absl::Status ReleaseHeldBack();
+  absl::Status Watch();
   absl::Status TransactionStatus(rd_kafka_error_t* error, absl::string_view what);
 
-  const KafkaSettings& settings_;
-  const Clock& clock_;
+  ProducerContext& context_;
   DeliveryListener* listener_;
+  BatchGate::Batching batching_;
   bool transactional_ = false;
-  bool compresses_ = false;
-  size_t batch_bytes_ = 0;
   bool in_transaction_ = false;
-  absl::Time now_;  // As of the last poll.
-  absl::Time remembered_until_;
+  bool closing_ = false;
+  absl::Time now_;  // This and the next as of the last poll.
+  int64_t wall_time_ms_;
+  absl::Time next_watch_;
   absl::Status failure_;
+  size_t unconfirmed_bytes_ = 0;  // Of keys and values, those held back too.
+  size_t handed_over_records_ = 0;
+  size_t held_back_records_ = 0;
+  size_t refused_bytes_ = 0;
+  int64_t position_offset_ = -1;
+  absl::Time last_report_;
+  std::optional<LoneRecord> lone_;
+  // The partitions that have become idle with records held back.
+  std::vector<std::pair<ProducerTopic*, int32_t>> releasable_;
+  std::vector<EncodedHeader> released_headers_;
   HeaderLists header_lists_;
+  // Destroyed from the last to the first, as librdkafka demands.
   std::unique_ptr<Client> client_;
-  // librdkafka keeps a pointer to each, so none is ever removed.
-  absl::node_hash_map<std::string, Topic> topics_;
-  Topic* last_topic_ = nullptr;
+  QueueHandle reports_;
+  std::unique_ptr<ProducerTopics> topics_;
 };
 
 }  // namespace walpost

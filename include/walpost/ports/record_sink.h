@@ -34,6 +34,11 @@ enum class Transactions {
   kLong,   // The same, and a transaction may last as long as the brokers allow.
 };
 
+enum class Admission {
+  kSure,      // By all that is known of its topic, the broker will take the record.
+  kDoubtful,  // Only the broker can tell, as of a record that fits only if it compresses well.
+};
+
 class RecordSink {
  public:
   virtual ~RecordSink() = default;
@@ -45,16 +50,25 @@ class RecordSink {
 
   // An event's or a topic's fault if the record cannot be sent now. Asking again looks at the topic
   // again.
-  virtual absl::Status Admit(const EncodedRecord& record) = 0;
+  virtual absl::StatusOr<Admission> Admit(const EncodedRecord& record) = 0;
   // Copies an admitted record, which will never overtake an earlier one on its partition. False
   // while there is no room: poll, and offer it again.
   virtual absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) = 0;
+  // Sends an admitted record while no other is unconfirmed, so that a refusal is its own: an
+  // event's or a topic's fault. While there is no answer, repeat the call. A refusal spends the
+  // producer only if it has transactions.
+  virtual absl::Status SendAlone(const EncodedRecord& record) = 0;
   // Serves delivery reports, waiting for one at most `timeout`. With `flush`, what has been offered
   // goes out at once instead of waiting for a fuller batch.
   virtual absl::Status Poll(absl::Duration timeout, bool flush) = 0;
   // With transactions only: commits all that was offered, which must be confirmed.
   virtual absl::Status Commit() = 0;
 
+  // Whether some offered records wait for others to be confirmed. Only a call to the sink sends
+  // them.
+  virtual bool HoldsBack() const = 0;
+  // The end of the latest pause that the brokers have asked for because of a quota.
+  virtual absl::Time ThrottledUntil() const = 0;
   // The latest trouble with the brokers, for the log. May be empty.
   virtual std::string Trouble() const = 0;
 };

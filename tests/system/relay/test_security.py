@@ -13,7 +13,7 @@ from walpost_lab import acls, secured
 from walpost_lab.acls import jaas
 from walpost_lab.certificates import STORE_PASSWORD, Identity
 from walpost_lab.java import write_properties
-from walpost_lab.ports import HOST
+from walpost_lab.ports import HOST, free_port
 from walpost_lab.secured import PASSWORD, SERVER_NAME, USER
 
 WRONG = "wrong-password"
@@ -154,6 +154,13 @@ def use_listener(rig, listener, authority, settings=None):
     rig.config |= {f"producer.override.{key}": str(value) for key, value in settings.items()}
 
 
+def use_oauth(rig, authority, url, secret):
+    module = "oauthbearer.OAuthBearerLoginModule"
+    login = jaas(module, clientId=USER, clientSecret=secret, scope=secured.OAUTH_SCOPE)
+    settings = {"sasl.mechanism": "OAUTHBEARER", "sasl.jaas.config": login}
+    use_listener(rig, "SASL", authority, settings | {"sasl.oauthbearer.token.endpoint.url": url})
+
+
 def store(kind, path, store_type="PKCS12"):
     keys = {"location": path, "type": store_type, "password": STORE_PASSWORD}
     return {f"ssl.{kind}.{key}": value for key, value in keys.items()}
@@ -279,19 +286,25 @@ def test_scram_with_a_newer_librdkafka(rig, authority, newer_librdkafka, mechani
 
 @pytest.mark.full
 def test_oauth_with_a_newer_librdkafka(rig, authority, newer_librdkafka, stack):
-    def log_in_with(secret):
-        module = "oauthbearer.OAuthBearerLoginModule"
-        login = jaas(module, clientId=USER, clientSecret=secret, scope=secured.OAUTH_SCOPE)
-        settings = {"sasl.mechanism": "OAUTHBEARER", "sasl.jaas.config": login}
-        use_listener(
-            rig, "SASL", authority, settings | {"sasl.oauthbearer.token.endpoint.url": url}
-        )
-
     url = stack.enter_context(secured.token_endpoint())
-    log_in_with(WRONG)
+    use_oauth(rig, authority, url, WRONG)
     assert_shut_out(rig, "(?i)token", env=newer_librdkafka)
-    log_in_with(secured.OAUTH_SECRET)
+    assert rig.launch(env=newer_librdkafka).wait(60) == 1
+    use_oauth(rig, authority, url, secured.OAUTH_SECRET)
     assert_relays(rig, env=newer_librdkafka)
+
+
+@pytest.mark.full
+def test_an_oauth_server_that_is_down_at_the_start_is_waited_for(
+    rig, authority, newer_librdkafka, stack
+):
+    port = free_port()
+    use_oauth(rig, authority, f"http://{HOST}:{port}/token", secured.OAUTH_SECRET)
+    rig.commit()
+    relay = rig.launch(env=newer_librdkafka)
+    assert "token" in relay.wait_for_log("reconnecting")
+    stack.enter_context(secured.token_endpoint(port))
+    rig.assert_nothing_lost()
 
 
 def documented_acls():
