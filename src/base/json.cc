@@ -32,6 +32,30 @@ Json::Json(absl::string_view text) {
 
 Json::Json(double value) : text_(std::isfinite(value) ? absl::StrFormat("%.15g", value) : "null") {}
 
+std::string Json::Indented() const {
+  std::string out;
+  size_t depth = 0;
+  const auto new_line = [&] { absl::StrAppend(&out, "\n", std::string(2 * depth, ' ')); };
+  const auto opens = [](char c) { return c == '{' || c == '['; };
+  const auto closes = [](char c) { return c == '}' || c == ']'; };
+  bool in_string = false;
+  for (size_t i = 0; i < text_.size(); ++i) {
+    const char c = text_[i];
+    if (!in_string && closes(c) && !opens(text_[i - 1])) {
+      --depth;
+      new_line();
+    }
+    out += c;
+    if (c == '\\') out += text_[++i];
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (c == ':') out += ' ';
+    if (opens(c) && !closes(text_[i + 1])) ++depth;
+    if (c == ',' || (opens(c) && !closes(text_[i + 1]))) new_line();
+  }
+  return out;
+}
+
 Json Json::Object(const Members& members) {
   Json object;
   object.text_ = "{";

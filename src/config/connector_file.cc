@@ -20,16 +20,16 @@ absl::Status NotAConnector() {
       "render Helm values or other templates first");
 }
 
-absl::StatusOr<RawConfig> ReadStrimziResource(const DocumentNode& resource) {
-  const DocumentNode* spec = resource.Find("spec");
-  const DocumentNode* config = spec == nullptr ? nullptr : spec->Find("config");
+absl::StatusOr<RawConfig> ReadStrimziResource(const JsonValue& resource) {
+  const JsonValue* spec = resource.Find("spec");
+  const JsonValue* config = spec == nullptr ? nullptr : spec->Find("config");
   if (config == nullptr) {
     return absl::InvalidArgumentError("its KafkaConnector has no `spec.config`");
   }
   RawConfig raw;
   ASSIGN_OR_RETURN(raw.connector, FlattenConfig(*config));
   raw.connector["connector.class"] = spec->Text("class");
-  if (const DocumentNode* metadata = resource.Find("metadata")) {
+  if (const JsonValue* metadata = resource.Find("metadata")) {
     raw.connector["name"] = metadata->Text("name");
   }
   const std::string state = absl::AsciiStrToLower(spec->Text("state"));
@@ -40,11 +40,11 @@ absl::StatusOr<RawConfig> ReadStrimziResource(const DocumentNode& resource) {
   return raw;
 }
 
-absl::StatusOr<RawConfig> ReadRestBody(const DocumentNode& body, const DocumentNode& config) {
+absl::StatusOr<RawConfig> ReadRestBody(const JsonValue& body, const JsonValue& config) {
   RawConfig raw;
   ASSIGN_OR_RETURN(raw.connector, FlattenConfig(config));
   if (const std::string name = body.Text("name"); !name.empty()) raw.connector["name"] = name;
-  for (const DocumentNode& member : body.children) {
+  for (const JsonValue& member : body.children) {
     const std::string& key = member.name;
     if (key != "name" && key != "config" && key != "tasks" && key != "type" && key != "walpost") {
       raw.warnings.push_back(absl::StrCat("`", key, "` is outside `config`, and is ignored"));
@@ -54,37 +54,37 @@ absl::StatusOr<RawConfig> ReadRestBody(const DocumentNode& body, const DocumentN
 }
 
 // Collects the connectors in a document, or in a list of them.
-void FindConnectors(const DocumentNode& node, std::vector<const DocumentNode*>& found) {
-  const DocumentNode* config = node.Find("config");
-  const DocumentNode& keys = config == nullptr ? node : *config;
-  if (node.kind == DocumentNode::Kind::kList) {
-    for (const DocumentNode& item : node.children) FindConnectors(item, found);
+void FindConnectors(const JsonValue& node, std::vector<const JsonValue*>& found) {
+  const JsonValue* config = node.Find("config");
+  const JsonValue& keys = config == nullptr ? node : *config;
+  if (node.kind == JsonValue::Kind::kArray) {
+    for (const JsonValue& item : node.children) FindConnectors(item, found);
   } else if (absl::EqualsIgnoreCase(node.Text("kind"), "KafkaConnector") ||
              keys.Find("connector.class") != nullptr || keys.Find("database.dbname") != nullptr) {
     found.push_back(&node);
-  } else if (const DocumentNode* items = node.Find("items")) {
+  } else if (const JsonValue* items = node.Find("items")) {
     FindConnectors(*items, found);
   }
 }
 
-absl::StatusOr<RawConfig> ReadDocument(const absl::StatusOr<DocumentNode>& root) {
+absl::StatusOr<RawConfig> ReadDocument(const absl::StatusOr<JsonValue>& root) {
   RETURN_IF_ERROR(root.status());
-  for (const DocumentNode& document : root->children) {
+  for (const JsonValue& document : root->children) {
     if (document.Text("kind") == "Template") {
       return absl::InvalidArgumentError(
           "it is an unrendered OpenShift template; render it with `oc process` first");
     }
   }
-  std::vector<const DocumentNode*> connectors;
+  std::vector<const JsonValue*> connectors;
   FindConnectors(*root, connectors);
   if (connectors.empty()) return NotAConnector();
   if (connectors.size() > 1) {
     return absl::InvalidArgumentError(
         absl::StrCat("it holds ", connectors.size(), " connectors; give each its own file"));
   }
-  const DocumentNode& connector = *connectors.front();
+  const JsonValue& connector = *connectors.front();
   if (connector.Find("spec") != nullptr) return ReadStrimziResource(connector);
-  if (const DocumentNode* config = connector.Find("config")) {
+  if (const JsonValue* config = connector.Find("config")) {
     return ReadRestBody(connector, *config);
   }
   RawConfig raw;
@@ -136,13 +136,13 @@ absl::StatusOr<RawConfig> ParseAnyShape(absl::string_view text, absl::string_vie
 
 }  // namespace
 
-absl::StatusOr<Properties> FlattenConfig(const DocumentNode& map) {
+absl::StatusOr<Properties> FlattenConfig(const JsonValue& map) {
   Properties properties;
-  for (const DocumentNode& member : map.children) {
-    if (member.kind == DocumentNode::Kind::kNull) continue;
+  for (const JsonValue& member : map.children) {
+    if (member.kind == JsonValue::Kind::kNull) continue;
     std::vector<absl::string_view> items;
-    for (const DocumentNode& item : member.children) {
-      if (member.kind == DocumentNode::Kind::kMap || item.kind != DocumentNode::Kind::kText) {
+    for (const JsonValue& item : member.children) {
+      if (member.kind == JsonValue::Kind::kObject || !item.is_scalar()) {
         return absl::InvalidArgumentError(absl::StrCat(
             "`", member.name, "`: a value must be text; write nested keys with dots, as `a.b`"));
       }

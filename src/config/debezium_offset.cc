@@ -4,10 +4,9 @@
 
 #include <cerrno>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "rapidjson/document.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
 
@@ -16,29 +15,20 @@ namespace {
 
 constexpr size_t kMaxOffsetFileBytes = size_t{16} << 20;
 
-const rapidjson::Value* OffsetMember(const rapidjson::Value& object, const char* name) {
-  if (!object.IsObject()) return nullptr;
-  const auto member = object.FindMember(name);
-  return member == object.MemberEnd() ? nullptr : &member->value;
-}
-
 // Older workers wrap keys and values in JsonConverter's schema envelope. Null if it is not JSON.
-const rapidjson::Value& ParseOffsetJson(absl::string_view text, rapidjson::Document& document) {
-  document.Parse<rapidjson::kParseIterativeFlag>(text.data(), text.size());
-  const rapidjson::Value* payload = OffsetMember(document, "payload");
-  return payload != nullptr ? *payload : document;
+JsonValue ParseOffsetJson(absl::string_view text) {
+  const JsonValue root = ParseJson(text).value_or(JsonValue());
+  const JsonValue* payload = root.Find("payload");
+  return payload != nullptr ? *payload : root;
 }
 
-bool IsSnapshotFinished(const rapidjson::Value& offset) {
-  for (const char* name : {"snapshot_completed", "last_snapshot_record"}) {
-    const rapidjson::Value* flag = OffsetMember(offset, name);
-    if (flag != nullptr && flag->IsTrue()) return true;
-  }
-  const rapidjson::Value* snapshot = OffsetMember(offset, "snapshot");
-  if (snapshot == nullptr || snapshot->IsFalse()) return true;
-  // These kinds are taken on request, once the first snapshot is over.
-  return snapshot->IsString() && (absl::EqualsIgnoreCase(snapshot->GetString(), "incremental") ||
-                                  absl::EqualsIgnoreCase(snapshot->GetString(), "blocking"));
+bool IsSnapshotFinished(const JsonValue& offset) {
+  if (offset.Text("snapshot_completed") == "true" || offset.Text("last_snapshot_record") == "true")
+    return true;
+  const std::string snapshot = absl::AsciiStrToLower(offset.Text("snapshot"));
+  // The last two kinds are taken on request, once the first snapshot is over.
+  return offset.Find("snapshot") == nullptr || snapshot == "false" || snapshot == "incremental" ||
+         snapshot == "blocking";
 }
 
 // Reads the one shape of Java's serialisation that the offset file has: HashMap<byte[], byte[]>.
@@ -115,27 +105,30 @@ absl::StatusOr<std::optional<DebeziumOffset>> FindStoredOffset(absl::string_view
 }  // namespace
 
 bool IsDebeziumOffsetKey(absl::string_view key, const Settings& settings) {
-  rapidjson::Document document;
-  const rapidjson::Value& parts = ParseOffsetJson(key, document);
-  if (!parts.IsArray() || parts.Size() != 2) return false;
+  const JsonValue parts = ParseOffsetJson(key);
+  if (parts.kind != JsonValue::Kind::kArray || parts.children.size() != 2) return false;
   const std::string& name = settings.debezium_offsets.connector_name;
-  const rapidjson::Value* server = OffsetMember(parts[1], "server");
-  return server != nullptr && *server == settings.topic_prefix &&
-         (name.empty() || parts[0] == name);
+  const JsonValue* server = parts.children[1].Find("server");
+  return server != nullptr && server->String() == settings.topic_prefix &&
+         (name.empty() || parts.children[0].String() == name);
 }
 
 absl::StatusOr<DebeziumOffset> ParseDebeziumOffset(absl::string_view value) {
-  rapidjson::Document document;
-  const rapidjson::Value& stored = ParseOffsetJson(value, document);
-  const rapidjson::Value* commit = OffsetMember(stored, "lsn_commit");
-  if (commit != nullptr ? !commit->IsUint64() : OffsetMember(stored, "lsn") == nullptr) {
+  return ReadDebeziumOffset(ParseOffsetJson(value));
+}
+
+absl::StatusOr<DebeziumOffset> ReadDebeziumOffset(const JsonValue& stored) {
+  // `lsn` and `lsn_proc` are rows' positions, which are not in commit order.
+  const JsonValue* commit = stored.Find("lsn_commit");
+  const std::optional<uint64_t> lsn =
+      commit != nullptr ? commit->Integer<uint64_t>() : std::nullopt;
+  if (commit != nullptr ? !lsn : stored.Find("lsn") == nullptr) {
     return absl::InvalidArgumentError(
         "the stored offset is not one of Debezium's PostgreSQL connector: it has no valid LSN");
   }
   DebeziumOffset offset;
   offset.snapshot_finished = IsSnapshotFinished(stored);
-  // `lsn` and `lsn_proc` are rows' positions, which are not in commit order.
-  if (commit != nullptr) offset.commit_lsn = Lsn{commit->GetUint64()};
+  offset.commit_lsn = Lsn{lsn.value_or(0)};
   return offset;
 }
 

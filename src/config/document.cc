@@ -4,8 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "rapidjson/document.h"
-#include "rapidjson/error/en.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
 #include "yaml-cpp/yaml.h"
@@ -13,44 +11,24 @@
 namespace walpost {
 namespace {
 
-using NodeKind = DocumentNode::Kind;
+using NodeKind = JsonValue::Kind;
 
-// Copies a library's tree within the limits, which also bound what YAML's aliases expand to.
+// Copies yaml-cpp's tree within the limits, which also bound what YAML's aliases expand to.
 class TreeCopier {
  public:
-  absl::Status Copy(const rapidjson::Value& value, int depth, DocumentNode& node) {
-    if (value.IsString() || value.IsBool()) {
-      node.kind = NodeKind::kText;
-      node.text = value.IsBool() ? (value.IsTrue() ? "true" : "false") : TextOf(value);
-    }
-    RETURN_IF_ERROR(Count(node, depth));
-    if (value.IsArray()) {
-      node.kind = NodeKind::kList;
-      for (const rapidjson::Value& item : value.GetArray()) {
-        RETURN_IF_ERROR(Copy(item, depth + 1, node.children.emplace_back()));
-      }
-    } else if (value.IsObject()) {
-      node.kind = NodeKind::kMap;
-      for (const auto& member : value.GetObject()) {
-        RETURN_IF_ERROR(Copy(member.value, depth + 1, AddMember(node, TextOf(member.name))));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Copy(const YAML::Node& value, int depth, DocumentNode& node) {
+  absl::Status Copy(const YAML::Node& value, size_t depth, JsonValue& node) {
     if (value.IsScalar()) {
-      node.kind = NodeKind::kText;
+      node.kind = NodeKind::kString;
       node.text = value.Scalar();
     }
     RETURN_IF_ERROR(Count(node, depth));
     if (value.IsSequence()) {
-      node.kind = NodeKind::kList;
+      node.kind = NodeKind::kArray;
       for (const YAML::Node& item : value) {
         RETURN_IF_ERROR(Copy(item, depth + 1, node.children.emplace_back()));
       }
     } else if (value.IsMap()) {
-      node.kind = NodeKind::kMap;
+      node.kind = NodeKind::kObject;
       for (const auto& member : value) {
         RETURN_IF_ERROR(Copy(member.second, depth + 1, AddMember(node, member.first.Scalar())));
       }
@@ -60,27 +38,23 @@ class TreeCopier {
   }
 
  private:
-  static std::string TextOf(const rapidjson::Value& value) {
-    return {value.GetString(), value.GetStringLength()};
-  }
-
-  static DocumentNode& AddMember(DocumentNode& map, const std::string& name) {
+  static JsonValue& AddMember(JsonValue& map, const std::string& name) {
     return map.children.emplace_back(
-        DocumentNode{.name = std::string(absl::StripAsciiWhitespace(name))});
+        JsonValue{.name = std::string(absl::StripAsciiWhitespace(name))});
   }
 
   // "<<: *anchor" brings in that map's members, under the map's own.
-  static void ApplyMergeKey(DocumentNode& map) {
-    const DocumentNode* base = map.Find("<<");
-    if (base == nullptr || base->kind != NodeKind::kMap) return;
-    std::vector<DocumentNode> members = base->children;
-    for (DocumentNode& own : map.children) {
+  static void ApplyMergeKey(JsonValue& map) {
+    const JsonValue* base = map.Find("<<");
+    if (base == nullptr || base->kind != NodeKind::kObject) return;
+    std::vector<JsonValue> members = base->children;
+    for (JsonValue& own : map.children) {
       if (own.name != "<<") members.push_back(std::move(own));
     }
     map.children = std::move(members);
   }
 
-  absl::Status Count(const DocumentNode& node, int depth) {
+  absl::Status Count(const JsonValue& node, size_t depth) {
     if (depth > kMaxDocumentDepth) {
       return absl::InvalidArgumentError(
           absl::StrCat("it is nested deeper than the limit of ", kMaxDocumentDepth, " levels"));
@@ -98,6 +72,11 @@ class TreeCopier {
   size_t bytes_ = 0;
 };
 
+void TrimNames(JsonValue& value) {
+  absl::StripAsciiWhitespace(&value.name);
+  for (JsonValue& child : value.children) TrimNames(child);
+}
+
 size_t LineAt(absl::string_view text, size_t offset) {
   const absl::string_view before = text.substr(0, offset);
   return 1 + std::count(before.begin(), before.end(), '\n');
@@ -105,34 +84,15 @@ size_t LineAt(absl::string_view text, size_t offset) {
 
 }  // namespace
 
-const DocumentNode* DocumentNode::Find(absl::string_view member) const {
-  const auto found = std::find_if(children.rbegin(), children.rend(),
-                                  [&](const DocumentNode& child) { return child.name == member; });
-  return found == children.rend() ? nullptr : &*found;
-}
-
-std::string DocumentNode::Text(absl::string_view member) const {
-  const DocumentNode* node = Find(member);
-  return node == nullptr ? "" : std::string(absl::StripAsciiWhitespace(node->text));
-}
-
-absl::StatusOr<DocumentNode> ParseJsonDocument(absl::string_view text) {
-  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseCommentsFlag |
-                              rapidjson::kParseTrailingCommasFlag |
-                              rapidjson::kParseNumbersAsStringsFlag;
-  rapidjson::Document document;
-  if (document.Parse<kFlags>(text.data(), text.size()).HasParseError()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("it is not valid JSON, on line ", LineAt(text, document.GetErrorOffset()),
-                     ": ", rapidjson::GetParseError_En(document.GetParseError())));
-  }
-  DocumentNode root;
-  RETURN_IF_ERROR(TreeCopier().Copy(document, 0, root));
+absl::StatusOr<JsonValue> ParseJsonDocument(absl::string_view text) {
+  ASSIGN_OR_RETURN(JsonValue root,
+                   ParseJson(text, {.hand_written = true, .max_values = kMaxDocumentNodes}));
+  TrimNames(root);
   return root;
 }
 
-absl::StatusOr<DocumentNode> ParseYamlDocuments(absl::string_view text) {
-  DocumentNode documents{.kind = NodeKind::kList};
+absl::StatusOr<JsonValue> ParseYamlDocuments(absl::string_view text) {
+  JsonValue documents{.kind = NodeKind::kArray};
   TreeCopier copier;
   // Split here, because YAML::LoadAll never returns from some malformed input.
   for (size_t start = 0; start < text.size();) {

@@ -231,6 +231,10 @@ absl::Status RefuseAvroDelegates(const Options& options) {
 
 }  // namespace
 
+void ReadKafkaClient(Settings& settings) {
+  ReadClient(settings.options.Scope("producer.override."), settings);
+}
+
 void InheritFromWorker(RawConfig& raw) {
   constexpr char kOverride[] = "producer.override.";
   const Options worker(raw.worker);

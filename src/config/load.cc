@@ -143,13 +143,44 @@ absl::Status ReadIdentity(Settings& settings) {
   return absl::OkStatus();
 }
 
+void Inherit(const ConfigSources& sources, RawConfig& raw) {
+  InheritFromWorker(raw);
+  if (!sources.bootstrap_servers.empty()) raw.connector[kBrokersKey] = sources.bootstrap_servers;
+}
+
+// What the operator alone has said: the worker's file and the command line, with no connector.
+absl::StatusOr<RawConfig> OperatorsConfig(const ConfigSources& sources, const Properties& worker) {
+  RawConfig raw = {.worker = worker};
+  ASSIGN_OR_RETURN(raw.connector, ParseOverrides(sources.overrides));
+  Inherit(sources, raw);
+  return raw;
+}
+
+absl::Status CheckWorkerSecrets(const ConfigSources& sources, const Properties& worker,
+                                const Properties& connector) {
+  ASSIGN_OR_RETURN(const RawConfig operators, OperatorsConfig(sources, worker));
+  return CheckInheritedSecrets(operators.connector, connector);
+}
+
 }  // namespace
+
+absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources) {
+  RawConfig file;
+  if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, file));
+  ASSIGN_OR_RETURN(RawConfig raw, OperatorsConfig(sources, file.worker));
+  RETURN_IF_ERROR(ResolveReferences(sources.offline, raw));
+  Settings settings;
+  settings.options = Options(std::move(raw.connector));
+  ReadKafkaClient(settings);
+  return std::move(settings.kafka);
+}
 
 absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources) {
   ASSIGN_OR_RETURN(RawConfig raw, ReadConnector(sources));
   if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, raw));
-  InheritFromWorker(raw);
-  if (!sources.bootstrap_servers.empty()) raw.connector[kBrokersKey] = sources.bootstrap_servers;
+  const Properties worker = raw.worker;
+  Inherit(sources, raw);
+  if (sources.posted) RETURN_IF_ERROR(CheckWorkerSecrets(sources, worker, raw.connector));
   RETURN_IF_ERROR(CheckKeysAndValues(raw.connector));
   RenameOldKeys(raw);
 

@@ -26,6 +26,32 @@ Properties RealKeys(const Properties& config) {
   return real_keys;
 }
 
+bool IsDatabaseKey(absl::string_view key) {
+  return absl::StrContains(key, "database.") || absl::StrContains(key, "driver.");
+}
+
+// Whether a key says which server is called, or how that server proves who it is.
+bool ChoosesDestination(absl::string_view key) {
+  const std::string lower = absl::AsciiStrToLower(key);
+  const auto has = [&](absl::string_view word) { return absl::StrContains(lower, word); };
+  if (has("ssl")) return !has("password") && !has("keystore") && !has("sslkey") && !has("sslcert");
+  if (IsDatabaseKey(key)) return has("host") || has(".port") || has("channelbinding") || has("gss");
+  return has("bootstrap.servers") || has("security.protocol") || has("sasl.mechanism") ||
+         has(".url");
+}
+
+// A key that differs between the two, and so may send the secret of `secret_key` somewhere else.
+std::optional<std::string> ChangedDestination(absl::string_view secret_key,
+                                              const Properties& before, const Properties& after) {
+  for (const auto& [one, other] : {std::pair(&before, &after), std::pair(&after, &before)}) {
+    for (const auto& [key, value] : *one) {
+      if (!ChoosesDestination(key) || IsDatabaseKey(key) != IsDatabaseKey(secret_key)) continue;
+      if (!other->contains(key) || other->at(key) != value) return key;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool HoldsSecret(absl::string_view key, absl::string_view value, bool key_is_known) {
@@ -65,7 +91,31 @@ absl::StatusOr<Properties> RestoreSecrets(const Properties& posted, const Proper
       restored[key] = value;
     }
   }
+  // Whoever sends the mask back need not know the secret, and must not get it sent to a server of
+  // their own.
+  for (const auto& [key, value] : posted) {
+    if (value != kMask || !IsSecretKey(key)) continue;
+    if (const std::optional<std::string> changed = ChangedDestination(key, stored, restored)) {
+      return Options().Invalid(key, absl::StrCat("is masked, but `", *changed,
+                                                 "` has changed, and a stored secret goes only "
+                                                 "where it went before; write the real one"));
+    }
+  }
   return restored;
+}
+
+absl::Status CheckInheritedSecrets(const Properties& operators, const Properties& connector) {
+  for (const auto& [key, value] : operators) {
+    const bool inherited = connector.contains(key) && connector.at(key) == value;
+    if (!inherited || !IsSecretKey(key) || IsDatabaseKey(key)) continue;
+    if (const std::optional<std::string> changed = ChangedDestination(key, operators, connector)) {
+      return Options().Invalid(
+          *changed,
+          absl::StrCat("differs from the worker's, whose secrets go only to its own servers; set `",
+                       key, "` too"));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources) {

@@ -1,51 +1,38 @@
 #include "walpost/engine/dead_letter.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/json.h"
 #include "walpost/base/status.h"
 #include "walpost/ports/record_sink.h"
 
 namespace walpost {
 namespace {
 
-using LetterWriter = rapidjson::Writer<rapidjson::StringBuffer>;
-
 constexpr int kLetterVersion = 1;
 
 std::string WriteLetter(const char* operation, const Provenance& provenance,
-                        absl::FunctionRef<void(LetterWriter&)> members) {
-  rapidjson::StringBuffer buffer;
-  LetterWriter json(buffer);
-  json.StartObject();
-  json.Key("version");
-  json.Int(kLetterVersion);
-  json.Key("op");
-  json.String(operation);
-  json.Key("lsn");
-  json.String(provenance.lsn.ToString());
-  json.Key("xid");
-  json.Uint(provenance.xid);
-  json.Key("commit_time_us");
-  json.Int64(provenance.commit_time_us);
-  members(json);
-  json.EndObject();
-  return {buffer.GetString(), buffer.GetSize()};
+                        Json::Members members) {
+  members.insert(members.begin(), {{"version", kLetterVersion},
+                                   {"op", operation},
+                                   {"lsn", provenance.lsn.ToString()},
+                                   {"xid", provenance.xid},
+                                   {"commit_time_us", provenance.commit_time_us}});
+  return Json::Object(members).text();
 }
 
-void WriteRow(LetterWriter& json, const char* name, const Plan& plan, std::span<const Cell> row) {
-  if (row.empty()) return;
-  json.Key(name);
-  json.StartObject();
+Json RowJson(const Plan& plan, std::span<const Cell> row) {
+  Json::Members members;
   for (const KeptCell& cell : plan.Keep(row)) {
-    json.String(cell.column);
-    cell.text ? json.String(*cell.text) : json.Null();
+    // A JSON string cannot hold bytes that are not UTF-8.
+    members.emplace_back(
+        cell.column, cell.is_bytes
+                         ? Json::Object({{"base64", absl::Base64Escape(cell.text.value_or(""))}})
+                         : Json(cell.text));
   }
-  json.EndObject();
+  return Json::Object(members);
 }
 
 }  // namespace
@@ -53,24 +40,17 @@ void WriteRow(LetterWriter& json, const char* name, const Plan& plan, std::span<
 std::string DescribeChange(const Table& table, const Plan& plan, const Change& change,
                            const Provenance& provenance) {
   constexpr const char* kOperations[] = {"r", "c", "u", "d", "t"};
+  Json::Members members = {{"schema", table.schema}, {"table", table.name}};
+  if (!change.before.empty()) members.emplace_back("before", RowJson(plan, change.before));
+  if (!change.after.empty()) members.emplace_back("after", RowJson(plan, change.after));
   return WriteLetter(kOperations[static_cast<int>(change.operation)], provenance,
-                     [&](LetterWriter& json) {
-                       json.Key("schema");
-                       json.String(table.schema);
-                       json.Key("table");
-                       json.String(table.name);
-                       WriteRow(json, "before", plan, change.before);
-                       WriteRow(json, "after", plan, change.after);
-                     });
+                     std::move(members));
 }
 
 std::string DescribeMessage(const LogicalMessage& message, const Provenance& provenance) {
-  return WriteLetter("m", provenance, [&](LetterWriter& json) {
-    json.Key("prefix");
-    json.String(std::string(message.prefix));
-    json.Key("content_base64");
-    json.String(absl::Base64Escape(message.content));
-  });
+  return WriteLetter(
+      "m", provenance,
+      {{"prefix", message.prefix}, {"content_base64", absl::Base64Escape(message.content)}});
 }
 
 absl::Status SplitDeadLetter(const DeadLetter& letter, const Settings& settings, size_t limit_bytes,

@@ -39,6 +39,13 @@ std::string Caption(const Event& event, const HeldEvent& held) {
                       ", position ", held.event.ToString(), ")");
 }
 
+// Whether a dead letter can hold the event, apart from what the config hides.
+absl::Status CheckKeep(const Event& event, const Pipeline& pipeline) {
+  if (event.kind == Event::Kind::kChange) return event.plan->CheckKeep(*event.change);
+  if (event.kind == Event::Kind::kMessage) return pipeline.Keep(*event.message).status();
+  return absl::OkStatus();
+}
+
 EventMetrics::Kind KindOf(const Event& event) {
   if (event.kind == Event::Kind::kChange)
     return static_cast<EventMetrics::Kind>(event.change->operation);
@@ -152,7 +159,12 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
   Backoff backoff(clock_, absl::Milliseconds(10), kLongestRetryPause);
   for (attempts_ = 1;;) {
     HeldEvent held = DescribeHeldEvent(event, fault);
-    if (IsTolerated(settings_, fault) || (announced && HasConsent(held))) {
+    bool tolerated = IsTolerated(settings_, fault);
+    if (const absl::Status kept = CheckKeep(event, pipeline_); tolerated && !kept.ok()) {
+      tolerated = false;
+      absl::StrAppend(&held.cause, "; and ", kept.message());
+    }
+    if (tolerated || (announced && HasConsent(held))) {
       const absl::Status status = SendDeadLetter(event, held);
       if (status.ok() && !announced) status_.CountFailure(Cause::kBadEvent);
       if (!HoldsStream(status)) return status;
@@ -246,7 +258,9 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   }
   letter.value = event.kind == Event::Kind::kChange
                      ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)
-                     : DescribeMessage(*event.message, *event.provenance);
+                     : DescribeMessage({.prefix = event.message->prefix,
+                                        .content = pipeline_.Keep(*event.message).value_or("")},
+                                       *event.provenance);
   const auto split = [&](absl::FunctionRef<absl::Status(const EncodedRecord&)> each) {
     return SplitDeadLetter(letter, settings_, dead_letter_limit_bytes_, each);
   };

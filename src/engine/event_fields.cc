@@ -45,7 +45,7 @@ Json::Members FailureFields(const Event& event, const Output& records, const Hel
   };
   if (event.kind == Event::Kind::kChange) {
     for (const KeptCell& cell : event.plan->Keep(event.change->after)) {
-      if (!cell.text) continue;
+      if (!cell.text || cell.is_bytes) continue;
       note(cell.column, *cell.text);
       if (absl::c_linear_search(kKeyNames, BareName(cell.column)))
         key = cell.text->substr(0, kLongestFieldBytes);

@@ -278,6 +278,10 @@ absl::Status ColumnRules::CheckKey(const Table& table) const {
                       " lack; name the columns that they have");
   }
   if (!table.key_fault.empty() && ChosenKey(table).empty()) return TableFault(table.key_fault);
+  return absl::OkStatus();
+}
+
+absl::Status ColumnRules::CheckKeyIsUnmasked(const Table& table) const {
   for (const int cell : KeyColumns(table)) {
     if (!Masks(table, table.columns[cell])) continue;
     return TableFault(

@@ -53,6 +53,7 @@ class BoundTable final : public TableEvents {
   const std::string& topic() const override { return topic_; }
   const std::vector<int>& key_cells() const override { return key_cells_; }
   absl::Status Restrict(const Demand& demand) override;
+  absl::Status CheckMasks(const Demand& demand) const override;
   Records Emit(const Change& change, const Provenance& provenance, Arena& arena) override;
   std::string EventId(const Change& change, absl::string_view id_column,
                       absl::FunctionRef<bool(const std::string&)> shown) const override;
@@ -99,6 +100,7 @@ class BoundTable final : public TableEvents {
   std::vector<Reportable> reportable_;
   std::vector<int> key_cells_;
   absl::Status key_fault_;
+  absl::Status masked_key_;
   bool identity_has_key_ = true;
   std::string encoding_;
 
@@ -122,6 +124,7 @@ BoundTable::BoundTable(const Table& table, EventContext& context, RowReader row,
       key_(std::move(key)),
       key_cells_(context.rows.columns.KeyColumns(table)),
       key_fault_(context.rows.columns.CheckKey(table)),
+      masked_key_(context.rows.columns.CheckKeyIsUnmasked(table)),
       encoding_(table.encoding) {
   for (const int cell : key_cells_) identity_has_key_ &= table.columns[cell].in_replica_identity;
   const SchemaPtr value = EnvelopeSchema(context.rows.names.SchemaName(topic_ + ".Envelope"),
@@ -159,7 +162,11 @@ absl::Status BoundTable::Restrict(const Demand& demand) {
     demand_.columns.reset();
   }
   row_.Restrict(demand_.columns);
-  if (demand.key) RETURN_IF_ERROR(key_fault_);
+  return demand.key ? key_fault_ : absl::OkStatus();
+}
+
+absl::Status BoundTable::CheckMasks(const Demand& demand) const {
+  if (demand.key) RETURN_IF_ERROR(masked_key_);
   return row_.Check(demand.columns);
 }
 

@@ -73,8 +73,9 @@ void CheckServers(Connector& connector, Report& report, DatabaseSample& sample) 
 
 absl::Status ListDifferences(const Settings& settings, const DatabaseSample& sample,
                              Report& report) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> differences,
-                   FindDifferences(settings, sample.tables));
+  std::vector<Table> tables = sample.tables;
+  tables.insert(tables.end(), sample.unsuitable_tables.begin(), sample.unsuitable_tables.end());
+  ASSIGN_OR_RETURN(const std::vector<std::string> differences, FindDifferences(settings, tables));
   for (const std::string& difference : differences)
     report.Add(Level::kNote, "difference", difference);
   return absl::OkStatus();

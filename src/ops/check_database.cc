@@ -90,8 +90,10 @@ class DatabaseCheck {
     for (const Inventory::Captured& captured : inventory.captured()) {
       const std::string& name = captured.state.name;
       ASSIGN_OR_RETURN(Table table, ReadTable(sql_, captured.table));
-      if (!report_.Passes("table", Annotate(connector_.pipeline->CheckTable(table), name)))
+      if (!report_.Passes("table", Annotate(connector_.pipeline->CheckTable(table), name))) {
+        sample.unsuitable_tables.push_back(std::move(table));
         continue;
+      }
       report_.Add(kPass, "table", absl::StrCat(name, " suits the config"));
       if (captured.table.partitioned) NotePartitions(inventory, captured);
       if (sample.tables.size() < kTablesSampled)

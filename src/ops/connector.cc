@@ -9,6 +9,7 @@
 #include "walpost/feed/wal_feed.h"
 #include "walpost/outbox/poller.h"
 #include "walpost/postgres/heartbeat_query.h"
+#include "walpost/postgres/table_reader.h"
 
 namespace walpost {
 namespace {
@@ -20,6 +21,23 @@ std::string NewRunId(const Clock& clock) {
   return absl::StrFormat("%08x-%04x-7%03x-%04x-%04x%08x", now_ms >> 16, now_ms & 0xffff,
                          random() & 0xfff, 0x8000 | (random() & 0x3fff), random() & 0xffff,
                          random());
+}
+
+// A mask that cannot hold is a fault of the config, and best found before there is a slot. If the
+// tables cannot be read now, the stream holds at the first change of that table instead.
+absl::Status RefuseUnsafeMasks(const Settings& settings, Pipeline& pipeline, const Clock& clock) {
+  if (settings.options.Scope("column.mask.").All().empty()) return absl::OkStatus();
+  absl::StatusOr<Connection> sql = Connection::OpenPrimary(settings.database, clock);
+  if (!sql.ok()) return absl::OkStatus();
+  const absl::StatusOr<Inventory> inventory = Inventory::Read(*sql, settings);
+  if (!inventory.ok()) return absl::OkStatus();
+  for (const Inventory::Captured& captured : inventory->captured()) {
+    const absl::StatusOr<Table> table = ReadTable(*sql, captured.table);
+    if (!table.ok()) break;
+    const absl::Status fault = pipeline.Compile(*table)->mask_fault;
+    if (!fault.ok()) return absl::InvalidArgumentError(fault.message());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -39,7 +57,15 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
   return connector;
 }
 
+absl::Status Connector::Probe() {
+  absl::Status status =
+      uses_slot() ? source->Connect() : Connection::OpenPrimary(settings.database, clock).status();
+  source->Disconnect();
+  return status;
+}
+
 absl::Status Connector::Run() {
+  RETURN_IF_ERROR(RefuseUnsafeMasks(settings, *pipeline, clock));
   const HeartbeatQuery heartbeat_query(settings, clock);
   if (!uses_slot()) return RunPoller(parts());
   Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status);

@@ -4,20 +4,20 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/json_reader.h"
 #include "walpost/base/status.h"
-#include "walpost/text/json_text.h"
-#include "walpost/text/json_tree.h"
 
 namespace walpost {
 namespace {
 
-std::vector<KeptCell> ReadLetterRow(const JsonNode& row, Arena& arena) {
+std::vector<KeptCell> ReadLetterRow(const JsonValue* row) {
   std::vector<KeptCell> cells;
-  for (const JsonNode* member = row.first_child; member != nullptr; member = member->next) {
-    KeptCell& cell = cells.emplace_back();
-    cell.column = std::string(UnescapeJson(member->key, arena));
-    if (member->type == Type::kString)
-      cell.text = std::string(UnescapeJson(member->inside(), arena));
+  if (row == nullptr) return cells;
+  for (const JsonValue& member : row->children) {
+    KeptCell& cell = cells.emplace_back(KeptCell{member.name, member.String()});
+    if (member.kind != JsonValue::Kind::kObject) continue;
+    cell.is_bytes = true;
+    absl::Base64Unescape(member.Text("base64"), &cell.text.emplace());
   }
   return cells;
 }
@@ -34,19 +34,13 @@ NullableBytes FindHeader(const EncodedRecord& record, absl::string_view name) {
 
 absl::StatusOr<StoredLetter> StoredLetter::Parse(absl::string_view json) {
   const absl::Status malformed = absl::InvalidArgumentError("its dead letter is malformed");
-  if (!IsValidJson(json)) return malformed;
-  Arena arena;
-  ASSIGN_OR_RETURN(const JsonNode* root, IndexJson(json, arena));
+  const absl::StatusOr<JsonValue> root = ParseJson(json);
+  if (!root.ok()) return malformed;
   StoredLetter letter;
+  letter.before = ReadLetterRow(root->Find("before"));
+  letter.after = ReadLetterRow(root->Find("after"));
   std::map<std::string, std::string> texts;
-  for (const JsonNode* member = root->first_child; member != nullptr; member = member->next) {
-    if (member->key == "before" || member->key == "after") {
-      (member->key == "before" ? letter.before : letter.after) = ReadLetterRow(*member, arena);
-    } else {
-      texts[std::string(member->key)] = std::string(
-          member->type == Type::kString ? UnescapeJson(member->inside(), arena) : member->text);
-    }
-  }
+  for (const JsonValue& member : root->children) texts[member.name] = member.text;
   if (texts["version"] != "1")
     return absl::InvalidArgumentError("its dead letter has a later format; upgrade walpost");
   const std::string& op = texts["op"];

@@ -123,6 +123,10 @@ absl::StatusOr<std::vector<Cell>> RestoreRow(const OutboxTable& table,
                                              const std::vector<KeptCell>& kept) {
   std::vector<Cell> cells(kept.empty() ? 0 : table.table.columns.size());
   for (const KeptCell& cell : kept) {
+    if (cell.is_bytes) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "its column ", cell.column, " has no UTF-8 form; fix the row, and replay that"));
+    }
     if (const std::optional<size_t> index = table.FindColumn(cell.column); index && cell.text)
       cells[*index] = Cell::Text(*cell.text);
   }

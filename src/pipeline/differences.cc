@@ -33,6 +33,10 @@ constexpr char kUnknownType[] =
 constexpr char kNeedlessNull[] =
     "Needless null: a value or its placeholder is sent, where Debezium sometimes sends null";
 constexpr char kMaskedCitext[] = "Masked `citext`: the mask holds, where Debezium sends the text";
+constexpr char kUnsafeMask[] =
+    "Mask that cannot hold: the table is refused, where Debezium sends the value in the clear";
+constexpr char kKeyOutsideIdentity[] =
+    "Key outside the replica identity: a delete holds the stream, where Debezium invents a key";
 constexpr char kExcludedKey[] =
     "Excluded key column: snapshot rows have their real key, where Debezium gives them all an "
     "empty one";
@@ -92,9 +96,14 @@ class DifferenceFinder {
   void LookAt(const Table& table) {
     const Usage usage = ChainUsage(chain_, rows_.names.TableTopic(table));
     for (const int cell : rows_.columns.KeyColumns(table)) {
-      if (usage.uses_key && !rows_.columns.Includes(table, table.columns[cell]))
-        found_[kExcludedKey].push_back(
-            absl::StrCat(table.QualifiedName(), ".", table.columns[cell].name));
+      if (!usage.uses_key) break;
+      const Column& column = table.columns[cell];
+      const std::string name = absl::StrCat(table.QualifiedName(), ".", column.name);
+      if (!rows_.columns.Includes(table, column)) found_[kExcludedKey].push_back(name);
+      if (rows_.columns.Masks(table, column)) found_[kUnsafeMask].push_back(name);
+      if (!column.in_replica_identity && !settings_.skipped.deletes &&
+          absl::c_any_of(table.columns, std::mem_fn(&Column::in_replica_identity)))
+        found_[kKeyOutsideIdentity].push_back(name);
     }
     for (const Column& column : table.columns) {
       const bool read = !usage.columns ||
@@ -164,6 +173,8 @@ class DifferenceFinder {
     if (name == "numeric" && type.modifier < 0 && Sets(".propagate.source.type") &&
         absl::c_any_of(table.columns, IsDomainOverEnum))
       differences.push_back(kNumericLength);
+    if (!rows_.columns.Treatment(table, column, codec->schema).fault.ok())
+      differences.push_back(kUnsafeMask);
     if (name == "citext" && Sets("column.mask.") && rows_.columns.InReports(table, column))
       differences.push_back(kMaskedCitext);
     if (codec->schema.type == Type::kFloat32 || codec->schema.type == Type::kFloat64)

@@ -39,7 +39,9 @@ class TablePlan final : public Plan {
         trace_(context.chain, events_->topic()),
         metadata_(metadata) {
     const Usage usage = ChainUsage(context.chain, events_->topic());
-    fault_ = events_->Restrict(DemandOf(usage, *events_->shapes()[0]->value));
+    const Demand demand = DemandOf(usage, *events_->shapes()[0]->value);
+    fault_ = mask_fault = events_->CheckMasks(demand);
+    fault_.Update(events_->Restrict(demand));
     if (usage.router) {
       id_column_ = usage.router->id;
       type_column = FindTypeColumn();
@@ -180,9 +182,10 @@ class TablePlan final : public Plan {
     const MetadataHeaders::Cells cells = *metadata_cells_;
     for (const std::optional<size_t> cell : {cells.headers, cells.trace, cells.trace_state}) {
       if (!cell || !envelope_.Masks(table_, table_.columns[*cell])) continue;
-      metadata_cells_ = TableFault("the column '", table_.columns[*cell].name,
-                                   "' is masked, but would go out in the clear as headers; take it "
-                                   "out of `column.mask.*`, or stop making headers of it");
+      metadata_cells_ = mask_fault =
+          TableFault("the column '", table_.columns[*cell].name,
+                     "' is masked, but would go out in the clear as headers; take it "
+                     "out of `column.mask.*`, or stop making headers of it");
     }
   }
 

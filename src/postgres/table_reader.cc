@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/money_digits.h"
 
 namespace walpost {
 namespace {
@@ -25,6 +26,9 @@ constexpr char kColumnsQuery[] = R"sql(
     ORDER BY indisprimary DESC, indisclustered DESC, relname LIMIT 1)
   SELECT a.attname, a.atttypid, a.atttypmod, a.attnotnull, a.attgenerated <> '' AS generated,
          pg_get_expr(d.adbin, d.adrelid) AS default_expression, c.relreplident,
+         c.relreplident = 'f' OR EXISTS (
+           SELECT FROM pg_index WHERE indrelid = $1 AND a.attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
+           AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) AS in_identity,
          array_position((SELECT columns FROM key), a.attnum) AS key_position,
          array_position((SELECT columns FROM record_key), a.attnum) AS record_key_position
   FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
@@ -120,6 +124,7 @@ absl::StatusOr<Table> Assemble(Connection& connection, const pgoutput::Relation&
       column.default_expression = live.Text(row, "default_expression");
     }
   }
+  RETURN_IF_ERROR(ReadMoneyDigits(connection, table));
   for (const auto& [position, index] : key) table.key.push_back(index);
   // If the key has changed or the table has gone since, the stream knows better.
   if (key.empty() || key.size() != key_size) table.key = identity;
@@ -142,10 +147,10 @@ absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& tabl
   for (int i = 0; i < live.size(); ++i) {
     relation.replica_identity = live.Text(i, "relreplident")[0];
     if (live.Boolean(i, "generated") && !for_snapshot) continue;
-    relation.columns.push_back(
-        {.name = live.Text(i, "attname"),
-         .type_oid = live.Oid(i, "atttypid"),
-         .type_modifier = static_cast<int32_t>(live.Integer(i, "atttypmod"))});
+    relation.columns.push_back({.name = live.Text(i, "attname"),
+                                .type_oid = live.Oid(i, "atttypid"),
+                                .type_modifier = static_cast<int32_t>(live.Integer(i, "atttypmod")),
+                                .in_replica_identity = live.Boolean(i, "in_identity")});
   }
   ASSIGN_OR_RETURN(Table assembled, Assemble(connection, relation, live));
   assembled.for_snapshot = for_snapshot;

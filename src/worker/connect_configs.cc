@@ -50,17 +50,17 @@ Answer Apply(const Call& call, const std::string& name, Supervisor::Edit edit,
 
 }  // namespace
 
-absl::StatusOr<DocumentNode> ReadBody(const Call& call) {
-  absl::StatusOr<DocumentNode> body =
+absl::StatusOr<JsonValue> ReadBody(const Call& call) {
+  absl::StatusOr<JsonValue> body =
       ParseJsonDocument(absl::StripPrefix(call.request.body, "\xEF\xBB\xBF"));
-  if (body.ok() && body->kind == DocumentNode::Kind::kMap) return body;
+  if (body.ok() && body->kind == JsonValue::Kind::kObject) return body;
   return absl::InvalidArgumentError(absl::StrCat("The body must be a JSON object in UTF-8",
                                                  body.ok() ? "" : ": ", body.status().message()));
 }
 
-absl::StatusOr<Properties> ReadConfig(const DocumentNode& map) {
-  if (const DocumentNode* inner = map.Find("config");
-      inner && inner->kind == DocumentNode::Kind::kMap) {
+absl::StatusOr<Properties> ReadConfig(const JsonValue& map) {
+  if (const JsonValue* inner = map.Find("config");
+      inner && inner->kind == JsonValue::Kind::kObject) {
     return absl::InvalidArgumentError(
         "Send only what is inside `config` here, or POST the whole to /connectors");
   }
@@ -73,9 +73,9 @@ absl::StatusOr<Properties> ReadConfig(const DocumentNode& map) {
 }
 
 Answer CreateConnector(const Call& call) {
-  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
-  const DocumentNode* map = body.Find("config");
-  if (map == nullptr || map->kind != DocumentNode::Kind::kMap) {
+  ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
+  const JsonValue* map = body.Find("config");
+  if (map == nullptr || map->kind != JsonValue::Kind::kObject) {
     return absl::InvalidArgumentError(
         R"(The body must be {"name": ..., "config": {...}}. PUT a bare config to /connectors/NAME/config)");
   }
@@ -92,7 +92,7 @@ Answer CreateConnector(const Call& call) {
 }
 
 Answer PutConfig(const Call& call) {
-  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
+  ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
   ASSIGN_OR_RETURN(const Properties posted, ReadConfig(body));
   return Apply(call, call.subject(),
                [&](const Properties* stored) { return Complete(call.subject(), posted, stored); });
@@ -100,7 +100,7 @@ Answer PutConfig(const Call& call) {
 
 Answer PatchConfig(const Call& call) {
   RETURN_IF_ERROR(call.supervisor.Find(call.subject()).status());
-  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
+  ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
   ASSIGN_OR_RETURN(Properties patched, ReadConfig(body));
   return Apply(call, call.subject(), [&](const Properties* stored) {
     for (const auto& [key, value] : stored ? MaskSecrets(*stored) : Properties()) {

@@ -1,5 +1,4 @@
 // The stored position, in the shape of Debezium's offset.
-#include "absl/strings/numbers.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/config/debezium_offset.h"
@@ -80,25 +79,20 @@ absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
                    Restarted(survey.position, Cursor::At(lsn), snapshot, /*keep_pending=*/false));
 }
 
-Json Retyped(const DocumentNode& node) {
-  if (node.kind != DocumentNode::Kind::kText) return {};
-  if (node.text == "true" || node.text == "false") return node.text == "true";
-  uint64_t number = 0;
-  return absl::SimpleAtoi(node.text, &number) ? Json(number) : Json(node.text);
-}
-
-absl::Status AlterOffsets(Connector& connector, const DocumentNode& entry) {
-  const DocumentNode* partition = entry.Find("partition");
-  const DocumentNode* offset = entry.Find("offset");
+absl::Status AlterOffsets(Connector& connector, const JsonValue& entry) {
+  const JsonValue* partition = entry.Find("partition");
+  const JsonValue* offset = entry.Find("offset");
   if (!partition || !offset || partition->Text("server") != connector.settings.topic_prefix) {
     return absl::InvalidArgumentError(
         "Give an `offset`, and a `partition` whose `server` is the connector's topic.prefix");
   }
-  if (offset->kind == DocumentNode::Kind::kNull) return ForgetOffsets(connector);
-  Json::Members members;
-  for (const DocumentNode& member : offset->children)
-    members.emplace_back(member.name, Retyped(member));
-  const absl::StatusOr<DebeziumOffset> parsed = ParseDebeziumOffset(Json::Object(members).text());
+  if (offset->kind == JsonValue::Kind::kNull) return ForgetOffsets(connector);
+  JsonValue lenient = *offset;
+  // Tools that cannot hold 64 bits in a number send the LSN in quotes.
+  for (JsonValue& member : lenient.children) {
+    if (member.name == "lsn_commit") member.kind = JsonValue::Kind::kNumber;
+  }
+  const absl::StatusOr<DebeziumOffset> parsed = ReadDebeziumOffset(lenient);
   if (parsed.ok()) return MoveOffsets(connector, *parsed);
   return absl::InvalidArgumentError("The offset must have `lsn_commit`, as a number");
 }
@@ -113,8 +107,8 @@ Answer GetOffsets(const Call& call) {
 }
 
 Answer PatchOffsets(const Call& call) {
-  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
-  const DocumentNode* offsets = body.Find("offsets");
+  ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
+  const JsonValue* offsets = body.Find("offsets");
   if (offsets == nullptr || offsets->children.size() != 1)
     return absl::InvalidArgumentError("`offsets` must be a list of one partition with its offset");
   RETURN_IF_ERROR(call.supervisor.WhileStopped(call.subject(), [&](Connector& connector) {

@@ -91,7 +91,7 @@ Answer GetPluginConfig(const Call& call) {
 }
 
 Answer ValidateConfig(const Call& call) {
-  ASSIGN_OR_RETURN(const DocumentNode body, ReadBody(call));
+  ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
   ASSIGN_OR_RETURN(const Properties posted, ReadConfig(body));
   if (!IsConnectorClass(call.subject()) ||
       !IsConnectorClass(Options(posted).String("connector.class", ""))) {

@@ -31,9 +31,9 @@ absl::Status DiskFailure(absl::string_view action, const std::string& path) {
 
 absl::StatusOr<SavedConnector> ReadSaved(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
-  ASSIGN_OR_RETURN(const DocumentNode root, ParseJsonDocument(text));
-  const DocumentNode* own = root.Find("walpost");
-  const DocumentNode* config = root.Find("config");
+  ASSIGN_OR_RETURN(const JsonValue root, ParseJsonDocument(text));
+  const JsonValue* own = root.Find("walpost");
+  const JsonValue* config = root.Find("config");
   if (own != nullptr && own->Text("version") != absl::StrCat(kSavedVersion))
     return absl::InvalidArgumentError("a newer walpost wrote it; run that one");
   const std::optional<Target> target =

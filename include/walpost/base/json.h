@@ -35,6 +35,8 @@ class Json {
   Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // One member or item on each line, for people.
+  std::string Indented() const;
   const std::string& text() const { return text_; }
 
  private:

@@ -21,7 +21,7 @@ struct RawConfig {
 };
 
 // A map's members as keys and values. A null is left out, and a list is joined with commas.
-absl::StatusOr<Properties> FlattenConfig(const DocumentNode& map);
+absl::StatusOr<Properties> FlattenConfig(const JsonValue& map);
 
 // Reads Connect's REST JSON, flat JSON, Java properties or a Strimzi KafkaConnector. `file_name`
 // only helps to tell YAML from properties.

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "walpost/base/json_reader.h"
 #include "walpost/base/lsn.h"
 #include "walpost/config/settings.h"
 
@@ -23,6 +24,7 @@ bool IsDebeziumOffsetKey(absl::string_view key, const Settings& settings);
 
 // `value` is the newest one under that key. A tombstone means that there is no offset.
 absl::StatusOr<DebeziumOffset> ParseDebeziumOffset(absl::string_view value);
+absl::StatusOr<DebeziumOffset> ReadDebeziumOffset(const JsonValue& stored);
 
 // Reads `settings.debezium_offsets.file`, as a standalone worker or Debezium Server writes it. No
 // offset if the file is missing or holds none for this connector.

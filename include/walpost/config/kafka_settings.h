@@ -14,6 +14,9 @@ void InheritFromWorker(RawConfig& raw);
 // The topic prefix and the slot's name must be set. The brokers may be missing.
 absl::Status ReadKafkaSettings(const Options& worker, Settings& settings);
 
+// Fills in only `kafka.client`.
+void ReadKafkaClient(Settings& settings);
+
 // Whether `text` has only the characters that Kafka allows in the name of a topic.
 bool IsTopicText(absl::string_view text);
 

@@ -31,6 +31,9 @@ struct ConfigSources {
 // Every failure is a config fault that names the key or the file, and the cure.
 absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources);
 
+// The brokers and the login of a connector that names none of its own. Only `client` is filled in.
+absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources);
+
 // Warnings for the keys that nothing has read, with the nearest known key, or an error for one that
 // walpost refuses. Call it after the pipeline has read its keys.
 absl::StatusOr<std::vector<std::string>> ReviewUnreadKeys(const Settings& settings);

@@ -20,8 +20,14 @@ std::string WithoutSalt(const std::string& key);
 // Fit for a reply. A secret that is only a reference to a provider stays as it is.
 Properties MaskSecrets(const Properties& config);
 
-// `posted`, with what MaskSecrets hid of `stored` put back where the mask still stands.
+// `posted`, with what MaskSecrets hid of `stored` put back where the mask still stands. Fails
+// if that would send a secret to another server, or over a connection that is checked in another
+// way.
 absl::StatusOr<Properties> RestoreSecrets(const Properties& posted, const Properties& stored);
+
+// The same for the Kafka secrets that `connector` has taken from the worker's file or the command
+// line, which alone give `operators`.
+absl::Status CheckInheritedSecrets(const Properties& operators, const Properties& connector);
 
 // Refuses a reference in `sources.posted` that the operator has not allowed. Returns the values
 // that a message might quote, each with the reference to show in its place.

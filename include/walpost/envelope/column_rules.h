@@ -37,8 +37,9 @@ class ColumnRules {
   Rewrite InReports(const Table& table, const Column& column) const;
   // Indexes of the columns that message.key.columns names, else the table's own key.
   std::vector<int> KeyColumns(const Table& table) const;
-  // A TableFault if that key must not be sent: it is not known, or has a masked column.
+  // A TableFault if that key is not known, or has a masked column.
   absl::Status CheckKey(const Table& table) const;
+  absl::Status CheckKeyIsUnmasked(const Table& table) const;
 
  private:
   struct Rule {

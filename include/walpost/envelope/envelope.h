@@ -52,9 +52,11 @@ class TableEvents {
   virtual const std::vector<int>& key_cells() const = 0;
 
   // From now on, converts only what `demand` names. Until the first call it converts everything.
-  // A TableFault if that must not be sent: a key that is not known, or a value that escapes its
-  // mask.
+  // A TableFault if that includes a key that is not known.
   virtual absl::Status Restrict(const Demand& demand) = 0;
+
+  // A TableFault if `demand` names a value that would escape its mask.
+  virtual absl::Status CheckMasks(const Demand& demand) const = 0;
 
   // The change has one cell for each of the table's columns.
   virtual Records Emit(const Change& change, const Provenance& provenance, Arena& arena) = 0;

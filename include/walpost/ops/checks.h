@@ -14,6 +14,7 @@ namespace walpost {
 struct DatabaseSample {
   bool can_stream = false;
   std::vector<Table> tables;
+  std::vector<Table> unsuitable_tables;
   // For the first few of `tables`.
   std::vector<std::vector<StoredRow>> newest_rows;
 };

@@ -20,6 +20,9 @@ struct Connector {
   static absl::StatusOr<std::unique_ptr<Connector>> Load(const ConfigSources& sources,
                                                          const Clock& clock);
 
+  // Whether the database lets it in.
+  absl::Status Probe();
+
   // Relays until a stop is requested. DataLoss means that it stopped to protect data.
   absl::Status Run();
 

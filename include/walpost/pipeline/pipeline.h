@@ -44,6 +44,9 @@ class Plan {
   // then decide to skip the event.
   virtual absl::Status CheckKeep(const Change& change) const = 0;
 
+  // Set if a masked value of the table would go out in the clear. Check() fails then too.
+  absl::Status mask_fault;
+
   // Whether an event router takes this table's inserts, and the table has that router's columns.
   bool is_outbox = false;
   // Their names in the table. All are empty unless it is an outbox.

@@ -25,8 +25,8 @@ using Answer = absl::StatusOr<HttpReply>;
 using Endpoint = Answer(const Call& call);
 
 // A body that is one JSON object, and a config in one.
-absl::StatusOr<DocumentNode> ReadBody(const Call& call);
-absl::StatusOr<Properties> ReadConfig(const DocumentNode& map);
+absl::StatusOr<JsonValue> ReadBody(const Call& call);
+absl::StatusOr<Properties> ReadConfig(const JsonValue& map);
 
 Endpoint ListConnectors, CreateConnector, GetConnector, DeleteConnector;
 Endpoint GetConfig, PutConfig, PatchConfig;

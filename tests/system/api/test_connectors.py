@@ -1,6 +1,8 @@
 """Connectors that are registered over the REST API."""
 
 import json
+import select
+import socket
 import stat
 import subprocess
 import urllib.parse
@@ -240,6 +242,23 @@ def test_offsets_move_and_reset_as_debeziums_do(rig, start_worker, mode):
     rig.wait_for_acknowledgement()
     assert rig.delivered() == rig.committed
     assert rig.duplicates == (6 if mode == "initial" else 0)
+
+
+def test_a_stored_secret_goes_to_no_other_server(rig, start_worker, stack):
+    worker = start_worker()
+    own = f"/connectors/{rig.name}/config"
+    assert worker.http("PUT", own, rig.config).status == 201
+    listener = stack.enter_context(socket.create_server((rig.database.host, 0)))
+    moved = {"database.port": str(listener.getsockname()[1])}
+    shown = worker.http("GET", own).json
+
+    for reply in (worker.http("PUT", own, shown | moved), worker.http("PATCH", own, moved)):
+        assert (reply.status, "`database.password`: is masked" in reply.text) == (400, True)
+    assert worker.http("PUT", VALIDATE, shown | moved).json["error_count"] == 1
+    assert select.select([listener], [], [], 0)[0] == []
+
+    rig.proxy_database()
+    assert worker.http("PUT", own, rig.config).status == 200
 
 
 def test_a_connector_from_a_file_can_be_steered_but_not_replaced(rig):

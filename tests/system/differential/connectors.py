@@ -36,12 +36,17 @@ class Debezium:
         return any(o["lsn"] >= last_change.start and "snapshot" not in o for o in offsets)
 
 
+REFUSED_CONFIG = 2
+
+
 class Walpost:
     def __init__(self, relay: Relay, database: Database, slot: str) -> None:
         self._relay, self._database, self._slot = relay, database, slot
 
     def stopped(self) -> bool:
-        assert self._relay.running, self._relay.log
+        if not self._relay.running:
+            assert self._relay.wait(0) == REFUSED_CONFIG, self._relay.log
+            return True
         # A busy broker can take long enough over a new topic for the relay to say so.
         return bool(re.search("held at event (?!.*does not exist)", self._relay.log))
 

@@ -62,6 +62,7 @@ OPERATIONS = [
     plain("identity_full", {"tombstones.on.delete": "false"}, f"{PEOPLE}; {FULL}"),
     plain(
         "identity_index",
+        {"message.key.columns": "public.people:name"},
         setup=f"""{PEOPLE}; CREATE UNIQUE INDEX by_name ON people (name);
             ALTER TABLE people REPLICA IDENTITY USING INDEX by_name""",
         changes=["UPDATE people SET name = 'Al' WHERE id = 1", *LIFE],
@@ -81,7 +82,11 @@ OPERATIONS = [
     plain(
         "chosen_key", {"message.key.columns": "public.people:age,name;x.y:z"}, f"{PEOPLE}; {FULL}"
     ),
-    plain("chosen_key_outside_identity", {"message.key.columns": "(.*).people:email"}),
+    plain(
+        "chosen_key_outside_identity",
+        {"message.key.columns": "(.*).people:email"},
+        changes=[*LIFE[:2], LAST],
+    ),
     plain("skip_updates", {"skipped.operations": "u"}),
     plain("skip_inserts", {"skipped.operations": "c,t"}, changes=[*LIFE, "DELETE FROM people"]),
     plain(
@@ -209,7 +214,7 @@ COLUMNS = [
         "columns_included": {"column.include.list": "public.t.(id|B), public.t.f"},
         "columns_excluded": {"column.exclude.list": r"public\.t\.(a|h)"},
         "masked": {
-            "column.mask.with.3.chars": "public.t.(id|[a-ce-h])",
+            "column.mask.with.3.chars": "public.t.[a-ce]",
             "column.mask.with.0.chars": "x",
         },
         "hashed": {"column.mask.hash.SHA-256.with.salt.s.alt": "public.t.[abce]"},

@@ -247,6 +247,53 @@ COLUMNS = [
     ),
 ]
 
+
+def by_code(name: str, change: str, **difference):
+    return chain(
+        name,
+        (UNWRAP, {}),
+        config=BARE_JSON | NO_CONTEXT | ONE_PARTITION | {"snapshot.mode": "no_data"},
+        setup="""CREATE TABLE t (id int PRIMARY KEY, code text NOT NULL UNIQUE);
+            ALTER TABLE t REPLICA IDENTITY USING INDEX t_code_key; INSERT INTO t VALUES (7, 'a')""",
+        changes=[change],
+        difference="Key outside the replica identity",
+        **difference,
+    )
+
+
+def masked(name: str, column: str, **difference):
+    return chain(
+        name,
+        (UNWRAP, {}),
+        config=BARE_JSON | NO_CONTEXT | ONE_PARTITION | {"column.mask.with.3.chars": column},
+        setup="CREATE TABLE t (id text PRIMARY KEY, pin int)",
+        changes=["INSERT INTO t VALUES ('a', 1)"],
+        difference="Mask that cannot hold",
+        **difference,
+    )
+
+
+RECORD = "NAME.public.t partition 0 at <ms>\n  key = {}\n  value = {}\n"
+INVENTED = RECORD.format('{"id":0}', "null")
+
+REFUSALS = [
+    by_code("delete_outside_identity", "DELETE FROM t", edits={INVENTED: STOPPED}),
+    by_code(
+        "update_of_identity",
+        "UPDATE t SET code = 'b'",
+        edits={
+            RECORD.format('{"id":0}\n  header __debezium.newkey = {"id":7}', "null"): "",
+            '  header __debezium.oldkey = {"id":0}\n': "",
+        },
+    ),
+    masked(
+        "masked_number", ".*pin", edits={RECORD.format('{"id":"a"}', '{"id":"a","pin":1}'): STOPPED}
+    ),
+    masked(
+        "masked_key", ".*id", edits={RECORD.format('{"id":"a"}', '{"id":"***","pin":1}'): STOPPED}
+    ),
+]
+
 TRANSFORMS = [
     one_delete(
         "older_delete_options",
@@ -268,4 +315,4 @@ TRANSFORMS = [
     ),
 ]
 
-CASES = PAYLOADS + COLUMNS + TRANSFORMS
+CASES = PAYLOADS + COLUMNS + REFUSALS + TRANSFORMS

@@ -83,7 +83,7 @@ TABLES = [
     plain(
         "index_as_identity_and_key",
         JSON_WITH_SCHEMAS,
-        f"""{PEOPLE.replace("PRIMARY KEY", "NOT NULL")}; CREATE UNIQUE INDEX a ON people (name);
+        f"""{PEOPLE.replace("PRIMARY KEY", "NOT NULL")}; CREATE UNIQUE INDEX a ON people (id);
             CREATE UNIQUE INDEX b ON people (age, id);
             ALTER TABLE people REPLICA IDENTITY USING INDEX b""",
     ),
