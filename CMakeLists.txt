@@ -76,14 +76,25 @@ walpost_layer(pipeline walpost_envelope walpost_transform walpost_convert)
 walpost_layer(ports walpost_position walpost_pgoutput walpost_config)
 walpost_layer(engine walpost_ports walpost_pipeline)
 walpost_layer(feed walpost_engine)
-walpost_layer(postgres walpost_ports PkgConfig::libpq PkgConfig::prometheus Threads::Threads)
+walpost_layer(postgres walpost_ports PkgConfig::libpq Threads::Threads)
 walpost_layer(kafka walpost_ports PkgConfig::rdkafka OpenSSL::Crypto)
 walpost_layer(http walpost_base PkgConfig::httplib PkgConfig::prometheus OpenSSL::Crypto
               Threads::Threads)
 walpost_layer(outbox walpost_feed walpost_postgres walpost_kafka)
-walpost_layer(ops walpost_outbox walpost_http)
-walpost_layer(worker walpost_ops)
+walpost_layer(ops walpost_outbox)
+walpost_layer(monitor walpost_engine walpost_postgres walpost_http)
+walpost_layer(worker walpost_ops walpost_monitor)
 walpost_layer(cli walpost_worker CLI11::CLI11)
+
+# Fails the build on an include that does not point down, and on SQL outside src/postgres.
+file(GLOB_RECURSE layered CONFIGURE_DEPENDS src/*.cc include/*)
+add_custom_command(
+  OUTPUT layers.checked
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/src/layers.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+  DEPENDS src/layers.cmake ${layered}
+  COMMENT "Checking the layers")
+add_custom_target(layers DEPENDS layers.checked)
 
 # The status page's files, each as a string literal.
 foreach(name page.html page.css page.js)
@@ -97,6 +108,7 @@ add_library(walpost_main OBJECT src/cli/main.cc)
 target_link_libraries(walpost_main PUBLIC walpost_cli)
 add_executable(walpost)
 target_link_libraries(walpost PRIVATE walpost_main)
+add_dependencies(walpost layers)
 
 include(tools/package/package.cmake)
 

@@ -30,7 +30,7 @@ walpost_test(engine)
 walpost_test(postgres)
 walpost_test(kafka)
 walpost_test(outbox)
-walpost_test(worker)
+walpost_test(monitor)
 
 add_library(planted OBJECT planted.cc)
 target_link_libraries(planted PUBLIC walpost_base)

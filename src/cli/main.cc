@@ -13,12 +13,9 @@
 #include "absl/strings/str_replace.h"
 #include "walpost/base/log.h"
 #include "walpost/base/units.h"
+#include "walpost/cli/commands.h"
 #include "walpost/cli/manual.h"
 #include "walpost/cli/process_clock.h"
-#include "walpost/ops/commands.h"
-#include "walpost/ops/outbox_commands.h"
-#include "walpost/ops/slot_commands.h"
-#include "walpost/worker/run_command.h"
 
 namespace walpost {
 namespace {
@@ -54,6 +51,12 @@ std::shared_ptr<ConfigSources> AddConnector(CLI::App& command) {
   return sources;
 }
 
+void AddJsonFlag(CLI::App& command, Format& format, const char* description) {
+  command.add_flag_function(
+      "--json", [&format](int64_t count) { format = count > 0 ? Format::kJson : Format::kText; },
+      description);
+}
+
 Action DefineRun(CLI::App& command) {
   auto sources = AddConfigOptions(command);
   auto options = std::make_shared<RunOptions>();
@@ -87,12 +90,12 @@ Action DefineRun(CLI::App& command) {
 
 Action DefineCheck(CLI::App& command) {
   auto sources = AddConnector(command);
-  auto json = std::make_shared<bool>();
+  auto format = std::make_shared<Format>();
   command.add_flag("--offline", sources->offline, "Judge the file alone, with no server or secret");
-  command.add_flag("--json", *json, "Report as JSON, with the effective config");
+  AddJsonFlag(command, *format, "Report as JSON, with the effective config");
   auto payload = std::make_shared<bool>();
   command.add_flag("--show-payload", *payload, "Show the value of previewed records");
-  return [=](const Clock& clock) { return CheckCommand(*sources, *json, *payload, clock); };
+  return [=](const Clock& clock) { return CheckCommand(*sources, *format, *payload, clock); };
 }
 
 Action DefineSkip(CLI::App& command) {
@@ -142,7 +145,7 @@ CLI::Option* AddDuration(CLI::App& command, const char* name, Target& target,
 
 void AddWatchOptions(CLI::App& command, WatchOptions& options) {
   command.add_flag("--watch", options.repeat, "Report again and again, until interrupted");
-  command.add_flag("--json", options.json, "Report as JSON, one line each time");
+  AddJsonFlag(command, options.format, "Report as JSON, one line each time");
   AddDuration(command, "--interval", options.interval, "The time between readings; 1s by default",
               absl::Milliseconds(100));
 }
@@ -259,8 +262,9 @@ Action DefineVerify(CLI::App& command) {
       ->type_name("COUNT")
       ->capture_default_str()
       ->check(CLI::Range(0, 1'000'000).description(""));
-  command.add_flag("--json", arguments->json, "Report as JSON");
-  return [=](const Clock& clock) { return VerifyCommand(*sources, *arguments, clock); };
+  auto format = std::make_shared<Format>();
+  AddJsonFlag(command, *format, "Report as JSON");
+  return [=](const Clock& clock) { return VerifyCommand(*sources, *arguments, *format, clock); };
 }
 
 Action DefineReplay(CLI::App& command) {
@@ -285,8 +289,9 @@ Action DefineReplay(CLI::App& command) {
       ->capture_default_str()
       ->check(CLI::Range(0, 100'000'000).description(""));
   command.add_flag("--yes", arguments->yes, "Send; without this, only show what would be sent");
-  command.add_flag("--json", arguments->json, "Report as JSON");
-  return [=](const Clock& clock) { return ReplayCommand(*sources, *arguments, clock); };
+  auto format = std::make_shared<Format>();
+  AddJsonFlag(command, *format, "Report as JSON");
+  return [=](const Clock& clock) { return ReplayCommand(*sources, *arguments, *format, clock); };
 }
 
 Action DefinePrune(CLI::App& command) {
@@ -300,8 +305,9 @@ Action DefinePrune(CLI::App& command) {
       ->capture_default_str()
       ->check(CLI::Range(1, 100'000).description(""));
   command.add_flag("--yes", arguments->yes, "Act; without this, only show what would be removed");
-  command.add_flag("--json", arguments->json, "Report as JSON");
-  return [=](const Clock& clock) { return PruneCommand(*sources, *arguments, clock); };
+  auto format = std::make_shared<Format>();
+  AddJsonFlag(command, *format, "Report as JSON");
+  return [=](const Clock& clock) { return PruneCommand(*sources, *arguments, *format, clock); };
 }
 
 struct Command {
@@ -327,8 +333,10 @@ constexpr Command kCommands[] = {
 };
 
 int Main(int argc, char** argv) {
-  CLI::App app("Relays PostgreSQL outbox rows to Kafka, from a Debezium connector config.",
-               "walpost");
+  CLI::App app(
+      "Relays PostgreSQL changes to Kafka, from a Debezium connector config: outbox events, and "
+      "plain change capture too.",
+      "walpost");
   app.set_version_flag("--version", "walpost " WALPOST_VERSION);
   app.footer(
       "Exit codes: 0 success, 1 failure or a finding, 2 bad usage or config, 3 stopped to protect "

@@ -66,10 +66,6 @@ void Exposition::Histogram(absl::string_view name, absl::string_view help, const
   }
 }
 
-void Exposition::Add(std::vector<prometheus::MetricFamily> families) {
-  std::move(families.begin(), families.end(), std::back_inserter(families_->all));
-}
-
 void Exposition::AddProcess() {
   Gauge("walpost_build_info", "Always 1, with the version as a label.",
         {{"version", WALPOST_VERSION}}, 1);

@@ -16,39 +16,24 @@ HeartbeatQuery::HeartbeatQuery(const Settings& settings, const Clock& clock)
 }
 
 HeartbeatQuery::~HeartbeatQuery() {
-  {
-    const std::lock_guard lock(mutex_);
-    ending_ = true;
-  }
-  ended_.notify_one();
+  clock_.RequestStop();
   if (thread_.joinable()) thread_.join();
-}
-
-void HeartbeatQuery::Sleep(absl::Duration duration) const {
-  std::unique_lock lock(mutex_);
-  ended_.wait_for(lock, absl::ToChronoMicroseconds(duration), [&] { return ending_; });
-}
-
-bool HeartbeatQuery::stop_requested() const {
-  const std::lock_guard lock(mutex_);
-  return ending_;
 }
 
 void HeartbeatQuery::Run() {
   std::optional<Connection> connection;
   const auto beat = [&]() -> absl::Status {
     if (!connection) {
-      ASSIGN_OR_RETURN(connection, Connection::OpenPrimary(settings_.database, *this));
+      ASSIGN_OR_RETURN(connection, Connection::OpenPrimary(settings_.database, clock_));
       RETURN_IF_ERROR(connection->Query("RESET row_security").status());
     }
     return connection->Query(settings_.heartbeat_query, {}, absl::Minutes(1)).status();
   };
   absl::Status reported;
-  for (Sleep(settings_.heartbeat_interval); !stop_requested();
-       Sleep(settings_.heartbeat_interval)) {
+  while (!clock_.WaitForStop(settings_.heartbeat_interval)) {
     const absl::Status status = beat();
     if (!status.ok()) connection.reset();
-    if (!status.ok() && status != reported && !stop_requested())
+    if (!status.ok() && status != reported && !clock_.stop_requested())
       LogWarning("heartbeat.action.query failed: ", status.message());
     reported = status;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
@@ -84,6 +85,10 @@ SlotFigures FiguresOf(const Rows& rows, int row, const ServerSlots& server) {
 const char* NameOf(SlotState state) {
   constexpr const char* kNames[] = {"active", "inactive", "invalid"};
   return kNames[static_cast<int>(state)];
+}
+
+std::string ServerSlots::Describe() const {
+  return absl::StrCat("PostgreSQL ", version, " at ", address, standby ? ", a standby" : "");
 }
 
 const SlotFigures* ServerSlots::Find(absl::string_view name) const {

@@ -147,10 +147,11 @@ absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& tabl
   for (int i = 0; i < live.size(); ++i) {
     relation.replica_identity = live.Text(i, "relreplident")[0];
     if (live.Boolean(i, "generated") && !for_snapshot) continue;
-    relation.columns.push_back({.name = live.Text(i, "attname"),
-                                .type_oid = live.Oid(i, "atttypid"),
-                                .type_modifier = static_cast<int32_t>(live.Integer(i, "atttypmod")),
-                                .in_replica_identity = live.Boolean(i, "in_identity")});
+    relation.columns.push_back(
+        {.name = live.Text(i, "attname"),
+         .in_replica_identity = live.Boolean(i, "in_identity"),
+         .type_oid = live.Oid(i, "atttypid"),
+         .type_modifier = static_cast<int32_t>(live.Integer(i, "atttypmod"))});
   }
   ASSIGN_OR_RETURN(Table assembled, Assemble(connection, relation, live));
   assembled.for_snapshot = for_snapshot;

@@ -23,8 +23,8 @@ absl::Status CheckName(const std::string& name) {
                            "must be a line of text of up to 255 bytes, with no space around it");
 }
 
-absl::StatusOr<Properties> Complete(const std::string& name, const Properties& posted,
-                                    const Properties* stored) {
+absl::StatusOr<Properties> CheckAndRestore(const std::string& name, const Properties& posted,
+                                           const Properties* stored) {
   RETURN_IF_ERROR(CheckName(name));
   ASSIGN_OR_RETURN(Properties config, RestoreSecrets(posted, stored ? *stored : Properties()));
   if (const std::string own = Options(config).String("name", name); own != name) {
@@ -36,8 +36,15 @@ absl::StatusOr<Properties> Complete(const std::string& name, const Properties& p
   return config;
 }
 
+absl::StatusOr<Properties> Complete(const std::string& name, const Properties& posted,
+                                    const Properties* stored) {
+  absl::StatusOr<Properties> config = CheckAndRestore(name, posted, stored);
+  RETURN_IF_ERROR(AsBadRequest(config.status()));
+  return config;
+}
+
 Answer Apply(const Call& call, const std::string& name, Supervisor::Edit edit,
-             Target target = Target::kRunning) {
+             TargetState target = TargetState::kRunning) {
   ASSIGN_OR_RETURN(const bool created, call.supervisor.Put(name, edit, target));
   const HttpRequest lookup = {.path = {"connectors", name}};
   ASSIGN_OR_RETURN(HttpReply reply, GetConnector({call.supervisor, lookup, call.worker_id}));
@@ -54,20 +61,20 @@ absl::StatusOr<JsonValue> ReadBody(const Call& call) {
   absl::StatusOr<JsonValue> body =
       ParseJsonDocument(absl::StripPrefix(call.request.body, "\xEF\xBB\xBF"));
   if (body.ok() && body->kind == JsonValue::Kind::kObject) return body;
-  return absl::InvalidArgumentError(absl::StrCat("The body must be a JSON object in UTF-8",
-                                                 body.ok() ? "" : ": ", body.status().message()));
+  return BadRequest("The body must be a JSON object in UTF-8", body.ok() ? "" : ": ",
+                    body.status().message());
 }
 
 absl::StatusOr<Properties> ReadConfig(const JsonValue& map) {
   if (const JsonValue* inner = map.Find("config");
       inner && inner->kind == JsonValue::Kind::kObject) {
-    return absl::InvalidArgumentError(
-        "Send only what is inside `config` here, or POST the whole to /connectors");
+    return BadRequest("Send only what is inside `config` here, or POST the whole to /connectors");
   }
-  ASSIGN_OR_RETURN(Properties config, FlattenConfig(map));
-  for (const auto& [key, value] : config) {
+  absl::StatusOr<Properties> config = FlattenConfig(map);
+  RETURN_IF_ERROR(AsBadRequest(config.status()));
+  for (const auto& [key, value] : *config) {
     if (key != ValidUtf8(key) || value != ValidUtf8(value))
-      return Options().Invalid(key, "is not UTF-8");
+      return AsBadRequest(Options().Invalid(key, "is not UTF-8"));
   }
   return config;
 }
@@ -76,17 +83,19 @@ Answer CreateConnector(const Call& call) {
   ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
   const JsonValue* map = body.Find("config");
   if (map == nullptr || map->kind != JsonValue::Kind::kObject) {
-    return absl::InvalidArgumentError(
+    return BadRequest(
         R"(The body must be {"name": ..., "config": {...}}. PUT a bare config to /connectors/NAME/config)");
   }
   ASSIGN_OR_RETURN(const Properties posted, ReadConfig(*map));
   const std::string name(absl::StripAsciiWhitespace(body.Text("name")));
   const std::string state = body.Text("initial_state");
-  const std::optional<Target> target = state.empty() ? Target::kRunning : ParseTarget(state);
-  if (!target) return Options().Invalid("initial_state", "must be RUNNING, PAUSED or STOPPED");
+  const std::optional<TargetState> target =
+      state.empty() ? TargetState::kRunning : ParseTargetState(state);
+  if (!target)
+    return AsBadRequest(Options().Invalid("initial_state", "must be RUNNING, PAUSED or STOPPED"));
   const auto edit = [&](const Properties* stored) -> absl::StatusOr<Properties> {
     if (stored == nullptr) return Complete(name, posted, nullptr);
-    return absl::AlreadyExistsError(absl::StrCat("Connector ", name, " already exists"));
+    return Conflict("Connector ", name, " already exists");
   };
   return Apply(call, name, edit, *target);
 }

@@ -10,7 +10,7 @@ namespace walpost {
 namespace {
 
 absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Clock& clock) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, runner.LoadCopy(clock));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, runner.config().LoadCopy(clock));
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(connector->settings, *connector->sink));
   const std::optional<Position>& position = journal.position;
   if (!position || position->retired || position->snapshot_pending || !position->cursor.lsn)
@@ -24,20 +24,18 @@ absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Clock& clock) {
     offset.insert(offset.end(),
                   {{"txId", cursor.last.xid}, {"ts_usec", cursor.last.commit_time_us}});
   const Json partition =
-      Json::Object({{"server", runner.Redact(connector->settings.topic_prefix)}});
+      Json::Object({{"server", runner.config().Redact(connector->settings.topic_prefix)}});
   return Json::Array({Json::Object({{"partition", partition}, {"offset", Json::Object(offset)}})});
 }
 
 absl::StatusOr<StartupState> SurveyIdleSlot(Connector& connector) {
   if (!connector.uses_slot())
-    return absl::InvalidArgumentError(
-        "A connector that polls has no offsets: its table says what is pending");
+    return BadRequest("A connector that polls has no offsets: its table says what is pending");
   RETURN_IF_ERROR(connector.source->Connect());
   ASSIGN_OR_RETURN(StartupState survey, connector.ReadState());
   if (!survey.slot || survey.slot->holder_pid == 0) return survey;
-  return absl::AlreadyExistsError(absl::StrCat("The slot is in use by server process ",
-                                               survey.slot->holder_pid,
-                                               "; stop that client first"));
+  return Conflict("The slot is in use by server process ", survey.slot->holder_pid,
+                  "; stop that client first");
 }
 
 absl::Status StoreAnew(Connector& connector, const StartupState& survey, Position position) {
@@ -59,16 +57,16 @@ absl::Status ForgetOffsets(Connector& connector) {
 absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
   ASSIGN_OR_RETURN(const StartupState survey, SurveyIdleSlot(connector));
   if (const std::optional<Gap> gap = OpenGap(survey); gap && gap->kind != Gap::Kind::kTakeover)
-    return absl::AlreadyExistsError(gap->ToStatus().message());
-  if (!survey.slot) return absl::InvalidArgumentError("There is no slot to read from that offset");
+    return Conflict(gap->ToStatus().message());
+  if (!survey.slot) return BadRequest("There is no slot to read from that offset");
   // The offset that Debezium left behind may trail its slot, with no event in between.
   const Lsn lsn = survey.start == StartupState::Start::kTakeover
                       ? std::max(offset.commit_lsn, survey.slot->confirmed)
                       : offset.commit_lsn;
   if (lsn < survey.slot->confirmed || lsn > survey.server.wal_end) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "`lsn_commit` must be from ", survey.slot->confirmed.value, ", where the slot is, to ",
-        survey.server.wal_end.value, ", where the WAL ends"));
+    return BadRequest("`lsn_commit` must be from ", survey.slot->confirmed.value,
+                      ", where the slot is, to ", survey.server.wal_end.value,
+                      ", where the WAL ends");
   }
   LogWarning("moving the offset of the connector ", connector.settings.name, " to ",
              lsn.ToString());
@@ -83,7 +81,7 @@ absl::Status AlterOffsets(Connector& connector, const JsonValue& entry) {
   const JsonValue* partition = entry.Find("partition");
   const JsonValue* offset = entry.Find("offset");
   if (!partition || !offset || partition->Text("server") != connector.settings.topic_prefix) {
-    return absl::InvalidArgumentError(
+    return BadRequest(
         "Give an `offset`, and a `partition` whose `server` is the connector's topic.prefix");
   }
   if (offset->kind == JsonValue::Kind::kNull) return ForgetOffsets(connector);
@@ -94,7 +92,7 @@ absl::Status AlterOffsets(Connector& connector, const JsonValue& entry) {
   }
   const absl::StatusOr<DebeziumOffset> parsed = ReadDebeziumOffset(lenient);
   if (parsed.ok()) return MoveOffsets(connector, *parsed);
-  return absl::InvalidArgumentError("The offset must have `lsn_commit`, as a number");
+  return BadRequest("The offset must have `lsn_commit`, as a number");
 }
 
 }  // namespace
@@ -102,7 +100,8 @@ absl::Status AlterOffsets(Connector& connector, const JsonValue& entry) {
 Answer GetOffsets(const Call& call) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, call.supervisor.Find(call.subject()));
   const absl::StatusOr<Json> offsets = ReadOffsets(*runner, call.supervisor.clock());
-  if (!offsets.ok()) return absl::InternalError(runner->Redact(offsets.status().message()));
+  if (!offsets.ok())
+    return absl::InternalError(runner->config().Redact(offsets.status().message()));
   return HttpReply::OfJson(Json::Object({{"offsets", *offsets}}));
 }
 
@@ -110,7 +109,7 @@ Answer PatchOffsets(const Call& call) {
   ASSIGN_OR_RETURN(const JsonValue body, ReadBody(call));
   const JsonValue* offsets = body.Find("offsets");
   if (offsets == nullptr || offsets->children.size() != 1)
-    return absl::InvalidArgumentError("`offsets` must be a list of one partition with its offset");
+    return BadRequest("`offsets` must be a list of one partition with its offset");
   RETURN_IF_ERROR(call.supervisor.WhileStopped(call.subject(), [&](Connector& connector) {
     return AlterOffsets(connector, offsets->children.front());
   }));

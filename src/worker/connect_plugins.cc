@@ -48,8 +48,9 @@ absl::Status FindFault(const Call& call, const Properties& posted) {
   const auto runner = call.supervisor.Find(name);
   ASSIGN_OR_RETURN(
       const Properties config,
-      RestoreSecrets(
-          posted, runner.ok() ? (*runner)->sources().posted.value_or(Properties()) : Properties()));
+      RestoreSecrets(posted, runner.ok()
+                                 ? (*runner)->config().sources().posted.value_or(Properties())
+                                 : Properties()));
   return call.supervisor.Validate(name, config);
 }
 
@@ -83,8 +84,7 @@ Answer ListPlugins(const Call& call) {
 
 Answer GetPluginConfig(const Call& call) {
   if (!IsConnectorClass(call.subject()))
-    return absl::NotFoundError(
-        absl::StrCat("walpost lists the keys of ", kConnectorClass, " only"));
+    return NoSuchResource("walpost lists the keys of ", kConnectorClass, " only");
   std::vector<Json> definitions;
   for (const std::string& key : DefinedKeys()) definitions.push_back(DefinitionOf(key));
   return HttpReply::OfJson(Json::Array(definitions));
@@ -95,8 +95,7 @@ Answer ValidateConfig(const Call& call) {
   ASSIGN_OR_RETURN(const Properties posted, ReadConfig(body));
   if (!IsConnectorClass(call.subject()) ||
       !IsConnectorClass(Options(posted).String("connector.class", ""))) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("The path and `connector.class` must both name ", kConnectorClass));
+    return BadRequest("The path and `connector.class` must both name ", kConnectorClass);
   }
   const absl::Status fault = FindFault(call, posted);
   const std::string faulty_key = KeyOfFault(fault.message());

@@ -10,28 +10,28 @@ namespace {
 
 using RunnerPtr = std::shared_ptr<Runner>;
 
-struct Standing {
+struct ConnectStatus {
   std::string connector = "RUNNING";
   std::string task;  // Empty if there is none.
   std::string trace;
 };
 
-Standing StandingOf(const Runner& runner) {
+ConnectStatus ConnectStatusOf(const Runner& runner) {
   const Health health = runner.health();
   std::string trace = health.ready ? "" : absl::StrCat(health.problem, "\n", health.cure);
   switch (health.state) {
-    case State::kStarting:
-    case State::kStandby:
+    case ConnectorState::kStarting:
+    case ConnectorState::kStandby:
       return {.task = "UNASSIGNED"};
-    case State::kPaused:
+    case ConnectorState::kPaused:
       return {"PAUSED", "PAUSED"};
-    case State::kStopped:
+    case ConnectorState::kStopped:
       // Otherwise it has taken its one snapshot, after which Debezium's task runs on too.
-      if (runner.target() == Target::kStopped) return {"STOPPED"};
+      if (runner.target() == TargetState::kStopped) return {"STOPPED"};
       break;
-    case State::kHeld:
-    case State::kFailed:
-    case State::kStuck:
+    case ConnectorState::kHeld:
+    case ConnectorState::kFailed:
+    case ConnectorState::kStuck:
       return {.task = "FAILED", .trace = std::move(trace)};
     default:
       break;
@@ -43,24 +43,24 @@ Json::Members StateMembers(const Call& call, const std::string& state) {
   return {{"state", state}, {"worker_id", call.worker_id}, {"version", WALPOST_VERSION}};
 }
 
-Json TaskStatus(const Call& call, const Standing& standing) {
-  Json::Members members = StateMembers(call, standing.task);
+Json TaskStatus(const Call& call, const ConnectStatus& status) {
+  Json::Members members = StateMembers(call, status.task);
   members.emplace(members.begin(), "id", 0);
-  if (!standing.trace.empty()) members.emplace_back("trace", standing.trace);
+  if (!status.trace.empty()) members.emplace_back("trace", status.trace);
   return Json::Object(members);
 }
 
-Json StatusJson(const Call& call, const Runner& runner, const Standing& standing) {
-  return Json::Object({{"name", runner.name()},
-                       {"connector", Json::Object(StateMembers(call, standing.connector))},
-                       {"tasks", standing.task.empty() ? Json::Array({})
-                                                       : Json::Array({TaskStatus(call, standing)})},
-                       {"type", "source"}});
+Json StatusJson(const Call& call, const Runner& runner, const ConnectStatus& status) {
+  return Json::Object(
+      {{"name", runner.name()},
+       {"connector", Json::Object(StateMembers(call, status.connector))},
+       {"tasks", status.task.empty() ? Json::Array({}) : Json::Array({TaskStatus(call, status)})},
+       {"type", "source"}});
 }
 
 Json::Members ShownConfig(const Runner& runner) {
-  const std::optional<Properties>& posted = runner.sources().posted;
-  Properties config = posted ? MaskSecrets(*posted) : runner.profile()->masked;
+  const std::optional<Properties>& posted = runner.config().sources().posted;
+  Properties config = posted ? MaskSecrets(*posted) : runner.config().summary()->masked;
   config["name"] = runner.name();
   return {config.begin(), config.end()};
 }
@@ -70,7 +70,7 @@ Json TaskId(const Runner& runner) {
 }
 
 Json IfItHasATask(const Runner& runner, const Json& task) {
-  return runner.target() == Target::kStopped ? Json::Array({}) : Json::Array({task});
+  return runner.target() == TargetState::kStopped ? Json::Array({}) : Json::Array({task});
 }
 
 Json ConnectorInfo(const Runner& runner) {
@@ -89,11 +89,11 @@ bool Asks(const Call& call, const std::string& parameter, absl::string_view valu
 absl::StatusOr<RunnerPtr> FindTask(const Call& call) {
   ASSIGN_OR_RETURN(RunnerPtr runner, call.supervisor.Find(call.subject()));
   const std::string& task = call.request.path[3];
-  if (task == "0" && !StandingOf(*runner).task.empty()) return runner;
-  return absl::NotFoundError(absl::StrCat("Unknown task: ", call.subject(), "-", task));
+  if (task == "0" && !ConnectStatusOf(*runner).task.empty()) return runner;
+  return NoSuchResource("Unknown task: ", call.subject(), "-", task);
 }
 
-Answer Steer(const Call& call, Target target, int status) {
+Answer Steer(const Call& call, TargetState target, int status) {
   RETURN_IF_ERROR(call.supervisor.SetTargetState(call.subject(), target));
   return HttpReply{status};
 }
@@ -107,7 +107,7 @@ Answer ListConnectors(const Call& call) {
     names.emplace_back(runner->name());
     Json::Members parts;
     if (Asks(call, "expand", "status"))
-      parts.emplace_back("status", StatusJson(call, *runner, StandingOf(*runner)));
+      parts.emplace_back("status", StatusJson(call, *runner, ConnectStatusOf(*runner)));
     if (Asks(call, "expand", "info")) parts.emplace_back("info", ConnectorInfo(*runner));
     expanded.emplace_back(runner->name(), Json::Object(parts));
   }
@@ -132,7 +132,7 @@ Answer GetConfig(const Call& call) {
 
 Answer GetStatus(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
-  return HttpReply::OfJson(StatusJson(call, *runner, StandingOf(*runner)));
+  return HttpReply::OfJson(StatusJson(call, *runner, ConnectStatusOf(*runner)));
 }
 
 Answer GetTasks(const Call& call) {
@@ -145,27 +145,27 @@ Answer GetTasks(const Call& call) {
 
 Answer GetTaskStatus(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, FindTask(call));
-  return HttpReply::OfJson(TaskStatus(call, StandingOf(*runner)));
+  return HttpReply::OfJson(TaskStatus(call, ConnectStatusOf(*runner)));
 }
 
-Answer PauseConnector(const Call& call) { return Steer(call, Target::kPaused, 202); }
+Answer PauseConnector(const Call& call) { return Steer(call, TargetState::kPaused, 202); }
 
-Answer ResumeConnector(const Call& call) { return Steer(call, Target::kRunning, 202); }
+Answer ResumeConnector(const Call& call) { return Steer(call, TargetState::kRunning, 202); }
 
-Answer StopConnector(const Call& call) { return Steer(call, Target::kStopped, 204); }
+Answer StopConnector(const Call& call) { return Steer(call, TargetState::kStopped, 204); }
 
 Answer RestartConnector(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
   const bool only_failed = Asks(call, "onlyFailed", "true");
   const bool with_tasks = Asks(call, "includeTasks", "true");
-  Standing standing = StandingOf(*runner);
-  if (!only_failed || (with_tasks && standing.task == "FAILED")) {
+  ConnectStatus status = ConnectStatusOf(*runner);
+  if (!only_failed || (with_tasks && status.task == "FAILED")) {
     runner->Restart();
-    if (!only_failed) standing.connector = "RESTARTING";
-    if (!standing.task.empty()) standing.task = "RESTARTING";
+    if (!only_failed) status.connector = "RESTARTING";
+    if (!status.task.empty()) status.task = "RESTARTING";
   }
   if (!only_failed && !with_tasks) return HttpReply{204};
-  return HttpReply::OfJson(StatusJson(call, *runner, standing), 202);
+  return HttpReply::OfJson(StatusJson(call, *runner, status), 202);
 }
 
 Answer RestartTask(const Call& call) {
@@ -178,14 +178,14 @@ Answer RestartTask(const Call& call) {
 Answer GetTopics(const Call& call) {
   const absl::StatusOr<RunnerPtr> runner = call.supervisor.Find(call.subject());
   const std::vector<std::string> topics =
-      runner.ok() ? (*runner)->Topics() : std::vector<std::string>();
+      runner.ok() ? (*runner)->topics().List() : std::vector<std::string>();
   const Json list = Json::Array({topics.begin(), topics.end()});
   return HttpReply::OfJson(Json::Object({{call.subject(), Json::Object({{"topics", list}})}}));
 }
 
 Answer ResetTopics(const Call& call) {
   if (const auto runner = call.supervisor.Find(call.subject()); runner.ok())
-    (*runner)->ResetTopics();
+    (*runner)->topics().Reset();
   return HttpReply{202};
 }
 

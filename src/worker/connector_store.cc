@@ -17,6 +17,7 @@
 #include "walpost/config/connector_file.h"
 #include "walpost/config/document.h"
 #include "walpost/config/text_file.h"
+#include "walpost/http/errors.h"
 
 namespace walpost {
 namespace {
@@ -36,8 +37,8 @@ absl::StatusOr<SavedConnector> ReadSaved(const std::string& path) {
   const JsonValue* config = root.Find("config");
   if (own != nullptr && own->Text("version") != absl::StrCat(kSavedVersion))
     return absl::InvalidArgumentError("a newer walpost wrote it; run that one");
-  const std::optional<Target> target =
-      own != nullptr ? ParseTarget(own->Text("state")) : std::nullopt;
+  const std::optional<TargetState> target =
+      own != nullptr ? ParseTargetState(own->Text("state")) : std::nullopt;
   if (!target || config == nullptr || root.Text("name").empty())
     return absl::InvalidArgumentError("walpost did not save it; register it over the REST API");
   ASSIGN_OR_RETURN(Properties properties, FlattenConfig(*config));
@@ -110,7 +111,7 @@ absl::Status ConnectorStore::Save(const SavedConnector& connector) {
   const std::string text =
       Json::Object({{"walpost", own}, {"name", connector.name}, {"config", config}}).text() + "\n";
   if (text.size() > kMaxConfigBytes)
-    return absl::InvalidArgumentError("the config is larger than the limit of 1 MiB");
+    return BadRequest("the config is larger than the limit of 1 MiB");
   const std::string path = PathOf(connector.name);
   const std::string draft = directory_ + "/draft";
   const int file =

@@ -4,7 +4,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "walpost/worker/connect_api.h"
-#include "walpost/worker/monitoring.h"
+#include "walpost/worker/views.h"
 
 namespace walpost {
 namespace {
@@ -47,10 +47,14 @@ bool Fits(absl::string_view pattern, const std::vector<std::string>& path) {
                        [](auto part, const auto& given) { return part == "*" || part == given; });
 }
 
-int HttpStatusOf(const absl::Status& status) {
-  if (absl::IsNotFound(status)) return 404;
-  if (absl::IsInvalidArgument(status)) return 400;
-  return absl::IsAlreadyExists(status) ? 409 : 500;
+// Empty while the brokers do not answer.
+std::string AskForClusterId(const ConfigSources& sources, const Clock& clock) {
+  const absl::StatusOr<KafkaSettings> kafka = LoadWorkersKafka(sources);
+  if (!kafka.ok() || !kafka->client.contains("bootstrap.servers")) return "";
+  Settings settings;
+  settings.kafka = *kafka;
+  const absl::StatusOr<std::unique_ptr<KafkaSink>> sink = KafkaSink::Create(settings, clock);
+  return sink.ok() ? (*sink)->ClusterId(absl::Milliseconds(500)) : "";
 }
 
 }  // namespace
@@ -96,24 +100,19 @@ HttpReply Routes::ServeApi(const HttpRequest& request) {
     };
     Answer answer = route.endpoint({supervisor_, request, request.host});
     if (answer.ok()) return *std::move(answer);
-    return HttpReply::Error(HttpStatusOf(answer.status()), answer.status().message());
+    return HttpReply::Error(static_cast<int>(HttpErrorOf(answer.status())),
+                            answer.status().message());
   }
   return path_exists ? HttpReply::Error(405, "HTTP 405 Method Not Allowed")
                      : HttpReply::Error(404, "HTTP 404 Not Found");
 }
 
-// Empty while the brokers do not answer. Probes ask for "/" too, so it seldom waits, and briefly.
+// Health probes ask for "/" too, so this seldom waits, and briefly.
 std::string Routes::ClusterId() {
   const std::lock_guard lock(cluster_mutex_);
   const Clock& clock = supervisor_.clock();
   if (!cluster_id_.empty() || clock.Now() < next_cluster_lookup_) return cluster_id_;
-  // The worker's own brokers are those of a connector that says nothing about them.
-  ConfigSources sources = supervisor_.common();
-  sources.posted.emplace();
-  for (const char* key : {"topic.prefix", "database.hostname", "database.user", "database.dbname"})
-    (*sources.posted)[key] = "unused";
-  if (const auto connector = Connector::Load(sources, clock); connector.ok())
-    cluster_id_ = (*connector)->sink->ClusterId(absl::Milliseconds(500));
+  cluster_id_ = AskForClusterId(supervisor_.common(), clock);
   next_cluster_lookup_ = clock.Now() + absl::Seconds(10);
   return cluster_id_;
 }

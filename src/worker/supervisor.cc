@@ -5,7 +5,6 @@
 #include "absl/algorithm/container.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/ops/commands.h"
 
 namespace walpost {
 namespace {
@@ -16,7 +15,7 @@ constexpr absl::Duration kStopPoll = absl::Milliseconds(500);
 // The first look comes late enough not to compete with the connectors' own first connections.
 constexpr absl::Duration kFirstObservation = absl::Milliseconds(200);
 
-bool ShareSlot(const Profile& a, const Profile& b) {
+bool ShareSlot(const ConnectorConfig::Summary& a, const ConnectorConfig::Summary& b) {
   return a.slot && b.slot && a.slot->slot_name == b.slot->slot_name &&
          a.slot->connection.at("host") == b.slot->connection.at("host") &&
          a.slot->connection.at("port") == b.slot->connection.at("port");
@@ -42,11 +41,10 @@ absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
     RETURN_IF_ERROR(runner->Prepare());
     absl::Status conflict = FindConflict(*runner);
     if (const auto twin = runners_.find(runner->name()); twin != runners_.end()) {
-      conflict = absl::AlreadyExistsError(
-          absl::StrCat(ShareSlot(*runner->profile(), *twin->second->profile())
-                           ? "another connector has the same name and slot.name: "
-                           : "another connector has the same name: ",
-                       twin->second->sources().connector_path, "; change one of them"));
+      conflict = Conflict(ShareSlot(*runner->config().summary(), *twin->second->config().summary())
+                              ? "another connector has the same name and slot.name: "
+                              : "another connector has the same name: ",
+                          twin->second->config().sources().connector_path, "; change one of them");
     }
     RETURN_IF_ERROR(Annotate(conflict, path));
     runners_[runner->name()] = runner;
@@ -54,24 +52,24 @@ absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
   return absl::OkStatus();
 }
 
-void Supervisor::Launch(Runner& runner, Target target) {
+void Supervisor::Launch(Runner& runner, TargetState target) {
   runner.Start(target, [this] { ended_.notify_one(); });
 }
 
-int Supervisor::Run() {
+std::vector<absl::Status> Supervisor::Run() {
   if (store_ || runners_.size() > 1) ShowLogConnectors();
   for (const auto& [name, runner] : runners_) Launch(*runner, first_targets_[name]);
   loading_.unlock();
   for (absl::Time next_look = clock_.Now() + kFirstObservation;;) {
     const std::vector<std::shared_ptr<Runner>> runners = All();
     const bool stopping = clock_.stop_requested();
-    int code = kExitSuccess;
+    std::vector<absl::Status> outcomes;
     const auto is_over = [&](const std::shared_ptr<Runner>& runner) {
       const std::optional<absl::Status> outcome = runner->outcome();
-      if (outcome && !store_) code = std::max(code, ExitCodeOf(*outcome));
-      return outcome && (stopping || runner->target() == Target::kRunning);
+      if (outcome && !store_) outcomes.push_back(*outcome);
+      return outcome && (stopping || runner->target() == TargetState::kRunning);
     };
-    if ((stopping || !store_) && absl::c_all_of(runners, is_over)) return code;
+    if ((stopping || !store_) && absl::c_all_of(runners, is_over)) return outcomes;
     if (const absl::Time now = clock_.Now(); now >= next_look) {
       next_look = std::max(next_look + absl::Seconds(1), now);
       for (const std::shared_ptr<Runner>& runner : runners) runner->Observe();
@@ -83,28 +81,28 @@ int Supervisor::Run() {
 }
 
 absl::Status Supervisor::FindConflict(const Runner& candidate) const {
-  const std::shared_ptr<const Profile> own = candidate.profile();
+  const std::shared_ptr<const ConnectorConfig::Summary> own = candidate.config().summary();
   for (const std::shared_ptr<Runner>& runner : All()) {
     if (runner->name() == candidate.name()) continue;
-    const std::shared_ptr<const Profile> other = runner->profile();
+    const std::shared_ptr<const ConnectorConfig::Summary> other = runner->config().summary();
     const char* shared = own->position_topic == other->position_topic ? "topic.prefix and slot.name"
                          : ShareSlot(*own, *other)                    ? "server and slot.name"
                                                                       : nullptr;
     if (shared == nullptr) continue;
-    return absl::AlreadyExistsError(absl::StrCat("another connector has the same ", shared, ": ",
-                                                 runner->name(), "; change one of them"));
+    return Conflict("another connector has the same ", shared, ": ", runner->name(),
+                    "; change one of them");
   }
   return absl::OkStatus();
 }
 
 absl::Status Supervisor::RequireSaved(const Runner* runner) const {
-  if (runner != nullptr && !runner->sources().posted) {
-    return absl::AlreadyExistsError(
-        absl::StrCat("Connector ", runner->name(), " already exists, from the file ",
-                     runner->sources().connector_path, "; edit that, then restart the connector"));
+  if (runner != nullptr && !runner->config().sources().posted) {
+    return Conflict("Connector ", runner->name(), " already exists, from the file ",
+                    runner->config().sources().connector_path,
+                    "; edit that, then restart the connector");
   }
   if (store_) return absl::OkStatus();
-  return absl::AlreadyExistsError(
+  return Conflict(
       "This walpost runs connector files only. Start it with --state-dir DIR to register others");
 }
 
@@ -120,7 +118,7 @@ absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Try(const std::string& name,
     status = Annotate(runner->Probe(), "`database.hostname`");
   }
   if (status.ok()) return runner;
-  return absl::InvalidArgumentError(runner->Redact(status.message()));
+  return BadRequest(runner->config().Redact(status.message()));
 }
 
 absl::Status Supervisor::Validate(const std::string& name, const Properties& config) const {
@@ -135,15 +133,15 @@ std::shared_ptr<Runner> Supervisor::Replace(const std::string& name,
   return runner;
 }
 
-absl::StatusOr<bool> Supervisor::Put(const std::string& name, Edit edit, Target target) {
+absl::StatusOr<bool> Supervisor::Put(const std::string& name, Edit edit, TargetState target) {
   const std::lock_guard changing(changing_);
   const std::shared_ptr<Runner> old = Find(name).value_or(nullptr);
   RETURN_IF_ERROR(RequireSaved(old.get()));
   if (old == nullptr && All().size() >= kMaxConnectors) {
-    return absl::AlreadyExistsError(absl::StrCat("This walpost has its limit of ", kMaxConnectors,
-                                                 " connectors; start another for more"));
+    return Conflict("This walpost has its limit of ", kMaxConnectors,
+                    " connectors; start another for more");
   }
-  const Properties* stored = old ? &*old->sources().posted : nullptr;
+  const Properties* stored = old ? &*old->config().sources().posted : nullptr;
   ASSIGN_OR_RETURN(const Properties config, edit(stored));
   // Tools that put the same config again and again must not interrupt a sound stream.
   if (old && config == *stored && old->health().ready) return false;
@@ -164,7 +162,7 @@ absl::Status Supervisor::Delete(const std::string& name) {
   RETURN_IF_ERROR(store_->Remove(name));
   Replace(name, nullptr);
   runner->Finish(/*for_good=*/true);
-  const std::optional<DatabaseSettings> slot = runner->profile()->slot;
+  const std::optional<DatabaseSettings> slot = runner->config().summary()->slot;
   if (!slot || slot->drop_slot_on_stop) {
     LogInfo("deleted the connector ", name);
   } else {
@@ -175,12 +173,12 @@ absl::Status Supervisor::Delete(const std::string& name) {
   return absl::OkStatus();
 }
 
-absl::Status Supervisor::SetTargetState(const std::string& name, Target target) {
+absl::Status Supervisor::SetTargetState(const std::string& name, TargetState target) {
   const std::lock_guard changing(changing_);
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
-  if (const std::optional<Properties>& config = runner->sources().posted) {
+  if (const std::optional<Properties>& config = runner->config().sources().posted) {
     // A file that could not be read is not written over.
-    if (config->empty()) return absl::AlreadyExistsError(runner->health().problem);
+    if (config->empty()) return Conflict(runner->health().problem);
     RETURN_IF_ERROR(store_->Save({name, target, *config}));
   }
   runner->SetTargetState(target);
@@ -191,24 +189,25 @@ absl::Status Supervisor::WhileStopped(const std::string& name,
                                       absl::FunctionRef<absl::Status(Connector&)> job) {
   const std::lock_guard changing(changing_);
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
-  if (runner->target() != Target::kStopped) {
-    return absl::InvalidArgumentError(
+  if (runner->target() != TargetState::kStopped) {
+    return BadRequest(
         "A connector must be STOPPED before its offsets can be changed; PUT to its /stop first");
   }
   for (const absl::Time deadline = clock_.Now() + absl::Seconds(30); !runner->outcome();) {
-    if (clock_.Now() > deadline) return absl::AlreadyExistsError("The connector is still stopping");
+    if (clock_.Now() > deadline) return Conflict("The connector is still stopping");
     clock_.Sleep(absl::Milliseconds(20));
   }
-  const absl::StatusOr<std::unique_ptr<Connector>> connector = runner->LoadCopy(clock_);
-  const absl::Status status = connector.ok() ? job(**connector) : connector.status();
-  return {status.code(), runner->Redact(status.message())};
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = runner->config().LoadCopy(clock_);
+  const absl::Status status = connector.ok() ? job(**connector) : AsBadRequest(connector.status());
+  if (status.ok()) return status;
+  return MakeHttpError(HttpErrorOf(status), runner->config().Redact(status.message()));
 }
 
 absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Find(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = runners_.find(name);
   if (found != runners_.end()) return found->second;
-  return absl::NotFoundError(absl::StrCat("Connector ", name, " not found"));
+  return NoSuchResource("Connector ", name, " not found");
 }
 
 std::vector<std::shared_ptr<Runner>> Supervisor::All() const {

@@ -11,15 +11,16 @@
 #include "absl/strings/string_view.h"
 #include "walpost/http/server.h"
 
-namespace prometheus {
-struct MetricFamily;
-}  // namespace prometheus
-
 namespace walpost {
 
 class Exposition {
  public:
   using Labels = std::map<std::string, std::string>;  // Values may be any bytes.
+
+  static Labels With(Labels labels, const std::string& name, const std::string& value) {
+    labels[name] = value;
+    return labels;
+  }
 
   Exposition();
   ~Exposition();
@@ -30,8 +31,6 @@ class Exposition {
   // `counts` are not cumulative, and one more than `bounds`.
   void Histogram(absl::string_view name, absl::string_view help, const Labels& labels,
                  std::span<const double> bounds, std::span<const int64_t> counts, double sum);
-  // Whole families, whose names are new.
-  void Add(std::vector<prometheus::MetricFamily> families);
   // The usual process_* metrics, and walpost_build_info.
   void AddProcess();
 

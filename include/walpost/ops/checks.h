@@ -1,4 +1,4 @@
-// The parts of `walpost check`. None of them changes anything.
+// `walpost check` and its parts. None of them changes anything.
 #pragma once
 
 #include <vector>
@@ -9,6 +9,9 @@
 #include "walpost/postgres/newest_rows.h"
 
 namespace walpost {
+
+// For a connector that was loaded offline, only what its config shows.
+Report Check(Connector& connector);
 
 // What the database showed, for the checks that follow.
 struct DatabaseSample {

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "walpost/base/clock.h"
-#include "walpost/config/load.h"
+#include "walpost/ops/connector.h"
+#include "walpost/outbox/prune.h"
+#include "walpost/outbox/replay.h"
+#include "walpost/outbox/verify.h"
 
 namespace walpost {
 
@@ -15,7 +17,6 @@ struct VerifyArguments {
   std::string until;
   int64_t most_listed = 100;
   bool repair = false;
-  bool json = false;
 };
 
 struct ReplayArguments {
@@ -29,20 +30,35 @@ struct ReplayArguments {
   std::string topic;
   int64_t rate = 1000;
   bool yes = false;
-  bool json = false;
 };
 
 struct PruneArguments {
   std::string older_than;
   int64_t batch_rows = 1000;
   bool yes = false;
-  bool json = false;
 };
 
-int VerifyCommand(const ConfigSources& sources, const VerifyArguments& arguments,
-                  const Clock& clock);
-int ReplayCommand(const ConfigSources& sources, const ReplayArguments& arguments,
-                  const Clock& clock);
-int PruneCommand(const ConfigSources& sources, const PruneArguments& arguments, const Clock& clock);
+struct VerifyOutcome {
+  VerifyRequest request;
+  Verification found;
+};
+
+struct ReplayOutcome {
+  ReplayReport report;
+  bool acted = false;
+  bool ok = false;  // All that was asked for was sent, or would be.
+};
+
+struct PruneOutcome {
+  PruneRequest request;
+  PruneReport report;
+};
+
+absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArguments& arguments,
+                                        const ProgressListener& progress);
+absl::StatusOr<ReplayOutcome> RunReplay(Connector& connector, const ReplayArguments& arguments,
+                                        const ProgressListener& progress);
+absl::StatusOr<PruneOutcome> RunPrune(Connector& connector, const PruneArguments& arguments,
+                                      const ProgressListener& progress);
 
 }  // namespace walpost

@@ -4,7 +4,7 @@
 #include "absl/status/statusor.h"
 #include "walpost/ops/connector.h"
 #include "walpost/ops/report.h"
-#include "walpost/ops/slot_commands.h"
+#include "walpost/outbox/poller.h"
 
 namespace walpost {
 
@@ -13,6 +13,8 @@ absl::Status CheckPolledTables(Connector& connector, Report& report);
 // The error for the event that polling is held at, if there is one.
 absl::Status CheckPollingIsNotHeld(Connector& connector);
 
-absl::StatusOr<Sighting> SightPolling(Connector& connector);
+// Zero if there is no pending row, or the table does not say.
+absl::Duration OldestPendingAge(const PolledTableState& table, int64_t now_us);
+std::string DescribePending(const PolledTableState& table, int64_t now_us);
 
 }  // namespace walpost

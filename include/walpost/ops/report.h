@@ -28,7 +28,11 @@ class Report {
  public:
   enum class Level { kPass, kNote, kWarn, kFail };
 
-  explicit Report(bool shows_payload) : shows_payload_(shows_payload) {}
+  struct Finding {
+    Level level;
+    std::string subject;
+    std::string message;
+  };
 
   void Add(Level level, absl::string_view subject, absl::string_view message);
   // Whether `status` is OK. If not, it is added as a failure.
@@ -38,17 +42,11 @@ class Report {
   void SetConfig(Properties config) { config_ = std::move(config); }
   bool has_failures() const;
 
-  std::string ToText() const;
-  std::string ToJson() const;
+  const std::vector<Finding>& findings() const { return findings_; }
+  const std::vector<Preview>& previews() const { return previews_; }
+  const Properties& config() const { return config_; }
 
  private:
-  struct Finding {
-    Level level;
-    std::string subject;
-    std::string message;
-  };
-
-  bool shows_payload_;
   std::vector<Finding> findings_;
   std::vector<Preview> previews_;
   Properties config_;

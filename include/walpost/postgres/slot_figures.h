@@ -47,6 +47,8 @@ struct SlotFigures {
 
 struct ServerSlots {
   const SlotFigures* Find(absl::string_view name) const;
+  // Such as "PostgreSQL 17.2 at db:5432, a standby".
+  std::string Describe() const;
 
   std::string address;
   std::string version;

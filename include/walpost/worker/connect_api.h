@@ -20,7 +20,7 @@ struct Call {
   const std::string& worker_id;
 };
 
-// An error's code decides the status: see Supervisor.
+// An error is a 500, unless http/errors.h gave it another status.
 using Answer = absl::StatusOr<HttpReply>;
 using Endpoint = Answer(const Call& call);
 

@@ -9,13 +9,13 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/config/options.h"
-#include "walpost/worker/health.h"
+#include "walpost/monitor/health.h"
 
 namespace walpost {
 
 struct SavedConnector {
   std::string name;
-  Target target = Target::kRunning;
+  TargetState target = TargetState::kRunning;
   Properties config;
   absl::Status fault;  // Why its file cannot be read.
 };

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "walpost/http/errors.h"
 #include "walpost/worker/connector_store.h"
 #include "walpost/worker/runner.h"
 
@@ -15,7 +16,7 @@ namespace walpost {
 // The connectors of one process. Any thread may call. Changes happen one at a time, and never keep
 // a reader or a relay waiting.
 //
-// NotFound means an unknown connector, InvalidArgument a bad config, and AlreadyExists a conflict.
+// An error that is the caller's to fix is typed with http/errors.h.
 class Supervisor {
  public:
   // Makes a connector's next config from its present one, which is null if there is none.
@@ -29,13 +30,14 @@ class Supervisor {
   // Takes in the files, whose faults are errors, and the saved connectors, whose faults show as
   // their state. Nothing runs yet.
   absl::Status Load(const std::vector<std::string>& paths);
-  // Runs them until a stop is requested or, with no store, all have ended. Returns the exit code.
-  int Run();
+  // Runs them until a stop is requested or, with no store, all have ended. Without a store, it
+  // returns how each has ended.
+  std::vector<absl::Status> Run();
 
   // Creates or replaces a connector, and says whether it is new. Only a new one takes `target`.
-  absl::StatusOr<bool> Put(const std::string& name, Edit edit, Target target);
+  absl::StatusOr<bool> Put(const std::string& name, Edit edit, TargetState target);
   absl::Status Delete(const std::string& name);
-  absl::Status SetTargetState(const std::string& name, Target target);
+  absl::Status SetTargetState(const std::string& name, TargetState target);
   // Runs `job` while nothing can start the connector, which must be stopped.
   absl::Status WhileStopped(const std::string& name,
                             absl::FunctionRef<absl::Status(Connector&)> job);
@@ -52,13 +54,13 @@ class Supervisor {
                                               std::string path) const;
   absl::Status FindConflict(const Runner& candidate) const;
   absl::Status RequireSaved(const Runner* runner) const;
-  void Launch(Runner& runner, Target target);
+  void Launch(Runner& runner, TargetState target);
   std::shared_ptr<Runner> Replace(const std::string& name, std::shared_ptr<Runner> runner);
 
   const ConfigSources common_;
   const std::unique_ptr<ConnectorStore> store_;
   const Clock& clock_;
-  std::map<std::string, Target> first_targets_;
+  std::map<std::string, TargetState> first_targets_;
   std::mutex changing_;
   // Held from the start until Run(), so that no change comes before the first connectors.
   std::unique_lock<std::mutex> loading_{changing_};

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "walpost/config/settings.h"
+#include "walpost/monitor/slot_watcher.h"
+
+namespace walpost {
+
+// Watches how far one connector is behind, from outside its relay, and keeps the last minutes of
+// that. One thread calls Observe(); any thread may read.
+class LagMonitor {
+ public:
+  struct Sample {
+    int64_t time_us = 0;
+    int64_t events = 0;  // Published so far.
+    std::optional<int64_t> lag_bytes;
+  };
+
+  explicit LagMonitor(const Clock& clock) : clock_(clock) {}
+
+  // Once a second. `database` is unset for a connector that has no slot.
+  void Observe(const std::optional<DatabaseSettings>& database, int64_t events, bool ready);
+
+  // Nothing if there is no slot, or before the first Observe().
+  std::optional<absl::StatusOr<ServerSlots>> ReadSlot() const;
+  std::vector<Sample> History(int64_t after_us) const;
+  // Since when the connector has been unready with its slot behind. Zero if it is not.
+  int64_t blocked_since_us() const;
+
+ private:
+  void Watch(const std::optional<DatabaseSettings>& database);
+
+  const Clock& clock_;
+  std::optional<DatabaseSettings> watched_;
+
+  mutable std::mutex mutex_;
+  std::unique_ptr<SlotWatcher> watcher_;
+  std::deque<Sample> history_;
+  int64_t blocked_since_us_ = 0;
+};
+
+}  // namespace walpost

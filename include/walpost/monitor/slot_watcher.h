@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "walpost/base/stoppable_clock.h"
+#include "walpost/postgres/slot_figures.h"
+
+namespace walpost {
+
+// Reads slot figures on a thread and a connection of its own, so that they stay true whatever holds
+// up a relay, and a scrape never waits for the database.
+class SlotWatcher {
+ public:
+  // Must open the connection with the clock that it is given.
+  using Opener = std::function<absl::StatusOr<Connection>(const Clock&)>;
+
+  // Watches the slot `name`, or all if that is empty.
+  SlotWatcher(Opener open, std::string name, absl::Duration period, const Clock& clock);
+  ~SlotWatcher();
+
+  // The newest reading, or why it failed. Any thread may call.
+  absl::StatusOr<ServerSlots> Latest() const;
+
+ private:
+  void Watch(const Opener& open, const std::string& name, absl::Duration period);
+
+  StoppableClock clock_;
+  mutable std::mutex mutex_;
+  absl::StatusOr<ServerSlots> latest_ = absl::UnavailableError("not connected to PostgreSQL yet");
+  std::thread thread_;
+};
+
+}  // namespace walpost

@@ -1,0 +1,146 @@
+#include "walpost/cli/commands.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <functional>
+#include <iostream>
+
+#include "absl/strings/ascii.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/cli/progress_bar.h"
+#include "walpost/cli/render.h"
+#include "walpost/ops/checks.h"
+#include "walpost/postgres/dsn.h"
+
+namespace walpost {
+namespace {
+
+using Result = absl::StatusOr<Rendering>;
+
+// Loads the connector, and prints what `work` makes of it.
+int PrintFor(const ConfigSources& sources, const Clock& clock, Format format,
+             absl::FunctionRef<Result(Connector&)> work) {
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
+  return connector.ok() ? Print(work(**connector), format) : ExitForConfig(connector.status());
+}
+
+int PrintWithProgress(const ConfigSources& sources, const Clock& clock, Format format, auto run,
+                      const auto& arguments) {
+  return PrintFor(sources, clock, format, [&](Connector& connector) -> Result {
+    ProgressBar bar(clock);
+    ASSIGN_OR_RETURN(const auto outcome, run(connector, arguments, std::ref(bar)));
+    return Render(outcome);
+  });
+}
+
+bool AskToRetire(const std::string& name, const Clock& clock) {
+  PrintNow(absl::StrCat("\nThis cannot be undone. To go on, type the connector's name (",
+                        Printable(name), "): "));
+  // A blocking read would be restarted after Ctrl-C.
+  pollfd input = {STDIN_FILENO, POLLIN, 0};
+  while (poll(&input, 1, /*timeout=*/100) <= 0) {
+    if (clock.stop_requested()) break;
+  }
+  std::string answer;
+  const bool answered = !clock.stop_requested() && std::getline(std::cin, answer);
+  if (!answered || isatty(STDIN_FILENO) == 0) PrintNow("\n");
+  return answered && absl::StripAsciiWhitespace(answer) == name && !clock.stop_requested();
+}
+
+}  // namespace
+
+int RunCommand(const RunOptions& options, const ConfigSources& common, const Clock& clock) {
+  if (options.log_format == "json") UseJsonLog();
+  const absl::StatusOr<std::vector<absl::Status>> outcomes = RunWorker(options, common, clock);
+  if (!outcomes.ok()) return ExitFor(outcomes.status());
+  int code = kExitSuccess;
+  for (const absl::Status& outcome : *outcomes) code = std::max(code, ExitCodeOf(outcome));
+  return code;
+}
+
+int CheckCommand(const ConfigSources& sources, Format format, bool show_payload,
+                 const Clock& clock) {
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
+  if (connector.ok()) return Print(Render(Check(**connector), show_payload), format);
+  if (format == Format::kText) return ExitForConfig(connector.status());
+  Report report;
+  report.Passes("config", connector.status());
+  Print(Render(report, show_payload), format);
+  return kExitBadUsage;
+}
+
+int StatusCommand(const ConfigSources& sources, const WatchOptions& options, const Clock& clock) {
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
+  if (!connector.ok()) return ExitForConfig(connector.status());
+  SlotHistory history;
+  return Watch(options, clock, [&]() -> Result {
+    ASSIGN_OR_RETURN(const StatusReport report, ReadStatus(**connector));
+    const std::vector<SlotForecast> slots = history.Add(report.server_read_at, report.server);
+    return Render(report, slots.empty() ? std::nullopt : std::optional(AssessSlot(slots[0], {})));
+  });
+}
+
+int SlotsCommand(const SlotsOptions& options, const Clock& clock) {
+  const absl::StatusOr<Properties> keywords = ParseDsn(options.dsn);
+  if (!keywords.ok()) return ExitForConfig(keywords.status());
+  if (!options.listen.empty())
+    return ExitFor(
+        ExportSlots(*keywords, options.slot, options.listen, options.watch.interval, clock));
+  SlotReporter reporter(*keywords, options.slot, options.limits, clock);
+  return Watch(options.watch, clock, [&]() -> Result {
+    ASSIGN_OR_RETURN(const SlotsReport report, reporter.Next());
+    return Render(report);
+  });
+}
+
+int SkipCommand(const ConfigSources& sources, const std::string& id, const Clock& clock) {
+  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
+    ASSIGN_OR_RETURN(const HeldEvent held, Skip(connector.settings, *connector.sink, id));
+    return RenderSkipped(held, connector.settings.dead_letters.topic);
+  });
+}
+
+int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Clock& clock) {
+  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
+    if (!remedy) {
+      ASSIGN_OR_RETURN(const RecoveryChoices choices, ListRecoveryChoices(connector));
+      return Render(choices);
+    }
+    ASSIGN_OR_RETURN(const Position position, ApplyRemedy(connector, *remedy));
+    return RenderRecovered(position);
+  });
+}
+
+int DropCommand(const ConfigSources& sources, bool confirmed, const Clock& clock) {
+  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
+    ASSIGN_OR_RETURN(Retirement plan, PlanRetirement(connector));
+    if (plan.empty()) return Render(plan);
+    Print(Render(plan));
+    if (!confirmed) {
+      if (!AskToRetire(connector.settings.name, clock))
+        return absl::AbortedError("not confirmed, so nothing was changed. In a script, pass --yes");
+      ASSIGN_OR_RETURN(plan, RenewRetirement(connector, plan));
+    }
+    RETURN_IF_ERROR(Retire(connector, plan));
+    return RenderRetired(connector.settings.name);
+  });
+}
+
+int VerifyCommand(const ConfigSources& sources, const VerifyArguments& arguments, Format format,
+                  const Clock& clock) {
+  return PrintWithProgress(sources, clock, format, RunVerify, arguments);
+}
+
+int ReplayCommand(const ConfigSources& sources, const ReplayArguments& arguments, Format format,
+                  const Clock& clock) {
+  return PrintWithProgress(sources, clock, format, RunReplay, arguments);
+}
+
+int PruneCommand(const ConfigSources& sources, const PruneArguments& arguments, Format format,
+                 const Clock& clock) {
+  return PrintWithProgress(sources, clock, format, RunPrune, arguments);
+}
+
+}  // namespace walpost

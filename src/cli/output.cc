@@ -1,0 +1,40 @@
+#include "walpost/cli/output.h"
+
+#include <cstdio>
+
+#include "walpost/base/fault.h"
+#include "walpost/base/log.h"
+#include "walpost/monitor/health.h"
+
+namespace walpost {
+
+bool PrintNow(const std::string& text) {
+  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
+}
+
+int Print(const absl::StatusOr<Rendering>& result, Format format) {
+  if (!result.ok()) return ExitFor(result.status());
+  const Json& json = result->json;
+  const bool printed = PrintNow(
+      format == Format::kText ? result->text
+                              : (result->indents_json ? json.Indented() : json.text()) + "\n");
+  return printed && !result->finding ? kExitSuccess : kExitFailure;
+}
+
+int ExitCodeOf(const absl::Status& status) {
+  if (status.ok()) return kExitSuccess;
+  if (absl::IsInvalidArgument(status)) return kExitBadUsage;
+  return Classify(status) == Fault::kGap ? kExitProtectingData : kExitFailure;
+}
+
+int ExitFor(const absl::Status& status) {
+  if (!status.ok()) LogError(DescribeFailure(status));
+  return ExitCodeOf(status);
+}
+
+int ExitForConfig(const absl::Status& status) {
+  Log(LogLevel::kError, status.message());
+  return kExitBadUsage;
+}
+
+}  // namespace walpost

@@ -1,0 +1,197 @@
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "walpost/base/log.h"
+#include "walpost/cli/render.h"
+
+namespace walpost {
+namespace {
+
+constexpr std::array<const char*, kFates> kFateMeanings = {
+    "the relay has passed them, and they are not on their topic",
+    "a record with the id has another key, value or headers",
+    "on their topic more than once, which at-least-once allows",
+    "on the dead-letter topic instead",
+    "the relay has yet to send them",
+    "Kafka's retention has removed the records of their time",
+    "Kafka's compaction keeps only a later record of their key",
+    "the config makes no record of them",
+    "on their topic once, unchanged"};
+
+std::string Counted(int64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string FateLabel(Fate fate) {
+  return fate == Fate::kInFlight ? "in flight" : absl::StrReplaceAll(NameOf(fate), {{"_", "-"}});
+}
+
+Json TimeJson(std::optional<int64_t> time_us) {
+  return time_us ? Json(FormatUtc(*time_us)) : Json();
+}
+Json TextsJson(const std::vector<std::string>& texts) {
+  return Json::Array({texts.begin(), texts.end()});
+}
+
+Json FatesJson(const FateCounts& fates) {
+  Json::Members members;
+  for (size_t i = 0; i < kFates; ++i)
+    members.emplace_back(NameOf(static_cast<Fate>(i)), fates.counts[i]);
+  return Json::Object(members);
+}
+
+void AppendFates(const FateCounts& fates, std::string& text) {
+  for (size_t i = kFates; i-- > 0;) {
+    if (fates.counts[i] == 0) continue;
+    absl::StrAppendFormat(&text, "%10d  %-13s  %s\n", fates.counts[i],
+                          FateLabel(static_cast<Fate>(i)), kFateMeanings[i]);
+  }
+}
+
+void AppendNotes(const std::vector<std::string>& notes, std::string& text) {
+  for (const std::string& note : notes)
+    absl::StrAppendFormat(&text, "Note: %s.\n", Printable(note));
+}
+
+void AppendVerification(const Verification& found, const VerifyRequest& request,
+                        std::string& text) {
+  const FateCounts& fates = found.result.fates;
+  const TimeRange& range = request.range;
+  absl::StrAppendFormat(&text, "Compared %s%s%s with %s on %s.\n", Counted(fates.total(), "row"),
+                        range.since_us ? " since " + FormatUtc(*range.since_us) : "",
+                        range.until_us ? " until " + FormatUtc(*range.until_us) : "",
+                        Counted(found.result.records, "record"),
+                        Counted(found.result.topics, "topic"));
+  AppendFates(fates, text);
+  if (!found.events.empty()) absl::StrAppendFormat(&text, "\n");
+  for (const Verification::Event& event : found.events) {
+    absl::StrAppendFormat(&text, "%-13s  %s  %s  %s\n", FateLabel(event.fate), Printable(event.id),
+                          event.time_us ? FormatUtc(*event.time_us) : "-",
+                          event.topic.empty() ? "(a bad event)" : event.topic);
+  }
+  const int64_t unlisted = fates[Fate::kMissing] + fates[Fate::kAltered] +
+                           fates[Fate::kDuplicated] + fates[Fate::kDeadLettered] -
+                           std::ssize(found.events);
+  if (unlisted > 0)
+    absl::StrAppendFormat(&text, "and %d more; raise --list to see them\n", unlisted);
+  AppendNotes(found.result.notes, text);
+  if (fates[Fate::kMissing] > 0 && request.repair) {
+    absl::StrAppendFormat(&text, "Resent %d of %s.\n", found.repaired,
+                          Counted(fates[Fate::kMissing], "missing event"));
+  } else if (fates[Fate::kMissing] > 0) {
+    absl::StrAppendFormat(&text, "To resend the missing events, run this again with --repair.\n");
+  } else if (found.ok()) {
+    absl::StrAppendFormat(&text, "Nothing is missing or altered.\n");
+  }
+}
+
+Json VerificationJson(const Verification& found, const TimeRange& range) {
+  std::vector<Json> events;
+  events.reserve(found.events.size());
+  for (const Verification::Event& event : found.events) {
+    events.push_back(Json::Object({{"state", NameOf(event.fate)},
+                                   {"id", event.id},
+                                   {"table", event.table},
+                                   {"topic", event.topic.empty() ? Json() : Json(event.topic)},
+                                   {"time", TimeJson(event.time_us)}}));
+  }
+  return Json::Object({{"ok", found.ok()},
+                       {"since", TimeJson(range.since_us)},
+                       {"until", TimeJson(range.until_us)},
+                       {"rows", found.result.fates.total()},
+                       {"counts", FatesJson(found.result.fates)},
+                       {"repaired", found.repaired},
+                       {"events", Json::Array(events)},
+                       {"notes", TextsJson(found.result.notes)}});
+}
+
+void AppendReplay(const ReplayReport& report, bool acted, std::string& text) {
+  for (const ReplayReport::Sample& sample : report.samples) {
+    absl::StrAppendFormat(
+        &text, "%s  %s\n", Printable(sample.id),
+        sample.fault.empty() ? sample.topic : Printable("cannot be sent: " + sample.fault));
+  }
+  if (const int64_t more = report.chosen - std::ssize(report.samples); more > 0)
+    absl::StrAppendFormat(&text, "and %d more\n", more);
+  for (const auto& [topic, count] : report.topics)
+    absl::StrAppendFormat(&text, "%10d  for %s\n", count, topic);
+  for (const std::string& id : report.unknown_ids)
+    absl::StrAppendFormat(&text, "No event of this choice has the id %s.\n", Printable(id));
+  if (report.in_flight > 0) {
+    absl::StrAppendFormat(&text, "Left out %s that the relay has yet to send.\n",
+                          Counted(report.in_flight, "event"));
+  }
+  if (acted) {
+    absl::StrAppendFormat(&text, "Sent %d of %s.\n", report.sent, Counted(report.chosen, "event"));
+  } else {
+    absl::StrAppendFormat(&text, "Would send %d of %s. Nothing was sent; to send, add --yes.\n",
+                          report.chosen - report.bad, Counted(report.chosen, "event"));
+  }
+}
+
+Json ReplayJson(const ReplayReport& report, bool ok, bool acted) {
+  Json::Members topics(report.topics.begin(), report.topics.end());
+  std::vector<Json> samples;
+  samples.reserve(report.samples.size());
+  for (const ReplayReport::Sample& sample : report.samples) {
+    const bool bad = !sample.fault.empty();
+    samples.push_back(Json::Object(
+        {{"id", sample.id}, {bad ? "error" : "topic", bad ? sample.fault : sample.topic}}));
+  }
+  return Json::Object({{"ok", ok},
+                       {"dry_run", !acted},
+                       {"chosen", report.chosen},
+                       {"sent", report.sent},
+                       {"bad", report.bad},
+                       {"in_flight", report.in_flight},
+                       {"topics", Json::Object(topics)},
+                       {"samples", Json::Array(samples)},
+                       {"unknown_ids", TextsJson(report.unknown_ids)}});
+}
+
+void AppendPrune(const PruneReport& report, const PruneRequest& request, std::string& text) {
+  for (const std::string& partition : report.dropped_partitions)
+    absl::StrAppendFormat(&text, "%s the partition %s.\n", request.act ? "Dropped" : "Would drop",
+                          Printable(partition));
+  absl::StrAppendFormat(&text, "%s %s from before %s.\n", request.act ? "Removed" : "Would remove",
+                        Counted(report.removed_rows, "row"), FormatUtc(request.before_us));
+  if (report.kept.total() > 0) {
+    absl::StrAppendFormat(&text, "%s %s of that age that Kafka has not confirmed:\n",
+                          request.act ? "Kept" : "Would keep", Counted(report.kept.total(), "row"));
+    AppendFates(report.kept, text);
+  }
+  AppendNotes(report.notes, text);
+  if (!request.act) absl::StrAppendFormat(&text, "Nothing was changed; to act, add --yes.\n");
+}
+
+}  // namespace
+
+Rendering Render(const VerifyOutcome& outcome) {
+  Rendering rendering = {.json = VerificationJson(outcome.found, outcome.request.range),
+                         .finding = !outcome.found.ok()};
+  AppendVerification(outcome.found, outcome.request, rendering.text);
+  return rendering;
+}
+
+Rendering Render(const ReplayOutcome& outcome) {
+  Rendering rendering = {.json = ReplayJson(outcome.report, outcome.ok, outcome.acted),
+                         .finding = !outcome.ok};
+  AppendReplay(outcome.report, outcome.acted, rendering.text);
+  return rendering;
+}
+
+Rendering Render(const PruneOutcome& outcome) {
+  const auto& [request, report] = outcome;
+  Rendering rendering = {
+      .json = Json::Object({{"dry_run", !request.act},
+                            {"before", FormatUtc(request.before_us)},
+                            {"removed_rows", report.removed_rows},
+                            {"dropped_partitions", TextsJson(report.dropped_partitions)},
+                            {"kept_rows", report.kept.total()},
+                            {"kept", FatesJson(report.kept)},
+                            {"notes", TextsJson(report.notes)}})};
+  AppendPrune(report, request, rendering.text);
+  return rendering;
+}
+
+}  // namespace walpost

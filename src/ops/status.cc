@@ -1,0 +1,103 @@
+#include "walpost/ops/status.h"
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/status.h"
+#include "walpost/postgres/failover_check.h"
+
+namespace walpost {
+namespace {
+
+StatusReport::Summary Summarize(const absl::StatusOr<StartupState>& survey,
+                                const Settings& settings) {
+  if (!survey.ok()) return {ConnectorState::kUnknown, std::string(survey.status().message())};
+  const std::optional<Position>& stored = survey->journal.position;
+  if (settings.snapshot.mode == SnapshotMode::kInitialOnly && stored && !stored->retired) {
+    if (stored->snapshot_pending)
+      return {ConnectorState::kSnapshot, "the snapshot is not finished", true};
+    return {ConnectorState::kFinished, "the snapshot was taken, and snapshot.mode is initial_only",
+            true};
+  }
+  const bool in_use = survey->slot && survey->slot->holder_pid != 0;
+  const std::optional<Gap> gap = OpenGap(*survey);
+  if (gap && gap->kind != Gap::Kind::kTakeover)
+    return {ConnectorState::kGap, std::string(gap->ToStatus().message())};
+  if (const std::optional<HeldEvent> held = FindHeldEvent(survey->journal)) {
+    return {ConnectorState::kHeld,
+            absl::StrCat("at event ", held->id, ": ", held->cause,
+                         ". Fix the cause, or pass the event with `walpost skip`")};
+  }
+  if (!stored || stored->retired) {
+    if (survey->slot) {
+      return {ConnectorState::kForeign,
+              "the slot exists, but walpost has not taken it over. See `walpost check`", in_use};
+    }
+    if (stored && stored->polled) return {ConnectorState::kNew, "so far it has only polled", true};
+    if (stored) return {ConnectorState::kDropped, "the next `walpost run` starts afresh", true};
+    return {ConnectorState::kNew, "it has never run", true};
+  }
+  if (!in_use)
+    return {ConnectorState::kStopped, "no relay has the slot, so WAL piles up until one starts"};
+  if (stored->snapshot_pending)
+    return {ConnectorState::kSnapshot, "the tables' rows go before the stream", true};
+  return {ConnectorState::kStreaming, "", true};
+}
+
+absl::Status ReadSlotStatus(Connector& connector, StatusReport& report) {
+  const DatabaseSettings& database = connector.settings.database;
+  if (!connector.source->Sql().ok()) RETURN_IF_ERROR(connector.source->Connect());
+  ASSIGN_OR_RETURN(Connection * sql, connector.source->Sql());
+  const absl::StatusOr<StartupState> survey = connector.ReadState();
+  report.summary = Summarize(survey, connector.settings);
+  report.database = database.name;
+  report.slot_name = database.slot_name;
+  ASSIGN_OR_RETURN(report.server, ReadSlots(*sql, database.slot_name));
+  report.server_read_at = connector.clock.Now();
+  RETURN_IF_ERROR(DateInactiveSlots(*sql, report.server).status());
+  if (!survey.ok()) return absl::OkStatus();
+
+  if (const std::optional<HeldEvent> held = FindHeldEvent(survey->journal))
+    report.held_event = held->id;
+  const std::optional<Position>& stored = survey->journal.position;
+  if (stored && !stored->retired && stored->cursor.lsn) report.position = stored;
+  if (!survey->slot) return absl::OkStatus();
+  ASSIGN_OR_RETURN(FailoverReadiness failover,
+                   CheckFailover(*sql, database, survey->slot, connector.clock));
+  if (failover.expected) report.failover_risks = std::move(failover.risks);
+  return absl::OkStatus();
+}
+
+absl::Status ReadPollingStatus(Connector& connector, StatusReport& report) {
+  ASSIGN_OR_RETURN(std::vector<PolledTableState> tables, SurveyPolling(connector.parts()));
+  report.summary = {ConnectorState::kPolling, "", true};
+  for (const PolledTableState& table : tables) {
+    RETURN_IF_ERROR(table.fault);
+    if (table.poller_pid == 0)
+      report.summary = {ConnectorState::kStopped, "no relay polls " + table.name};
+  }
+  report.polled_tables = std::move(tables);
+  const absl::StatusOr<Journal> journal = ReadJournal(connector.settings, *connector.sink);
+  if (!journal.ok()) {
+    report.summary = {ConnectorState::kUnknown, std::string(journal.status().message())};
+  } else if (const std::optional<HeldEvent> held = FindHeldEvent(*journal)) {
+    report.summary = {ConnectorState::kHeld,
+                      absl::StrCat("at event ", held->id, ": ", held->cause)};
+    report.held_event = held->id;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<StatusReport> ReadStatus(Connector& connector) {
+  StatusReport report = {.connector = connector.settings.name};
+  const absl::Status status = connector.uses_slot() ? ReadSlotStatus(connector, report)
+                                                    : ReadPollingStatus(connector, report);
+  if (!status.ok()) {
+    connector.source->Disconnect();
+    return status;
+  }
+  report.now_us = connector.clock.WallTimeUs();
+  return report;
+}
+
+}  // namespace walpost

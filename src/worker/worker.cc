@@ -1,0 +1,103 @@
+#include "walpost/worker/worker.h"
+
+#include <cstdlib>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/config/java_properties.h"
+#include "walpost/config/text_file.h"
+#include "walpost/worker/routes.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kShortestToken = 16;
+
+std::string Variable(const char* name) {
+  return std::string(absl::NullSafeStringView(std::getenv(name)));
+}
+
+absl::StatusOr<std::string> ReadToken(const std::string& path) {
+  std::string token = Variable("WALPOST_TOKEN");
+  if (path.empty() && token.empty()) return token;
+  if (!path.empty()) {
+    ASSIGN_OR_RETURN(token, ReadTextFile(path));
+  }
+  absl::StripAsciiWhitespace(&token);
+  const auto fits = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
+  if (token.size() >= kShortestToken && absl::c_all_of(token, fits)) return token;
+  return absl::InvalidArgumentError(
+      "the token must have 16 or more ASCII characters, and no space or %; make one with `openssl "
+      "rand -hex 32`");
+}
+
+absl::StatusOr<HttpOptions> ReadHttpOptions(const RunOptions& options) {
+  HttpOptions http = {.host_names = options.host_names};
+  ASSIGN_OR_RETURN(http.address,
+                   ListenAddress::Parse(options.listen.empty() ? kDefaultListen : options.listen));
+  ASSIGN_OR_RETURN(http.token, ReadToken(options.token_path));
+  return http;
+}
+
+absl::StatusOr<Allowance> ReadAllowance(const RunOptions& options) {
+  Allowance allowance = {options.allowed_paths};
+  if (absl::c_linear_search(allowance.paths, ""))
+    return absl::InvalidArgumentError("--allow-path is empty");
+  for (const std::string& pattern : options.allowed_variables) {
+    const absl::StatusOr<Regex> regex = Regex::Compile(pattern);
+    if (!regex.ok()) return Annotate(regex.status(), "--allow-env");
+    allowance.variables.push_back(*regex);
+  }
+  return allowance;
+}
+
+// Null for a process that runs files only.
+absl::StatusOr<std::unique_ptr<ConnectorStore>> OpenStore(const RunOptions& options,
+                                                          const ConfigSources& common) {
+  if (options.state_directory.empty() && !options.connector_paths.empty()) return nullptr;
+  if (!common.worker_path.empty()) RETURN_IF_ERROR(ReadJavaProperties(common.worker_path).status());
+  if (!options.state_directory.empty()) return ConnectorStore::Open(options.state_directory);
+  if (const std::string state = Variable("XDG_STATE_HOME"); !state.empty())
+    return ConnectorStore::Open(state + "/walpost");
+  if (const std::string home = Variable("HOME"); !home.empty())
+    return ConnectorStore::Open(home + "/.local/state/walpost");
+  return absl::InvalidArgumentError("name a connector file, or a --state-dir for registered ones");
+}
+
+absl::StatusOr<std::unique_ptr<HttpServer>> Listen(HttpOptions http, bool any_port_will_do,
+                                                   Routes& routes) {
+  const auto handler = [&routes](const HttpRequest& request) { return routes.Serve(request); };
+  absl::StatusOr<std::unique_ptr<HttpServer>> server = HttpServer::Start(http, handler);
+  if (server.ok()) return server;
+  if (!any_port_will_do)
+    return absl::UnavailableError(
+        absl::StrCat(server.status().message(), "; give another --listen"));
+  LogWarning(server.status().message(), "; taking a free port. Choose one with --listen");
+  http.address.port = 0;
+  return HttpServer::Start(http, handler);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, ConfigSources common,
+                                                    const Clock& clock) {
+  ASSIGN_OR_RETURN(const HttpOptions http, ReadHttpOptions(options));
+  ASSIGN_OR_RETURN(common.allowance, ReadAllowance(options));
+  ASSIGN_OR_RETURN(std::unique_ptr<ConnectorStore> store, OpenStore(options, common));
+  // Scripts look for a worker at its address. A relay of files can do without: it may be a standby.
+  const bool any_port_will_do = options.listen.empty() && store == nullptr;
+  const std::string saved_in =
+      store ? "; registered connectors are kept in " + store->directory() : "";
+  Supervisor supervisor(std::move(common), std::move(store), clock);
+  if (const absl::Status status = supervisor.Load(options.connector_paths); !status.ok())
+    return absl::InvalidArgumentError(status.message());
+  Routes routes(supervisor, options.debezium_metrics);
+  ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
+                   Listen(http, any_port_will_do, routes));
+  LogInfo("listening on http://", server->address().ToString(), saved_in);
+  return supervisor.Run();
+}
+
+}  // namespace walpost
