@@ -326,7 +326,13 @@ void Producer::OnDelivery(rd_kafka_message_t& message) {
 }
 
 void Producer::OnFailure(const rd_kafka_message_t& message, ProducerTopic& topic, Ticket ticket) {
-  const absl::Status verdict = VerdictOf(message.err, topic.name, !lone_ || lone_->has_timestamp);
+  // A transaction fails before it sends anything to a topic that it may not write to, and
+  // librdkafka then purges all its records.
+  const bool forbidden = transactional_ && message.err == RD_KAFKA_RESP_ERR__PURGE_QUEUE &&
+                         TransactionError() == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+  const absl::Status verdict =
+      VerdictOf(forbidden ? RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED : message.err, topic.name,
+                !lone_ || lone_->has_timestamp);
   if (lone_ && !verdict.ok()) {
     lone_->outcome = verdict;
     if (!transactional_) return;
@@ -339,6 +345,17 @@ void Producer::OnFailure(const rd_kafka_message_t& message, ProducerTopic& topic
                          message.err == RD_KAFKA_RESP_ERR_NO_ERROR
                              ? "it failed, and a later one succeeded"
                              : rd_kafka_err2str(message.err)));
+}
+
+// librdkafka tells what failed the open transaction only in answer to a call, and this one cannot
+// succeed while a transaction is open.
+rd_kafka_resp_err_t Producer::TransactionError() {
+  if (!transaction_error_) {
+    rd_kafka_error_t* error = rd_kafka_begin_transaction(client_->get());
+    transaction_error_ = rd_kafka_error_code(error);
+    rd_kafka_error_destroy(error);
+  }
+  return *transaction_error_;
 }
 
 // Each guess that is still too high costs a session, and one that is too low only smaller batches.

@@ -57,6 +57,7 @@ class Producer : private Client::Reports {
   void OnDelivery(rd_kafka_message_t& message) override;
   void OnThrottle(absl::Duration pause) override;
   void OnFailure(const rd_kafka_message_t& message, ProducerTopic& topic, Ticket ticket);
+  rd_kafka_resp_err_t TransactionError();
   void LowerAssumedLimit(const ProducerTopic& topic, size_t refused_bytes);
   bool MayHandOver(const ProducerTopic& topic, int32_t partition, size_t size_bytes);
   absl::Status HandOver(ProducerTopic& topic, int32_t partition, const EncodedRecord& record,
@@ -75,6 +76,7 @@ class Producer : private Client::Reports {
   int64_t wall_time_ms_;
   absl::Time next_watch_;
   absl::Status failure_;
+  std::optional<rd_kafka_resp_err_t> transaction_error_;
   size_t unconfirmed_bytes_ = 0;  // Of keys and values, those held back too.
   size_t handed_over_records_ = 0;
   size_t held_back_records_ = 0;

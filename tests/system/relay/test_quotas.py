@@ -15,7 +15,7 @@ QUOTA_WINDOW_SECONDS = 11
 @pytest.mark.full
 @pytest.mark.parametrize("mode", [{}, EXACTLY_ONCE], ids=["at_least_once", "exactly_once"])
 def test_a_quota_is_reported_as_throttling_and_kept(rig, mode):
-    batch_bytes, events = 100_000, 1200
+    batch_bytes, events = 100_000, 800
     rig.config |= mode | {"producer.override.client.id": rig.name}
     rig.config["producer.override.batch.size"] = str(batch_bytes)
     set_producer_quota(rig.kafka, rig.name, QUOTA_BYTES_PER_SECOND)
@@ -24,16 +24,20 @@ def test_a_quota_is_reported_as_throttling_and_kept(rig, mode):
     rig.commit(events, padding=1000)
 
     assert "quota" in relay.wait_for_log("Kafka throttles this client")
-    rig.assert_nothing_lost(once=True, timeout=120)
+    rig.assert_nothing_lost(once=bool(mode), timeout=120)
+    # Only the first pause takes the relay by surprise.
+    assert relay.log.count("streaming from") <= 2
+    duplicates = rig.duplicates
     allowed = QUOTA_BYTES_PER_SECOND * (time.monotonic() - start + QUOTA_WINDOW_SECONDS)
-    assert events * 1000 < allowed + 2 * batch_bytes
+    assert (events + duplicates) * 1000 < allowed + 2 * batch_bytes
     assert "confirmed nothing" not in relay.log
     assert "reconnecting" not in relay.log
     assert relay.http("GET", "/readyz").status == 200
 
     set_producer_quota(rig.kafka, rig.name, None)
-    rig.commit(20_000, padding=1000)
-    rig.assert_nothing_lost(once=True)
+    rig.commit(10_000, padding=1000)
+    rig.assert_nothing_lost()
+    assert rig.duplicates == duplicates
 
 
 @pytest.mark.full

@@ -125,6 +125,39 @@ def test_a_refused_event_is_held_in_one_session_until_its_topic_takes_it(rig, mo
     assert relay.log.count("streaming from") == 1
 
 
+@pytest.mark.full
+@both_modes
+def test_a_missing_right_to_write_holds_and_is_never_tolerated(rig, mode):
+    rig.config |= TOLERANT | mode
+    route = f"closed-{rig.name}"
+    rig.kafka.create_topic(f"{route}.events")
+    rig.allow("topic", f"{route}.events", "Describe", "DescribeConfigs")
+    relay = rig.start()
+    rig.commit(3)
+    rig.commit(route=route)
+    rig.commit(3)
+
+    assert "Write right" in relay.wait_for_log("held at event")
+    rig.allow("topic", f"{route}.events", "Write")
+    rig.assert_nothing_lost(once=bool(mode))
+    assert len(rig.kafka.read(f"{route}.events")) == 1
+    assert "dead-lettered" not in relay.log
+
+
+def test_a_limit_that_cannot_be_read_is_learnt_from_the_refusals(rig):
+    rig.config |= TOLERANT
+    route = f"unknown-{rig.name}"
+    rig.kafka.create_topic(f"{route}.events", partitions=1, config=SMALL_TOPIC)
+    rig.allow("topic", f"{route}.events", "Write")
+    spoil_every(rig, 100, NOISE)
+    relay = rig.start()
+    numbers = rig.commit(1050, route=route).numbers
+
+    assert_one_letter_each(rig, [number for number in numbers if number % 100 == 0])
+    assert len({record.value for record in rig.kafka.read(f"{route}.events")}) == 1040
+    assert relay.log.count("streaming from") <= 4
+
+
 def test_no_dead_letter_goes_to_a_compacted_topic(rig):
     rig.config |= TOLERANT
     rig.kafka.create_topic(rig.dead_letter_topic, config={"cleanup.policy": "compact"})
