@@ -10,7 +10,7 @@ namespace {
 
 constexpr char kManHead[] = ".TH WALPOST 1 \"\" \"walpost " WALPOST_VERSION R"(" "User Commands"
 .SH NAME
-walpost \- relay PostgreSQL outbox rows to Kafka
+walpost \- relay PostgreSQL outbox events and row changes to Kafka
 .SH SYNOPSIS
 .B walpost
 .I COMMAND

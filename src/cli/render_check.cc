@@ -19,12 +19,13 @@ std::string AsReportText(const std::string& bytes) {
   return IsUtf8(bytes) ? bytes : absl::StrCat("\\x", absl::BytesToHexString(bytes));
 }
 
-void AppendPreviewLine(absl::string_view label, const Preview::Bytes& bytes, std::string& text) {
+void AppendPreviewLine(absl::string_view label, const RecordPreview::Bytes& bytes,
+                       std::string& text) {
   absl::StrAppendFormat(&text, "  %-10s %s\n", label,
                         bytes ? Printable(AsReportText(*bytes)) : "(null)");
 }
 
-void AppendPreview(const Preview& preview, bool shows_payload, std::string& text) {
+void AppendPreview(const RecordPreview& preview, bool shows_payload, std::string& text) {
   absl::StrAppend(&text, "\nThe newest row of ", Printable(preview.table), " would become:\n");
   AppendPreviewLine("topic", preview.topic, text);
   if (preview.partition) AppendPreviewLine("partition", absl::StrCat(*preview.partition), text);
@@ -41,9 +42,11 @@ void AppendPreview(const Preview& preview, bool shows_payload, std::string& text
       text);
 }
 
-Json BytesJson(const Preview::Bytes& bytes) { return bytes ? Json(AsReportText(*bytes)) : Json(); }
+Json BytesJson(const RecordPreview::Bytes& bytes) {
+  return bytes ? Json(AsReportText(*bytes)) : Json();
+}
 
-Json PreviewJson(const Preview& preview, bool shows_payload) {
+Json PreviewJson(const RecordPreview& preview, bool shows_payload) {
   std::vector<Json> headers;
   headers.reserve(preview.headers.size());
   for (const auto& [name, value] : preview.headers)
@@ -71,7 +74,7 @@ Rendering Render(const Report& report, bool shows_payload) {
                                      {"message", AsReportText(finding.message)}}));
   }
   std::vector<Json> previews;
-  for (const Preview& preview : report.previews()) {
+  for (const RecordPreview& preview : report.previews()) {
     AppendPreview(preview, shows_payload, text);
     previews.push_back(PreviewJson(preview, shows_payload));
   }

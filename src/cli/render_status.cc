@@ -88,7 +88,7 @@ Json::Members AddPositionAndSlot(const StatusReport& report,
 }  // namespace
 
 Rendering Render(const StatusReport& report, const std::optional<AssessedSlot>& slot) {
-  const auto& [state, detail, well] = report.summary;
+  const auto& [state, detail, well] = report.condition;
   const bool ok = well && (!slot || slot->findings.empty());
   std::string text;
   AddLine(text, "connector", report.connector);

@@ -106,9 +106,9 @@ absl::StatusOr<TypeModes> TypeModes::Read(const Options& options) {
                                    {"nanoseconds", Time::kNanoseconds},
                                    {"structured", Time::kStructured}}));
   ASSIGN_OR_RETURN(modes.decimal, options.Choice("decimal.handling.mode", modes.decimal,
-                                                 {{"precise", Decimal::kPrecise},
-                                                  {"double", Decimal::kDouble},
-                                                  {"string", Decimal::kString}}));
+                                                 {{"precise", DecimalMode::kPrecise},
+                                                  {"double", DecimalMode::kDouble},
+                                                  {"string", DecimalMode::kString}}));
   ASSIGN_OR_RETURN(modes.binary, options.Choice("binary.handling.mode", modes.binary,
                                                 {{"bytes", Binary::kBytes},
                                                  {"base64", Binary::kBase64},

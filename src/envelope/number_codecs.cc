@@ -71,11 +71,12 @@ Codec VariableScaleCodec() {
 
 std::string ZeroAtScale(int scale) { return scale > 0 ? "0." + std::string(scale, '0') : "0"; }
 
-Codec NumericCodec(int32_t modifier, TypeModes::Decimal mode) {
+Codec NumericCodec(int32_t modifier, TypeModes::DecimalMode mode) {
   // Like the JDBC driver, this reads a negative scale as 2048 less its size.
   const int scale = modifier < 4 ? 0 : (modifier - 4) & 0x7ff;
-  if (mode == TypeModes::Decimal::kDouble) return {{.type = Type::kFloat64}, NumericAsDouble, "0"};
-  if (mode == TypeModes::Decimal::kString) return {{}, NumericAsString, ZeroAtScale(scale)};
+  if (mode == TypeModes::DecimalMode::kDouble)
+    return {{.type = Type::kFloat64}, NumericAsDouble, "0"};
+  if (mode == TypeModes::DecimalMode::kString) return {{}, NumericAsString, ZeroAtScale(scale)};
   if (modifier < 4) return VariableScaleCodec();
   Codec codec = FixedScaleCodec(scale);
   codec.schema.parameters.emplace_back("connect.decimal.precision",
@@ -84,8 +85,9 @@ Codec NumericCodec(int32_t modifier, TypeModes::Decimal mode) {
 }
 
 Codec MoneyCodec(const TypeModes& modes) {
-  Codec number = modes.decimal == TypeModes::Decimal::kPrecise ? FixedScaleCodec(modes.money_scale)
-                                                               : NumericCodec(-1, modes.decimal);
+  Codec number = modes.decimal == TypeModes::DecimalMode::kPrecise
+                     ? FixedScaleCodec(modes.money_scale)
+                     : NumericCodec(-1, modes.decimal);
   // PostgreSQL stores a count of the smallest units, and lc_monetary says where the point is. Cells
   // are printed under lc_monetary=C, so 1234 yen come as "$12.34" and the point must be put back.
   const auto parse = [inner = number.parse, places = static_cast<size_t>(modes.money_digits)](

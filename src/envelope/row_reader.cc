@@ -41,9 +41,9 @@ absl::StatusOr<RowReader> RowReader::ForRow(const Table& table, const RowSetting
     for (auto& parameter : treatment.schema_parameters) {
       codec->schema.parameters.push_back(std::move(parameter));
     }
-    RETURN_IF_ERROR(reader.AddSlot(table, cell, *std::move(codec), names, modes, row));
-    reader.slots_.back().rewrite = std::move(treatment.in_record);
-    reader.slots_.back().fault = std::move(treatment.fault);
+    RETURN_IF_ERROR(reader.AddColumn(table, cell, *std::move(codec), names, modes, row));
+    reader.columns_.back().rewrite = std::move(treatment.in_record);
+    reader.columns_.back().fault = std::move(treatment.fault);
   }
   reader.schema_ = ShareOptional(std::move(row));
   reader.Restrict(std::nullopt);
@@ -72,15 +72,15 @@ absl::StatusOr<RowReader> RowReader::ForKey(const Table& table, const RowSetting
     std::optional<Codec> codec = FindCodec(RootType::Of(table.columns[cell]), modes);
     if (!codec) continue;
     codec->schema.null_means_default = true;
-    RETURN_IF_ERROR(reader.AddSlot(known, cell, *std::move(codec), names, modes, key));
+    RETURN_IF_ERROR(reader.AddColumn(known, cell, *std::move(codec), names, modes, key));
   }
   reader.schema_ = Share(std::move(key));
   reader.Restrict(std::nullopt);
   return reader;
 }
 
-absl::Status RowReader::AddSlot(const Table& table, int cell, Codec codec, const Names& names,
-                                const TypeModes& modes, Schema& parent) {
+absl::Status RowReader::AddColumn(const Table& table, int cell, Codec codec, const Names& names,
+                                  const TypeModes& modes, Schema& parent) {
   const Column& column = table.columns[cell];
   const std::string field_name = names.FieldName(column.name);
   if (parent.Find(field_name)) {
@@ -92,71 +92,73 @@ absl::Status RowReader::AddSlot(const Table& table, int cell, Codec codec, const
   schema.default_value = SchemaDefault(column, codec, *memory_);
   schema.default_memory = memory_;
 
-  Slot slot{cell,
-            absl::StrCat(table.QualifiedName(), ".", column.name, " (", column.type->name, ")")};
+  ColumnReader reader{
+      cell, absl::StrCat(table.QualifiedName(), ".", column.name, " (", column.type->name, ")")};
   if (!column.nullable) {
     const absl::string_view zero = memory_->Copy(codec.invented.value_or(codec.zero));
-    slot.absent = schema.default_value.is_null() ? codec.Parse(zero, *memory_).value_or(Value())
-                                                 : schema.default_value;
+    reader.absent = schema.default_value.is_null() ? codec.Parse(zero, *memory_).value_or(Value())
+                                                   : schema.default_value;
   }
-  slot.unchanged = ToastPlaceholder(RootType::Of(column), codec, modes, *memory_);
-  slot.codec = std::move(codec);
-  slots_.push_back(std::move(slot));
+  reader.unchanged = ToastPlaceholder(RootType::Of(column), codec, modes, *memory_);
+  reader.codec = std::move(codec);
+  columns_.push_back(std::move(reader));
   parent.fields.push_back({field_name, Share(std::move(schema))});
   return absl::OkStatus();
 }
 
 void RowReader::Restrict(const std::optional<std::vector<int>>& fields) {
-  wanted_.resize(slots_.size());
+  wanted_.resize(columns_.size());
   std::iota(wanted_.begin(), wanted_.end(), 0);
   if (fields) wanted_ = *fields;
-  for (const int field : wanted_) CHECK(field >= 0 && field < std::ssize(slots_));
+  for (const int field : wanted_) CHECK(field >= 0 && field < std::ssize(columns_));
 }
 
 absl::Status RowReader::Check(const std::optional<std::vector<int>>& fields) const {
-  for (const int field : fields.value_or(wanted_)) RETURN_IF_ERROR(slots_[field].fault);
+  for (const int field : fields.value_or(wanted_)) RETURN_IF_ERROR(columns_[field].fault);
   return absl::OkStatus();
 }
 
-inline Parsed RowReader::Parse(const Slot& slot, absl::string_view text, Arena& arena) const {
+inline Parsed RowReader::Parse(const ColumnReader& reader, absl::string_view text,
+                               Arena& arena) const {
   if (!to_utf8_) [[likely]]
-    return slot.codec.Parse(text, arena);
+    return reader.codec.Parse(text, arena);
   const std::optional<absl::string_view> converted = to_utf8_->Convert(text, arena);
-  return converted ? slot.codec.Parse(*converted, arena) : std::nullopt;
+  return converted ? reader.codec.Parse(*converted, arena) : std::nullopt;
 }
 
 absl::Status RowReader::Read(std::span<const Cell> row, std::span<const Cell> old_row, Arena& arena,
                              Value& result) {
-  const std::span<Value> values = arena.Allocate<Value>(slots_.size());
+  const std::span<Value> values = arena.Allocate<Value>(columns_.size());
   for (const int field : wanted_) {
-    Slot& slot = slots_[field];
-    const Cell* cell = &row[slot.cell];
+    ColumnReader& reader = columns_[field];
+    const Cell* cell = &row[reader.cell];
     if (cell->state == Cell::State::kUnchanged && !old_row.empty() &&
-        old_row[slot.cell].state == Cell::State::kText) {
-      cell = &old_row[slot.cell];
+        old_row[reader.cell].state == Cell::State::kText) {
+      cell = &old_row[reader.cell];
     }
-    const Parsed value = cell->state == Cell::State::kText   ? Parse(slot, cell->text, arena)
-                         : cell->state == Cell::State::kNull ? slot.absent
-                                                             : slot.unchanged;
+    const Parsed value = cell->state == Cell::State::kText   ? Parse(reader, cell->text, arena)
+                         : cell->state == Cell::State::kNull ? reader.absent
+                                                             : reader.unchanged;
     if (value) [[likely]] {
-      values[field] = slot.rewrite ? slot.rewrite(*value, arena) : *value;
+      values[field] = reader.rewrite ? reader.rewrite(*value, arena) : *value;
     } else {
-      RETURN_IF_ERROR(Unconvertible(slot, *cell, arena));
+      RETURN_IF_ERROR(Unconvertible(reader, *cell, arena));
     }
   }
   result = Value::Items(values);
   return absl::OkStatus();
 }
 
-absl::Status RowReader::Unconvertible(Slot& slot, const Cell& cell, Arena& arena) const {
+absl::Status RowReader::Unconvertible(ColumnReader& reader, const Cell& cell, Arena& arena) const {
   if (to_utf8_ && !to_utf8_->Convert(cell.text, arena)) {
     if (!to_utf8_->is_supported()) {
-      return TableFault("column ", slot.column, " holds text in the encoding ", encoding_,
+      return TableFault("column ", reader.column, " holds text in the encoding ", encoding_,
                         ", which iconv cannot convert here; install the C library's gconv modules");
     }
-    return EventFault(
-        "column ", slot.column, " holds bytes that have no UTF-8 form in the database's encoding, ",
-        encoding_, "; skip the event, whose dead letter keeps the bytes, and fix the row");
+    return EventFault("column ", reader.column,
+                      " holds bytes that have no UTF-8 form in the database's encoding, ",
+                      encoding_,
+                      "; skip the event, whose dead letter keeps the bytes, and fix the row");
   }
   const char* cause =
       cell.state == Cell::State::kUnchanged
@@ -166,12 +168,12 @@ absl::Status RowReader::Unconvertible(Slot& slot, const Cell& cell, Arena& arena
             "decimal.handling.mode=precise, an array of arrays, or a time out of range";
   if (!null_on_failure_) {
     return EventFault(
-        "column ", slot.column, cause,
+        "column ", reader.column, cause,
         "; change the type's handling mode, or set event.converting.failure.handling.mode=warn to "
         "send null instead");
   }
-  if (!std::exchange(slot.warned, true)) {
-    LogWarning("column ", slot.column, cause, "; such values are sent as null");
+  if (!std::exchange(reader.warned, true)) {
+    LogWarning("column ", reader.column, cause, "; such values are sent as null");
   }
   return absl::OkStatus();
 }

@@ -10,11 +10,11 @@ namespace {
 
 constexpr char kInventedMoment[] = "1970-01-01";
 
-using Parts = std::initializer_list<std::pair<const char*, Type>>;
+using TimeParts = std::initializer_list<std::pair<const char*, Type>>;
 
-Schema PartsSchema(absl::string_view noun, std::initializer_list<Parts> groups) {
+Schema PartsSchema(absl::string_view noun, std::initializer_list<TimeParts> groups) {
   Schema schema = NamedSchema(Type::kStruct, absl::StrCat("io.debezium.time.Structured", noun));
-  for (const Parts parts : groups) {
+  for (const TimeParts parts : groups) {
     for (const auto& [name, type] : parts) schema.fields.push_back({name, OptionalSchema(type)});
   }
   return schema;
@@ -98,18 +98,19 @@ Codec IntervalPartsCodec(Schema schema, int places) {
 }  // namespace
 
 std::optional<Codec> StructuredTimeCodec(absl::string_view type_name, int places) {
-  const Parts date = {{"year", Type::kInt32}, {"month", Type::kInt8}, {"day", Type::kInt8}};
-  const Parts clock = {{"hour", Type::kInt8},
-                       {"minute", Type::kInt8},
-                       {"second", Type::kInt8},
-                       {"nanos", Type::kInt32}};
-  const Parts offset = {{"offsetSeconds", Type::kInt32}};
-  const Parts zone = {{"zoneId", Type::kString}};
-  const Parts special = {{"specialValue", Type::kString}};
-  const Parts precision = {{"precision", Type::kInt32}};
-  const Parts span = {{"years", Type::kInt32}, {"months", Type::kInt32},  {"days", Type::kInt32},
-                      {"hours", Type::kInt32}, {"minutes", Type::kInt32}, {"seconds", Type::kInt64},
-                      {"nanos", Type::kInt32}};
+  const TimeParts date = {{"year", Type::kInt32}, {"month", Type::kInt8}, {"day", Type::kInt8}};
+  const TimeParts clock = {{"hour", Type::kInt8},
+                           {"minute", Type::kInt8},
+                           {"second", Type::kInt8},
+                           {"nanos", Type::kInt32}};
+  const TimeParts offset = {{"offsetSeconds", Type::kInt32}};
+  const TimeParts zone = {{"zoneId", Type::kString}};
+  const TimeParts special = {{"specialValue", Type::kString}};
+  const TimeParts precision = {{"precision", Type::kInt32}};
+  const TimeParts span = {{"years", Type::kInt32},   {"months", Type::kInt32},
+                          {"days", Type::kInt32},    {"hours", Type::kInt32},
+                          {"minutes", Type::kInt32}, {"seconds", Type::kInt64},
+                          {"nanos", Type::kInt32}};
 
   if (type_name == "date") return MomentPartsCodec(PartsSchema("Date", {date, special}), places);
   if (type_name == "timestamp") {

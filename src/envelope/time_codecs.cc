@@ -79,20 +79,20 @@ class IsoText {
 };
 
 // Units in one second. Debezium's schema names start with the unit's prefix.
-enum class Unit : int64_t { kMilli = 1'000, kMicro = 1'000'000, kNano = 1'000'000'000 };
+enum class TimeUnit : int64_t { kMilli = 1'000, kMicro = 1'000'000, kNano = 1'000'000'000 };
 
-Unit ChooseUnit(TimeMode mode, int places) {
-  if (mode == TimeMode::kNanoseconds) return Unit::kNano;
-  if (mode == TimeMode::kMicroseconds) return Unit::kMicro;
-  return mode == TimeMode::kConnect || places <= 3 ? Unit::kMilli : Unit::kMicro;
+TimeUnit ChooseUnit(TimeMode mode, int places) {
+  if (mode == TimeMode::kNanoseconds) return TimeUnit::kNano;
+  if (mode == TimeMode::kMicroseconds) return TimeUnit::kMicro;
+  return mode == TimeMode::kConnect || places <= 3 ? TimeUnit::kMilli : TimeUnit::kMicro;
 }
 
-std::string TimeSchemaName(Unit unit, absl::string_view noun) {
-  const char* prefix = unit == Unit::kNano ? "Nano" : unit == Unit::kMicro ? "Micro" : "";
+std::string TimeSchemaName(TimeUnit unit, absl::string_view noun) {
+  const char* prefix = unit == TimeUnit::kNano ? "Nano" : unit == TimeUnit::kMicro ? "Micro" : "";
   return absl::StrCat("io.debezium.time.", prefix, noun);
 }
 
-Parsed CountUnits(Moment moment, Unit unit) {
+Parsed CountUnits(Moment moment, TimeUnit unit) {
   const auto per_second = static_cast<int64_t>(unit);
   const int64_t within_day = moment.micros * 1000 / (1'000'000'000 / per_second);
   const __int128_t count = __int128_t{moment.day} * 86'400 * per_second + within_day;
@@ -117,7 +117,7 @@ Codec DateCodec(TimeMode mode) {
 
 Codec ClockCodec(TimeMode mode, int places) {
   const bool iso = mode == TimeMode::kIsoString;
-  const Unit unit = ChooseUnit(mode, mode == TimeMode::kAdaptiveTimeMicroseconds ? 6 : places);
+  const TimeUnit unit = ChooseUnit(mode, mode == TimeMode::kAdaptiveTimeMicroseconds ? 6 : places);
   const auto parse = [iso, unit](absl::string_view text, Arena& arena) -> Parsed {
     const std::optional<TimeOfDay> time = ParseTimeOfDay(text);
     if (!time) return std::nullopt;
@@ -126,17 +126,17 @@ Codec ClockCodec(TimeMode mode, int places) {
   };
   const std::string name = mode == TimeMode::kConnect ? kTimeName : TimeSchemaName(unit, "Time");
   return {iso ? NamedSchema(Type::kString, "io.debezium.time.IsoTime")
-              : NamedSchema(unit == Unit::kMilli ? Type::kInt32 : Type::kInt64, name),
+              : NamedSchema(unit == TimeUnit::kMilli ? Type::kInt32 : Type::kInt64, name),
           parse, "00:00:00"};
 }
 
 Codec TimestampCodec(TimeMode mode, int places) {
   const bool iso = mode == TimeMode::kIsoString;
-  const Unit unit = ChooseUnit(mode, places);
+  const TimeUnit unit = ChooseUnit(mode, places);
   const auto parse = [iso, unit](absl::string_view text, Arena& arena) -> Parsed {
     const bool latest = text == "infinity";
     const bool infinite = latest || text == "-infinity";
-    if (infinite && !iso && unit != Unit::kMilli)
+    if (infinite && !iso && unit != TimeUnit::kMilli)
       return Value::Integer(latest ? INT64_MAX : INT64_MIN);
     const std::optional<Moment> moment =
         infinite ? (latest ? kLatestMoment : kEarliestMoment) : ParseMoment(text);

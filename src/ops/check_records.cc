@@ -9,7 +9,9 @@
 namespace walpost {
 namespace {
 
-Preview::Bytes Owned(NullableBytes bytes) { return bytes ? Preview::Bytes(*bytes) : std::nullopt; }
+RecordPreview::Bytes Owned(NullableBytes bytes) {
+  return bytes ? RecordPreview::Bytes(*bytes) : std::nullopt;
+}
 
 class RecordCheck {
  public:
@@ -71,7 +73,7 @@ class RecordCheck {
   }
 
   void ReportPreviews() {
-    for (Preview& preview : previews_) {
+    for (RecordPreview& preview : previews_) {
       const int partitions = topics_[preview.topic].partitions;
       if (!preview.partition && preview.key && partitions > 0)
         preview.partition = PartitionOfKey(*preview.key, partitions);
@@ -91,11 +93,12 @@ class RecordCheck {
   }
 
   void AddPreview(const Table& table, const EncodedRecord& record) {
-    Preview& preview = previews_.emplace_back(Preview{.table = table.QualifiedName(),
-                                                      .topic = std::string(record.topic),
-                                                      .partition = record.partition,
-                                                      .key = Owned(record.key),
-                                                      .value = Owned(record.value)});
+    RecordPreview& preview =
+        previews_.emplace_back(RecordPreview{.table = table.QualifiedName(),
+                                             .topic = std::string(record.topic),
+                                             .partition = record.partition,
+                                             .key = Owned(record.key),
+                                             .value = Owned(record.value)});
     for (const EncodedHeader& header : record.headers)
       preview.headers.emplace_back(std::string(header.name), Owned(header.value));
   }
@@ -159,7 +162,7 @@ class RecordCheck {
   Provenance provenance_;
   BrokerFacts broker_;
   std::map<std::string, SampledTopic> topics_;
-  std::vector<Preview> previews_;
+  std::vector<RecordPreview> previews_;
   bool size_finding_ = false;
 };
 

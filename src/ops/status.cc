@@ -7,8 +7,8 @@
 namespace walpost {
 namespace {
 
-StatusReport::Summary Summarize(const absl::StatusOr<StartupState>& survey,
-                                const Settings& settings) {
+StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
+                                    const Settings& settings) {
   if (!survey.ok()) return {ConnectorState::kUnknown, std::string(survey.status().message())};
   const std::optional<Position>& stored = survey->journal.position;
   if (settings.snapshot.mode == SnapshotMode::kInitialOnly && stored && !stored->retired) {
@@ -47,7 +47,7 @@ absl::Status ReadSlotStatus(Connector& connector, StatusReport& report) {
   if (!connector.source->Sql().ok()) RETURN_IF_ERROR(connector.source->Connect());
   ASSIGN_OR_RETURN(Connection * sql, connector.source->Sql());
   const absl::StatusOr<StartupState> survey = connector.ReadState();
-  report.summary = Summarize(survey, connector.settings);
+  report.condition = ConditionOf(survey, connector.settings);
   report.database = database.name;
   report.slot_name = database.slot_name;
   ASSIGN_OR_RETURN(report.server, ReadSlots(*sql, database.slot_name));
@@ -68,19 +68,19 @@ absl::Status ReadSlotStatus(Connector& connector, StatusReport& report) {
 
 absl::Status ReadPollingStatus(Connector& connector, StatusReport& report) {
   ASSIGN_OR_RETURN(std::vector<PolledTableState> tables, SurveyPolling(connector.parts()));
-  report.summary = {ConnectorState::kPolling, "", true};
+  report.condition = {ConnectorState::kPolling, "", true};
   for (const PolledTableState& table : tables) {
     RETURN_IF_ERROR(table.fault);
     if (table.poller_pid == 0)
-      report.summary = {ConnectorState::kStopped, "no relay polls " + table.name};
+      report.condition = {ConnectorState::kStopped, "no relay polls " + table.name};
   }
   report.polled_tables = std::move(tables);
   const absl::StatusOr<Journal> journal = ReadJournal(connector.settings, *connector.sink);
   if (!journal.ok()) {
-    report.summary = {ConnectorState::kUnknown, std::string(journal.status().message())};
+    report.condition = {ConnectorState::kUnknown, std::string(journal.status().message())};
   } else if (const std::optional<HeldEvent> held = FindHeldEvent(*journal)) {
-    report.summary = {ConnectorState::kHeld,
-                      absl::StrCat("at event ", held->id, ": ", held->cause)};
+    report.condition = {ConnectorState::kHeld,
+                        absl::StrCat("at event ", held->id, ": ", held->cause)};
     report.held_event = held->id;
   }
   return absl::OkStatus();

@@ -159,7 +159,7 @@ class DifferenceFinder {
     if (routed && name == "timestamptz" && event_times_.contains(column.name))
       differences.push_back(kZonedEventTime);
     if (type.info->kind == TypeInfo::Kind::kArray ||
-        (name == "numeric" && known.decimal == TypeModes::Decimal::kPrecise &&
+        (name == "numeric" && known.decimal == TypeModes::DecimalMode::kPrecise &&
          !rows_.null_on_failure)) {
       differences.push_back(kUnconvertible);
     }

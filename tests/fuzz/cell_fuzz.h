@@ -73,7 +73,7 @@ inline constexpr std::pair<const char*, const char*> kCellSamples[] = {
 inline bool FuzzCell(uint8_t sample, uint8_t mode, absl::string_view text) {
   TypeModes modes;
   modes.time = static_cast<TypeModes::Time>(mode % 7);
-  modes.decimal = static_cast<TypeModes::Decimal>(mode % 3);
+  modes.decimal = static_cast<TypeModes::DecimalMode>(mode % 3);
   modes.binary = static_cast<TypeModes::Binary>(mode % 4);
   modes.hstore_as_map = modes.interval_as_string = mode / 7 % 2 == 0;
   const Column column{.type = TypeCalled(kCellSamples[sample % std::size(kCellSamples)].first),

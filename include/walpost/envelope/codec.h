@@ -27,7 +27,7 @@ struct TypeModes {
     kNanoseconds,
     kStructured,
   };
-  enum class Decimal { kPrecise, kDouble, kString };
+  enum class DecimalMode { kPrecise, kDouble, kString };
   enum class Binary { kBytes, kBase64, kBase64UrlSafe, kHex };
   // What becomes of a column whose type Debezium does not know.
   enum class Unknown { kText, kOmit, kBinary };
@@ -35,7 +35,7 @@ struct TypeModes {
   static absl::StatusOr<TypeModes> Read(const Options& options);
 
   Time time = Time::kAdaptive;
-  Decimal decimal = Decimal::kPrecise;
+  DecimalMode decimal = DecimalMode::kPrecise;
   Binary binary = Binary::kBytes;
   Unknown unknown = Unknown::kText;
   bool hstore_as_map = false;

@@ -49,7 +49,7 @@ class RowReader {
  private:
   explicit RowReader(const Table& table);
 
-  struct Slot {
+  struct ColumnReader {
     int cell = 0;
     std::string column;  // "schema.table.column (type)", for errors.
     Codec codec;
@@ -60,13 +60,13 @@ class RowReader {
     bool warned = false;
   };
 
-  absl::Status AddSlot(const Table& table, int cell, Codec codec, const Names& names,
-                       const TypeModes& modes, Schema& parent);
-  absl::Status Unconvertible(Slot& slot, const Cell& cell, Arena& arena) const;
-  Parsed Parse(const Slot& slot, absl::string_view text, Arena& arena) const;
+  absl::Status AddColumn(const Table& table, int cell, Codec codec, const Names& names,
+                         const TypeModes& modes, Schema& parent);
+  absl::Status Unconvertible(ColumnReader& reader, const Cell& cell, Arena& arena) const;
+  Parsed Parse(const ColumnReader& reader, absl::string_view text, Arena& arena) const;
 
   SchemaPtr schema_;
-  std::vector<Slot> slots_;
+  std::vector<ColumnReader> columns_;
   std::vector<int> wanted_;
   std::string encoding_;
   std::optional<Utf8Converter> to_utf8_;  // Unset if the cells are UTF-8.

@@ -29,13 +29,13 @@ class SlotHistory {
   std::vector<SlotForecast> Add(absl::Time now, const ServerSlots& server);
 
  private:
-  struct Sample {
+  struct Reading {
     absl::Time time;
     int64_t lag_bytes;
     std::optional<int64_t> headroom_bytes;
   };
   struct Track {
-    std::deque<Sample> samples;
+    std::deque<Reading> samples;
     Lsn position;
     absl::Time idle_since;
   };

@@ -12,7 +12,7 @@
 namespace walpost {
 
 // A record that a table's newest row would become.
-struct Preview {
+struct RecordPreview {
   using Bytes = std::optional<std::string>;
 
   std::string table;
@@ -37,18 +37,18 @@ class Report {
   void Add(Level level, absl::string_view subject, absl::string_view message);
   // Whether `status` is OK. If not, it is added as a failure.
   bool Passes(absl::string_view subject, const absl::Status& status);
-  void Add(Preview preview) { previews_.push_back(std::move(preview)); }
+  void Add(RecordPreview preview) { previews_.push_back(std::move(preview)); }
   // Shown in JSON only. It must hold no secret.
   void SetConfig(Properties config) { config_ = std::move(config); }
   bool has_failures() const;
 
   const std::vector<Finding>& findings() const { return findings_; }
-  const std::vector<Preview>& previews() const { return previews_; }
+  const std::vector<RecordPreview>& previews() const { return previews_; }
   const Properties& config() const { return config_; }
 
  private:
   std::vector<Finding> findings_;
-  std::vector<Preview> previews_;
+  std::vector<RecordPreview> previews_;
   Properties config_;
 };
 

@@ -13,7 +13,7 @@
 namespace walpost {
 
 struct StatusReport {
-  struct Summary {
+  struct Condition {
     ConnectorState state = ConnectorState::kUnknown;
     std::string detail;
     bool well = false;
@@ -21,7 +21,7 @@ struct StatusReport {
 
   std::string connector;
   int64_t now_us = 0;
-  Summary summary;
+  Condition condition;
   std::optional<std::string> held_event;
 
   // Set for a connector that polls. It has none of the rest.

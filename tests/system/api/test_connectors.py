@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 from tests.system.api.views import health, register, wait_for_state
-from walpost_lab import run_walpost
+from walpost_lab import acls, run_walpost
 
 MASK = "********"
 VALIDATE = "/connector-plugins/PostgresConnector/config/validate"
@@ -282,7 +282,8 @@ def test_a_connector_from_a_file_can_be_steered_but_not_replaced(rig):
 def test_of_several_files_one_may_fail_and_none_may_share_a_slot(rig, tmp_path):
     second = tmp_path / "second.json"
     changes = {"publication.name": "absent", "publication.autocreate.mode": "disabled"}
-    second.write_text(json.dumps(sibling(rig, "other", **changes)))
+    rig.kafka.allow_connector(f"{rig.name}_2")
+    second.write_text(json.dumps(sibling(rig, "other", **changes) | acls.login()))
     relay = rig.start(arguments=[second])
     wait_for_state(relay, "other", "failed")
     rig.commit(3)
