@@ -31,6 +31,7 @@ class Connect(Server):
         env: Mapping[str, str] | None = None,
         full_speed: bool = False,
         heap: str = "1g",
+        log_level: str = "info",
     ) -> None:
         super().__init__("connect")
         self.port = free_port()
@@ -44,7 +45,9 @@ class Connect(Server):
         self.worker_file = write_properties(self.directory / "worker.properties", self.properties)
         mode = "Standalone" if standalone else "Distributed"
         main_class = f"org.apache.kafka.connect.cli.Connect{mode}"
-        self._command = java_command(main_class, full_speed=full_speed, heap=heap)
+        self._command = java_command(
+            main_class, full_speed=full_speed, heap=heap, log_level=log_level
+        )
         self._env = env
         self._process: Process | None = None
 

@@ -280,6 +280,7 @@ def test_a_connector_from_a_file_can_be_steered_but_not_replaced(rig):
 
 
 def test_of_several_files_one_may_fail_and_none_may_share_a_slot(rig, tmp_path):
+    rig.log_in_to_kafka = False
     second = tmp_path / "second.json"
     changes = {"publication.name": "absent", "publication.autocreate.mode": "disabled"}
     rig.kafka.allow_connector(f"{rig.name}_2")

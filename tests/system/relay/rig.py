@@ -55,6 +55,7 @@ class Rig:
         if kafka.authorizing:
             kafka.allow_connector(name)
         self.bootstrap = kafka.bootstrap
+        self.log_in_to_kafka = True  # Or else walpost is a super user there too.
         self.topic = f"{name}.events"
         self.position_topic = f"__walpost-position.{name}.{name}"
         self.dead_letter_topic = f"__walpost-dead-letters.{name}.{name}"
@@ -98,7 +99,8 @@ class Rig:
         config = dict(self.config)
         if command == "prune" and config.get("database.user") == self.role:
             config["database.user"] = roles.pruner(self.database, self.role).user
-        if not self.kafka.authorizing or self.bootstrap != self.kafka.bootstrap:
+        limited = self.log_in_to_kafka and self.kafka.authorizing
+        if not limited or self.bootstrap != self.kafka.bootstrap:
             return config, self.bootstrap
         user = acls.RECONCILER if command in _RECONCILING_COMMANDS else acls.RELAY
         return acls.login(user) | config, self.kafka.address("LOGIN")

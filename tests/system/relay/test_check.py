@@ -30,6 +30,8 @@ def statements(messages):
 
 def test_a_sound_setup_passes_and_is_left_as_it_was(rig):
     rig.own_tables()
+    # With the ACLs alone `check` cannot tell whether the brokers create topics, and so it warns.
+    rig.log_in_to_kafka = False
     rig.commit(3)
     report = check(rig)
 

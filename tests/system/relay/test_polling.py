@@ -232,6 +232,7 @@ def test_follows_the_tables_own_words_and_new_columns(shaped):
         ALTER TABLE outbox_event DROP status, ADD status state NOT NULL DEFAULT 'new',
             ALTER last_error TYPE varchar(10)"""
     )
+    rig.allow_polling(rig.table)
     rig.config["errors.tolerance"] = "all"
     rig.start()
     bad, good = rig.commit(route="no topic"), rig.commit()

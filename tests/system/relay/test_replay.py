@@ -50,6 +50,7 @@ def test_keeps_its_rate_to_another_topic_and_leaves_an_exactly_once_relay_alone(
     relay = rig.start()
     rig.commit(30, type="Old")
     other = f"{rig.name}.again"
+    rig.allow("topic", other, "Create")
     with rig.load():
         report = rig.report("replay", "--type", "Old", "--topic", other, "--rate", "20", "--yes")
     assert (report["sent"], report["topics"]) == (30, {other: 30})

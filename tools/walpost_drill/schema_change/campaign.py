@@ -6,8 +6,8 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from walpost_drill.schema_change.checker import Verdict
@@ -91,12 +91,13 @@ def run_campaign(campaign: Campaign) -> Report:
         lab = _start_lab(campaign, stack)
         version = lab.postgres.version
         seeds = [s for s in campaign.seeds if not (lab.connect and scenario_of(s, version).polls)]
-        pool = ThreadPoolExecutor(campaign.jobs)
-        stack.callback(pool.shutdown, cancel_futures=True)
+        # Its threads, unlike an executor's, do not keep an interrupted drill alive.
+        pool = stack.enter_context(ThreadPool(campaign.jobs))
         results = []
-        for result in pool.map(lambda seed: run_seed(lab, seed, campaign.steps), seeds):
+        for result in pool.imap_unordered(lambda seed: run_seed(lab, seed, campaign.steps), seeds):
             results.append(result)
             print(_account(result, campaign), file=sys.stderr)
+    results.sort(key=lambda result: result.seed)
     return Report(campaign, version, time.monotonic() - started, results)
 
 
@@ -115,7 +116,8 @@ def _start_lab(campaign: Campaign, stack: contextlib.ExitStack) -> Lab:
     kafka = stack.enter_context(Kafka(properties=properties, authorizing=True))
     connect = None
     if campaign.relay == "debezium":
-        connect = stack.enter_context(Connect(kafka, standalone=True))
+        # A standalone worker deadlocks when several of its connectors are stopped and resumed.
+        connect = stack.enter_context(Connect(kafka, log_level="warn"))
     return Lab(postgres, kafka, connect, campaign.logs)
 
 

@@ -118,7 +118,7 @@ class Walpost(Connector):
 
 
 class Debezium(Connector):
-    """At least once in every scenario, on a standalone worker that all seeds share."""
+    """At least once in every scenario, on a worker that all seeds share."""
 
     def __init__(
         self,
@@ -138,10 +138,11 @@ class Debezium(Connector):
             "database.sslmode": "disable",
             # Its default pauses would make up most of a seed's time.
             "poll.interval.ms": "50",
-            "retriable.restart.connector.wait.ms": "200",
-            "errors.max.retries": "3",
+            "executor.shutdown.timeout.ms": "500",
             "slot.retry.delay.ms": "200",
             "slot.max.retries": "100",
+            # No server fails here, so it would only retry for ever what needs a person.
+            "errors.max.retries": "0",
         }
         if not scenario.via_root:
             # It takes a partition for a table of its own, so its users list the partitions too.
@@ -153,12 +154,15 @@ class Debezium(Connector):
 
     def start(self) -> None:
         if self.config != self._registered:
-            self._connect.register(self._name, self.config, wait=False)
+            self._request("PUT", "/config", self.config)
             self._registered = dict(self.config)
-        self._connect.rest("PUT", f"/connectors/{self._name}/resume")
+        self._request("PUT", "/resume")
+        wait_until(lambda: self._connect.task_status(self._name), "the task")
 
     def stop(self) -> None:
         self._connect.stop_connector(self._name)
+        # A task that was stopped while it started can leave a thread behind, which has the slot.
+        self._proxy.cut()
 
     def kill(self) -> None:
         self._proxy.cut()
@@ -179,8 +183,7 @@ class Debezium(Connector):
 
     def forget_position(self) -> None:
         """While it is stopped. The next start makes a new slot, and a snapshot."""
-        self._connect.rest("DELETE", f"/connectors/{self._name}/offsets")
-        self._proxy.cut()
+        self._request("DELETE", "/offsets")
         wait_until(lambda: not (self._database.slot(self._name) or {}).get("active"), "the slot")
         if self._database.slot(self._name):
             self._database.execute("SELECT pg_drop_replication_slot(%s)", [self._name])
@@ -192,4 +195,7 @@ class Debezium(Connector):
     def _remove(self) -> None:
         self.thaw()
         if self._registered:
-            self._connect.delete(self._name)
+            self._request("DELETE", "")
+
+    def _request(self, method: str, path: str, body: object = None) -> None:
+        self._connect.rest(method, f"/connectors/{self._name}{path}", body)
