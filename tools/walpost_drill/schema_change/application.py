@@ -176,8 +176,8 @@ class Application:
         with self.transaction():
             (row,) = self._run(sql, " RETURNING to_jsonb(t)").fetchone()
             duty = Duty.MUST if table.published else Duty.WHILE_IN_TABLE
-            # Without the option, the WAL names a partition and not its parent.
-            own_name = is_captured(table.name) and (self._scenario.via_root or not table.partitions)
+            # The stream names a partition, or else goes on naming its root as before a rename.
+            own_name = is_captured(table.name) and not table.partitions
             change = Change(
                 stamp,
                 op,

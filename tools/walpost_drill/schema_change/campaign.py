@@ -61,6 +61,7 @@ class Report:
             "steps": sum(result.steps.total() for result in results),
             "committed": sum(result.committed for result in results),
             **{kind: sum(result.wrong[kind] for result in results) for kind in _KINDS},
+            "seeds_with_loss": sum(result.wrong["lost"] > 0 for result in results),
             "stops": _total(result.stops for result in results),
             "lost_by_step": _total(result.lost_by_step for result in results),
             "steps_by_kind": _total(result.steps for result in results),

@@ -41,7 +41,7 @@ def check(changes: Mapping[int, Change], records: Sequence[Received]) -> Verdict
     for record in records:
         change = changes.get(record.stamp)
         if change is None:
-            # Only its key tells which row a delete is about.
+            # A delete that names no row of ours has an invented key.
             deletes = record.op in ("d", TOMBSTONE)
             (verdict.wrong_key if deletes else verdict.phantom).append(record.stamp)
         elif not (forms := _allowed_forms(change, record)):

@@ -309,7 +309,7 @@ class DebeziumOperator(Operator):
         for name in names:
             self.lineages[name].captured_names.append(name)
         if names:
-            self.stops[Cause.RENAMED.value] += 1
+            self.stops["a restart to list a renamed table, unasked"] += 1
             listed = self._relay.config["table.include.list"]
             self._restart({"table.include.list": ",".join([listed, *map(re.escape, names)])})
 

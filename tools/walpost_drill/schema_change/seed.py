@@ -169,7 +169,7 @@ def _describe(
             if change := changes.get(stamp):
                 line += f"\n  written in {change.step}: {stamp} {change.op} {change.table}"
                 line += f" key {change.image.key_columns} {change.image.row}"
-            for record in (record for record in records if record.stamp == stamp):
+            for record in [record for record in records if record.stamp == stamp][:_EXAMPLES]:
                 line += f"\n    received: {record.op} {record.table} key {record.key} {record.row}"
         lines.append(line)
     return lines

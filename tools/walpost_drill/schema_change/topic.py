@@ -88,15 +88,20 @@ def _parse_event(record: Record, place: object) -> Received:
 
 def _parse_change(record: Record, place: object) -> Received:
     key = json.loads(record.key or b"null") or {}
-    ids = [_number(value) % ALT_OFFSET for column, value in key.items() if column != "bucket"]
-    deleted = -ids[0] if ids else 0
     if (event := record.json()) is None:
-        return Received(place, deleted, key, None, TOMBSTONE)
+        return Received(place, -_row_id(key), key, None, TOMBSTONE)
     table = f"{event['source']['schema']}.{event['source']['table']}"
     if event["op"] == "d":
-        return Received(place, deleted, key, event["before"], "d", table)
+        before = event["before"] or {}
+        return Received(place, -(_row_id(before) or _row_id(key)), key, before, "d", table)
     row = event["after"] or {}
     return Received(place, _number(row.get("stamp")), key, row, event["op"], table)
+
+
+def _row_id(columns: Mapping[str, object]) -> int:
+    """0 if neither unique column has a true value."""
+    values = (value for name, value in columns.items() if name.startswith(("id", "alt")))
+    return next(filter(None, map(_number, values)), 0) % ALT_OFFSET
 
 
 def _number(value: object) -> int:
