@@ -13,7 +13,6 @@ set(rows
     "engine"
     "feed"
     "postgres kafka http"
-    "outbox"
     "ops monitor"
     "worker"
     "cli")
@@ -44,7 +43,7 @@ foreach(file ${files})
   endforeach()
 
   # An error may quote SQL as its cure, so this looks for the calls that would run it.
-  if(NOT file MATCHES "/(postgres|outbox)/|check_database" AND text MATCHES "R\"sql\\(|libpq-fe|[.>](Query|Execute)\\(")
+  if(NOT file MATCHES "/postgres/|check_database" AND text MATCHES "R\"sql\\(|libpq-fe|[.>](Query|Execute)\\(")
     message(SEND_ERROR "${file}: SQL belongs in src/postgres")
   endif()
 endforeach()

@@ -66,4 +66,9 @@ std::optional<absl::Duration> ParseDuration(absl::string_view text) {
   return ms ? std::optional(absl::Milliseconds(*ms)) : std::nullopt;
 }
 
+std::string FormatUtc(int64_t time_us) {
+  return absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(time_us),
+                          absl::UTCTimeZone());
+}
+
 }  // namespace walpost

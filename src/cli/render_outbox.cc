@@ -2,12 +2,13 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "walpost/base/log.h"
+#include "walpost/base/units.h"
 #include "walpost/cli/render.h"
 
 namespace walpost {
 namespace {
 
-constexpr std::array<const char*, kFates> kFateMeanings = {
+constexpr std::array<const char*, kRowStates> kStateMeanings = {
     "the relay has passed them, and they are not on their topic",
     "a record with the id has another key, value or headers",
     "on their topic more than once, which at-least-once allows",
@@ -22,8 +23,9 @@ std::string Counted(int64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
-std::string FateLabel(Fate fate) {
-  return fate == Fate::kInFlight ? "in flight" : absl::StrReplaceAll(NameOf(fate), {{"_", "-"}});
+std::string StateLabel(RowState state) {
+  return state == RowState::kInFlight ? "in flight"
+                                      : absl::StrReplaceAll(NameOf(state), {{"_", "-"}});
 }
 
 Json TimeJson(std::optional<int64_t> time_us) {
@@ -33,18 +35,18 @@ Json TextsJson(const std::vector<std::string>& texts) {
   return Json::Array({texts.begin(), texts.end()});
 }
 
-Json FatesJson(const FateCounts& fates) {
+Json StatesJson(const RowStateCounts& states) {
   Json::Members members;
-  for (size_t i = 0; i < kFates; ++i)
-    members.emplace_back(NameOf(static_cast<Fate>(i)), fates.counts[i]);
+  for (size_t i = 0; i < kRowStates; ++i)
+    members.emplace_back(NameOf(static_cast<RowState>(i)), states.counts[i]);
   return Json::Object(members);
 }
 
-void AppendFates(const FateCounts& fates, std::string& text) {
-  for (size_t i = kFates; i-- > 0;) {
-    if (fates.counts[i] == 0) continue;
-    absl::StrAppendFormat(&text, "%10d  %-13s  %s\n", fates.counts[i],
-                          FateLabel(static_cast<Fate>(i)), kFateMeanings[i]);
+void AppendStates(const RowStateCounts& states, std::string& text) {
+  for (size_t i = kRowStates; i-- > 0;) {
+    if (states.counts[i] == 0) continue;
+    absl::StrAppendFormat(&text, "%10d  %-13s  %s\n", states.counts[i],
+                          StateLabel(static_cast<RowState>(i)), kStateMeanings[i]);
   }
 }
 
@@ -55,30 +57,30 @@ void AppendNotes(const std::vector<std::string>& notes, std::string& text) {
 
 void AppendVerification(const Verification& found, const VerifyRequest& request,
                         std::string& text) {
-  const FateCounts& fates = found.result.fates;
+  const RowStateCounts& states = found.result.states;
   const TimeRange& range = request.range;
-  absl::StrAppendFormat(&text, "Compared %s%s%s with %s on %s.\n", Counted(fates.total(), "row"),
+  absl::StrAppendFormat(&text, "Compared %s%s%s with %s on %s.\n", Counted(states.total(), "row"),
                         range.since_us ? " since " + FormatUtc(*range.since_us) : "",
                         range.until_us ? " until " + FormatUtc(*range.until_us) : "",
                         Counted(found.result.records, "record"),
                         Counted(found.result.topics, "topic"));
-  AppendFates(fates, text);
+  AppendStates(states, text);
   if (!found.events.empty()) absl::StrAppendFormat(&text, "\n");
   for (const Verification::Event& event : found.events) {
-    absl::StrAppendFormat(&text, "%-13s  %s  %s  %s\n", FateLabel(event.fate), Printable(event.id),
-                          event.time_us ? FormatUtc(*event.time_us) : "-",
+    absl::StrAppendFormat(&text, "%-13s  %s  %s  %s\n", StateLabel(event.state),
+                          Printable(event.id), event.time_us ? FormatUtc(*event.time_us) : "-",
                           event.topic.empty() ? "(a bad event)" : event.topic);
   }
-  const int64_t unlisted = fates[Fate::kMissing] + fates[Fate::kAltered] +
-                           fates[Fate::kDuplicated] + fates[Fate::kDeadLettered] -
+  const int64_t unlisted = states[RowState::kMissing] + states[RowState::kAltered] +
+                           states[RowState::kDuplicated] + states[RowState::kDeadLettered] -
                            std::ssize(found.events);
   if (unlisted > 0)
     absl::StrAppendFormat(&text, "and %d more; raise --list to see them\n", unlisted);
   AppendNotes(found.result.notes, text);
-  if (fates[Fate::kMissing] > 0 && request.repair) {
+  if (states[RowState::kMissing] > 0 && request.repair) {
     absl::StrAppendFormat(&text, "Resent %d of %s.\n", found.repaired,
-                          Counted(fates[Fate::kMissing], "missing event"));
-  } else if (fates[Fate::kMissing] > 0) {
+                          Counted(states[RowState::kMissing], "missing event"));
+  } else if (states[RowState::kMissing] > 0) {
     absl::StrAppendFormat(&text, "To resend the missing events, run this again with --repair.\n");
   } else if (found.ok()) {
     absl::StrAppendFormat(&text, "Nothing is missing or altered.\n");
@@ -89,7 +91,7 @@ Json VerificationJson(const Verification& found, const TimeRange& range) {
   std::vector<Json> events;
   events.reserve(found.events.size());
   for (const Verification::Event& event : found.events) {
-    events.push_back(Json::Object({{"state", NameOf(event.fate)},
+    events.push_back(Json::Object({{"state", NameOf(event.state)},
                                    {"id", event.id},
                                    {"table", event.table},
                                    {"topic", event.topic.empty() ? Json() : Json(event.topic)},
@@ -98,8 +100,8 @@ Json VerificationJson(const Verification& found, const TimeRange& range) {
   return Json::Object({{"ok", found.ok()},
                        {"since", TimeJson(range.since_us)},
                        {"until", TimeJson(range.until_us)},
-                       {"rows", found.result.fates.total()},
-                       {"counts", FatesJson(found.result.fates)},
+                       {"rows", found.result.states.total()},
+                       {"counts", StatesJson(found.result.states)},
                        {"repaired", found.repaired},
                        {"events", Json::Array(events)},
                        {"notes", TextsJson(found.result.notes)}});
@@ -158,7 +160,7 @@ void AppendPrune(const PruneReport& report, const PruneRequest& request, std::st
   if (report.kept.total() > 0) {
     absl::StrAppendFormat(&text, "%s %s of that age that Kafka has not confirmed:\n",
                           request.act ? "Kept" : "Would keep", Counted(report.kept.total(), "row"));
-    AppendFates(report.kept, text);
+    AppendStates(report.kept, text);
   }
   AppendNotes(report.notes, text);
   if (!request.act) absl::StrAppendFormat(&text, "Nothing was changed; to act, add --yes.\n");
@@ -188,7 +190,7 @@ Rendering Render(const PruneOutcome& outcome) {
                             {"removed_rows", report.removed_rows},
                             {"dropped_partitions", TextsJson(report.dropped_partitions)},
                             {"kept_rows", report.kept.total()},
-                            {"kept", FatesJson(report.kept)},
+                            {"kept", StatesJson(report.kept)},
                             {"notes", TextsJson(report.notes)}})};
   AppendPrune(report, request, rendering.text);
   return rendering;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 #include "walpost/kafka/admin.h"
@@ -56,16 +57,25 @@ void ReadHeaders(const rd_kafka_message_t& message, std::vector<EncodedHeader>& 
 
 }  // namespace
 
-absl::StatusOr<std::vector<int64_t>> ScanTopic(
-    const Client& consumer, const Clock& clock, const std::string& name, const ScanWindow& window,
-    absl::FunctionRef<absl::Status(const EncodedRecord&)> visit) {
-  constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
+absl::StatusOr<TopicScanner::Compaction> KafkaScanner::CompactionOf(const std::string& topic) {
+  ASSIGN_OR_RETURN(const TopicFacts facts, sink_.Describe(topic));
+  if (!facts.cleanup_policy) return Compaction::kUnknown;
+  return absl::StrContains(*facts.cleanup_policy, "compact") ? Compaction::kOn : Compaction::kOff;
+}
+
+absl::StatusOr<std::vector<PartitionPast>> KafkaScanner::Scan(const std::string& name,
+                                                              const ScanWindow& window,
+                                                              RecordVisitor visit) {
+  if (consumer_ == nullptr) {
+    ASSIGN_OR_RETURN(consumer_, sink_.OpenScanner());
+  }
+  const Client& consumer = *consumer_;
   ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
   absl::StatusOr<int> count;
   RETURN_IF_ERROR(RetryUntilDeadline(
-      clock, [&] { return (count = CountPartitions(consumer, topic.get())).status(); }));
+      clock_, [&] { return (count = CountPartitions(consumer, topic.get())).status(); }));
   const auto find = [&](int64_t time_ms) {
-    return FindOffsets(consumer, clock, name, *count, time_ms);
+    return FindOffsets(consumer, clock_, name, *count, time_ms);
   };
   ASSIGN_OR_RETURN(const std::vector<int64_t> lows, find(RD_KAFKA_OFFSET_BEGINNING));
   ASSIGN_OR_RETURN(const std::vector<int64_t> firsts, find(0));
@@ -75,24 +85,30 @@ absl::StatusOr<std::vector<int64_t>> ScanTopic(
     ASSIGN_OR_RETURN(stops, find(*window.until_ms));
   }
   std::vector<OffsetRange> ranges(*count);
-  std::vector<int64_t> removed_until_ms(*count, std::numeric_limits<int64_t>::min());
+  std::vector<PartitionPast> pasts(*count);
   for (int i = 0; i < *count; ++i) {
     ranges[i].start = starts[i] >= 0 ? starts[i] : RD_KAFKA_OFFSET_END;
     if (stops[i] >= 0) ranges[i].stop = stops[i];
-    if (lows[i] > 0 && starts[i] == firsts[i]) removed_until_ms[i] = kAll;
+    if (starts[i] != firsts[i]) {
+      pasts[i].first_record_ms = PartitionPast::kEarliestMs;
+    } else if (lows[i] > 0) {
+      pasts[i].removed_until_ms = PartitionPast::kLatestMs;  // Until its first record is seen.
+    }
   }
   std::vector<EncodedHeader> headers;
-  RETURN_IF_ERROR(ConsumeTopic(consumer, clock, topic.get(), ranges, [&](const auto& message) {
+  RETURN_IF_ERROR(ConsumeTopic(consumer, clock_, topic.get(), ranges, [&](const auto& message) {
     const int64_t time_ms = std::max<int64_t>(rd_kafka_message_timestamp(&message, nullptr), 0);
-    if (removed_until_ms[message.partition] == kAll) removed_until_ms[message.partition] = time_ms;
+    PartitionPast& past = pasts[message.partition];
+    if (past.removed_until_ms == PartitionPast::kLatestMs) past.removed_until_ms = time_ms;
+    if (past.first_record_ms == PartitionPast::kLatestMs) past.first_record_ms = time_ms;
     ReadHeaders(message, headers);
     return visit({name, message.partition, time_ms, BytesAt(message.key, message.key_len),
                   BytesAt(message.payload, message.len), headers});
   }));
-  return removed_until_ms;
+  return pasts;
 }
 
-int32_t SpreadOfKey(absl::string_view key) {
+int32_t KafkaScanner::SpreadOfKey(absl::string_view key) const {
   return rd_kafka_msg_partitioner_murmur2(nullptr, key.empty() ? "" : key.data(), key.size(),
                                           std::numeric_limits<int32_t>::max(), nullptr, nullptr);
 }

@@ -5,10 +5,11 @@
 #include "absl/strings/str_format.h"
 #include "walpost/base/status.h"
 #include "walpost/engine/engine.h"
+#include "walpost/feed/polling_feed.h"
 #include "walpost/feed/snapshot_only_feed.h"
 #include "walpost/feed/wal_feed.h"
-#include "walpost/outbox/poller.h"
 #include "walpost/postgres/heartbeat_query.h"
+#include "walpost/postgres/postgres_poller.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
@@ -67,8 +68,12 @@ absl::Status Connector::Probe() {
 absl::Status Connector::Run() {
   RETURN_IF_ERROR(RefuseUnsafeMasks(settings, *pipeline, clock));
   const HeartbeatQuery heartbeat_query(settings, clock);
-  if (!uses_slot()) return RunPoller(parts());
   Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status);
+  if (!uses_slot()) {
+    PostgresPoller database(settings, clock);
+    PollingFeed feed(settings, clock, database, *pipeline, *sink, *connector_status);
+    return engine.Run(feed);
+  }
   if (settings.snapshot.mode == SnapshotMode::kInitialOnly) {
     SnapshotOnlyFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);
     return engine.Run(feed);

@@ -1,14 +1,11 @@
 #include "walpost/ops/outbox_commands.h"
 
 #include "walpost/base/status.h"
+#include "walpost/base/units.h"
 #include "walpost/config/kafka_settings.h"
 
 namespace walpost {
 namespace {
-
-absl::StatusOr<Outbox> OpenOutbox(Connector& connector) {
-  return Outbox::Open(connector.parts(), *connector.source, *connector.sink);
-}
 
 absl::StatusOr<TimeRange> ReadRange(Outbox& outbox, const std::string& since,
                                     const std::string& until) {
@@ -35,7 +32,7 @@ absl::Status CheckReplayTopic(const std::string& topic, const Settings& settings
 
 absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArguments& arguments,
                                         const ProgressListener& progress) {
-  ASSIGN_OR_RETURN(Outbox outbox, OpenOutbox(connector));
+  ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const TimeRange range, ReadRange(outbox, arguments.since, arguments.until));
   VerifyOutcome outcome = {{range, arguments.most_listed, arguments.repair, progress}};
   ASSIGN_OR_RETURN(outcome.found, Verify(outbox, outcome.request));
@@ -44,7 +41,7 @@ absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArgume
 
 absl::StatusOr<ReplayOutcome> RunReplay(Connector& connector, const ReplayArguments& arguments,
                                         const ProgressListener& progress) {
-  ASSIGN_OR_RETURN(Outbox outbox, OpenOutbox(connector));
+  ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const TimeRange range, ReadRange(outbox, arguments.since, arguments.until));
   const EventChoice choice = {arguments.ids,   arguments.keys,
                               arguments.types, arguments.aggregate_types,
@@ -68,7 +65,7 @@ absl::StatusOr<ReplayOutcome> RunReplay(Connector& connector, const ReplayArgume
 
 absl::StatusOr<PruneOutcome> RunPrune(Connector& connector, const PruneArguments& arguments,
                                       const ProgressListener& progress) {
-  ASSIGN_OR_RETURN(Outbox outbox, OpenOutbox(connector));
+  ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const std::optional<int64_t> before_us,
                    outbox.ReadTime("--older-than", arguments.older_than));
   if (!before_us) return absl::InvalidArgumentError("--older-than takes an age, such as 7d");

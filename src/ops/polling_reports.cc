@@ -4,7 +4,6 @@
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 #include "walpost/feed/recover.h"
-#include "walpost/outbox/poller.h"
 
 namespace walpost {
 
@@ -21,9 +20,13 @@ std::string DescribePending(const PolledTableState& table, int64_t now_us) {
                           : ", the oldest for " + FormatTimeSpan(OldestPendingAge(table, now_us)));
 }
 
+absl::StatusOr<std::vector<PolledTableState>> InspectPolledTables(Connector& connector) {
+  return PostgresPoller(connector.settings, connector.clock).Inspect({});
+}
+
 absl::Status CheckPolledTables(Connector& connector, Report& report) {
   using enum Report::Level;
-  ASSIGN_OR_RETURN(const std::vector<PolledTableState> tables, SurveyPolling(connector.parts()));
+  ASSIGN_OR_RETURN(const std::vector<PolledTableState> tables, InspectPolledTables(connector));
   for (const PolledTableState& table : tables) {
     if (!report.Passes("polling", table.fault)) continue;
     report.Add(kPass, "polling", DescribePending(table, connector.clock.WallTimeUs()));

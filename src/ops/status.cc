@@ -67,7 +67,7 @@ absl::Status ReadSlotStatus(Connector& connector, StatusReport& report) {
 }
 
 absl::Status ReadPollingStatus(Connector& connector, StatusReport& report) {
-  ASSIGN_OR_RETURN(std::vector<PolledTableState> tables, SurveyPolling(connector.parts()));
+  ASSIGN_OR_RETURN(std::vector<PolledTableState> tables, InspectPolledTables(connector));
   report.condition = {ConnectorState::kPolling, "", true};
   for (const PolledTableState& table : tables) {
     RETURN_IF_ERROR(table.fault);

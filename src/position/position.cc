@@ -35,9 +35,11 @@ Position Position::AdvancedTo(const Cursor& later) const {
 }
 
 bool Journal::HasConsent(const HeldEvent& event) const {
-  return std::any_of(consents.begin(), consents.end(), [&](const HeldEvent& consent) {
-    return consent.event == event.event && consent.id == event.id;
-  });
+  // The latest entry for the event counts. One without an id takes the consent back.
+  const auto latest =
+      std::find_if(consents.rbegin(), consents.rend(),
+                   [&](const HeldEvent& consent) { return consent.event == event.event; });
+  return latest != consents.rend() && latest->id == event.id;
 }
 
 }  // namespace walpost

@@ -20,4 +20,7 @@ std::optional<int64_t> ParseSize(absl::string_view text);
 // A number and a unit from "ms" to "d", or seconds alone.
 std::optional<absl::Duration> ParseDuration(absl::string_view text);
 
+// A time since 1970 in ISO 8601, to the second.
+std::string FormatUtc(int64_t time_us);
+
 }  // namespace walpost

@@ -31,6 +31,8 @@ struct Cell {
 
 // A column as a dead letter keeps it: PostgreSQL's text, after masking and truncation.
 struct KeptCell {
+  friend bool operator==(const KeptCell&, const KeptCell&) = default;
+
   std::string column;
   std::optional<std::string> text;
   bool is_bytes = false;  // The text has no UTF-8 form, and is in the database's encoding.

@@ -6,10 +6,10 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/config/load.h"
+#include "walpost/engine/connector_status.h"
 #include "walpost/feed/recover.h"
 #include "walpost/feed/skip.h"
 #include "walpost/kafka/kafka_sink.h"
-#include "walpost/outbox/parts.h"
 #include "walpost/postgres/postgres_source.h"
 
 namespace walpost {
@@ -35,7 +35,6 @@ struct Connector {
   }
 
   bool uses_slot() const { return !settings.outbox.polling; }
-  Parts parts() { return {settings, clock, *source, *pipeline, *sink, *connector_status}; }
 
   const Clock& clock;
   Settings settings;

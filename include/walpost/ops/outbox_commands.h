@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "walpost/ops/connector.h"
-#include "walpost/outbox/prune.h"
-#include "walpost/outbox/replay.h"
-#include "walpost/outbox/verify.h"
+#include "walpost/ops/prune.h"
+#include "walpost/ops/replay.h"
+#include "walpost/ops/verify.h"
 
 namespace walpost {
 

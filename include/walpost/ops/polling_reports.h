@@ -4,9 +4,12 @@
 #include "absl/status/statusor.h"
 #include "walpost/ops/connector.h"
 #include "walpost/ops/report.h"
-#include "walpost/outbox/poller.h"
+#include "walpost/postgres/postgres_poller.h"
 
 namespace walpost {
+
+// Changes nothing, and may run beside a relay.
+absl::StatusOr<std::vector<PolledTableState>> InspectPolledTables(Connector& connector);
 
 absl::Status CheckPolledTables(Connector& connector, Report& report);
 

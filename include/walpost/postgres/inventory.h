@@ -65,6 +65,7 @@ class Inventory {
   const std::vector<Captured>& captured() const { return captured_; }
   Publication Summary() const;
 
+  const std::map<uint32_t, CatalogTable>& tables() const { return tables_; }
   const CatalogTable* Find(uint32_t oid) const;
   // The table itself or the nearest ancestor that the connector captures, if any.
   const CatalogTable* ReportedAs(const CatalogTable& table) const;

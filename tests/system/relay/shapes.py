@@ -110,16 +110,17 @@ class ShapedRig(Rig):
         self.stop(relay)
 
     def commit_unseen(self, count=1, **shape) -> Events:
-        """Commits events that the relay passes without sending them."""
+        """Commits rows that the relay is or will be done with, and that their topic lacks.
+
+        On the slot they are inserted for another topic and then changed, which is no event.
+        """
+        route = self._columns.partition(",")[0]
+        change = "published_at = now()" if self.polls else f"{route} = '{self.name}'"
         with self.database.connect(autocommit=False) as connection:
-            if self.polls:
-                events = self.insert(connection, count, **shape)
-                sql = f"UPDATE {self.table} SET published_at = now() WHERE id >= %s"
-                connection.execute(sql, [event_id(events.numbers[0])])
-            else:
-                connection.execute("ALTER PUBLICATION dbz_publication SET (publish = '')")
-                events = self.insert(connection, count, **shape)
-                connection.execute("ALTER PUBLICATION dbz_publication SET (publish = 'insert')")
+            elsewhere = None if self.polls else f"{self.name}-elsewhere"
+            events = self.insert(connection, count, route=elsewhere, **shape)
+            sql = f"UPDATE {self.table} SET {change} WHERE id >= %s"
+            connection.execute(sql, [event_id(events.numbers[0])])
         return events
 
     def report(self, command: str, *arguments: str, code: int = 0) -> dict:

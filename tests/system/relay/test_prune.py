@@ -1,9 +1,11 @@
 """walpost prune, and above all what it must keep."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.system.relay.shapes import EVERY_WAY, ShapedRig, nonzero
-from walpost_lab import roles
+from walpost_lab import roles, wait_until
 
 OLD = "10 days"
 
@@ -200,6 +202,53 @@ def test_drops_whole_partitions_but_none_with_an_unsent_row(shaped, source):
     assert prune(rig)["dropped_partitions"] == [mixed]
     rig.commit(3)
     assert len(rig.kafka.wait_for_records(rig.topic, 18)) == 18
+
+
+def prune_while(rig, lock, statement):
+    """Runs `statement` after prune has chosen its rows, and before it can remove any."""
+    waiting = "SELECT FROM pg_locks WHERE NOT granted AND relation::regclass::text ~ '^outbox'"
+    with ThreadPoolExecutor() as pool, rig.database.connect(autocommit=False) as admin:
+        admin.execute(lock)
+        pruning = pool.submit(prune, rig)
+        wait_until(lambda: rig.database.rows(waiting), "prune to wait")
+        admin.execute(statement)
+        admin.commit()
+        return pruning.result()
+
+
+def test_a_rewrite_does_not_put_a_young_row_in_the_place_of_an_old_one(shaped):
+    rig = shaped("A", "slot")
+    with rig.database.connect(autocommit=False) as connection:
+        rig.insert(connection, 10, age=OLD)
+        young = rig.insert(connection, 10)
+    rig.deliver()
+    rig.database.execute("CREATE INDEX backwards ON outbox (id DESC)")
+
+    report = prune_while(rig, "LOCK outbox IN SHARE MODE", "CLUSTER outbox USING backwards")
+
+    assert (report["removed_rows"], len(rig.numbers())) == (0, 20)
+    assert "the next run judges them again" in report["notes"][0]
+    assert prune(rig)["removed_rows"] == 10
+    assert rig.numbers() == set(young.numbers)
+
+
+def test_a_partition_that_was_detached_meanwhile_is_not_dropped(shaped):
+    rig = shaped("A", "polling")
+    rig.run_scripts("outbox_partitioned.sql", "polling.sql")
+    sql = "SELECT create_outbox_partitions(1, (now() AT TIME ZONE 'UTC')::date - 10)"
+    rig.database.execute(sql)
+    (archive,) = rig.row(rig.commit(age=OLD), "tableoid::regclass::text")
+    rig.deliver()
+    rig.config |= rig.owner_login
+
+    lock, detach = (
+        f"LOCK {archive} IN EXCLUSIVE MODE",
+        f"ALTER TABLE outbox DETACH PARTITION {archive}",
+    )
+    report = prune_while(rig, lock, detach)
+
+    assert f"public.{archive}" not in report["dropped_partitions"]
+    assert rig.database.value(f"SELECT count(*) FROM {archive}") == 1
 
 
 def test_touches_no_other_table_and_wants_a_unit(shaped):

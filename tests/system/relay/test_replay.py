@@ -1,10 +1,15 @@
 """walpost replay."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.system.relay.audit import event_id, event_number
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.shapes import EVERY_WAY
+from tests.system.relay.test_change_events import capture
+from walpost_lab import wait_until
 
 
 def replayed(rig, topic=None):
@@ -73,7 +78,7 @@ def test_leaves_out_what_the_relay_has_yet_to_send(shaped, source):
 
 
 @pytest.mark.parametrize("source", ["slot", "polling"])
-def test_resends_dead_letters_once_their_cause_is_mended(shaped, source):
+def test_resends_dead_letters_once_their_cause_is_fixed(shaped, source):
     rig = shaped("B", source)
     rig.config["errors.tolerance"] = "all"
     rig.start()
@@ -100,6 +105,63 @@ def test_resends_dead_letters_once_their_cause_is_mended(shaped, source):
         large.id: {"n": 1, "padding": "x" * 2_500_000},
         unroutable.id: {"n": 2, "padding": ""},
     }
+
+
+def test_dead_letters_of_a_plain_table_leave_consumers_with_the_current_rows(shaped):
+    rig = shaped("A", "slot")
+    rig.database.execute(
+        """CREATE TABLE docs (id int PRIMARY KEY, body text);
+        ALTER TABLE docs REPLICA IDENTITY FULL"""
+    )
+    config = {
+        "errors.tolerance": "all",
+        "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "key.converter.schemas.enable": "false",
+    }
+    topic = capture(rig, "docs", config)
+    rig.kafka.create_topic(topic, config={"max.message.bytes": "5000"})
+    relay = rig.start()
+    large = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 400) n)"
+    rig.database.execute(
+        f"""INSERT INTO docs SELECT id, {large} FROM generate_series(1, 3) id;
+        INSERT INTO docs VALUES (4, 'old'), (5, 'old'), (6, 'old');
+        UPDATE docs SET body = {large} WHERE id > 3;
+        UPDATE docs SET body = 'changed' WHERE id = 1;
+        DELETE FROM docs WHERE id IN (2, 5);
+        UPDATE docs SET id = 7 WHERE id = 6"""
+    )
+    rig.wait_until_done()
+    rig.stop(relay)
+
+    def consumed():
+        rows = {}
+        for record in rig.kafka.read(topic):
+            after = record.json()["after"] if record.value else None
+            rows[json.loads(record.key)["id"]] = after and after["body"]
+        return {key: body for key, body in rows.items() if body}
+
+    current = dict(rig.database.rows("TABLE docs"))
+    assert consumed() != current
+    rig.kafka.alter_topic(topic, {"max.message.bytes": "100000"})
+
+    report = rig.report("replay", "--dead-letters", "--yes")
+
+    assert (report["sent"], report["bad"]) == (report["chosen"], 0)
+    assert consumed() == current
+
+
+def test_after_a_rewrite_no_row_is_sent_in_the_place_of_a_chosen_one(shaped):
+    rig = shaped("B", "polling")
+    rig.commit(40, keys=2)
+    rig.deliver()
+    rig.database.execute("CREATE INDEX by_key ON outbox_event (aggregateid)")
+    with ThreadPoolExecutor() as pool:
+        replay = pool.submit(rig.report, "replay", "--key", "key-1", "--rate", "4", "--yes", code=1)
+        wait_until(lambda: replayed(rig), "the first record")
+        rig.database.execute("CLUSTER outbox_event USING by_key")
+        report = replay.result()
+    assert report["sent"] == len(replayed(rig)) < report["chosen"]
+    assert {record.key for record in replayed(rig)} == {b"key-1"}
 
 
 def test_bad_choices_send_nothing(shaped):

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 from tests.system.relay.audit import event_id, event_number
 from tests.system.relay.rig import EXACTLY_ONCE
@@ -129,6 +130,61 @@ def test_on_a_compacted_topic_only_a_keys_last_event_can_be_missing(shaped):
     assert ids(report) == [last.id]
 
 
+def test_without_its_config_no_key_of_a_topic_is_rolled_back(shaped):
+    rig = shaped("B", "polling")
+    rig.topic = f"hidden-{rig.name}"
+    rig.config["transforms.outbox.route.topic.replacement"] = rig.topic
+    rig.kafka.create_topic(rig.topic, config={"cleanup.policy": "compact"})
+    rig.allow("topic", rig.topic, "Read", "Write")
+    rig.commit_unseen(keys=1)
+    newer = rig.commit(keys=1)
+    alone = rig.commit_unseen(keys=10)
+    rig.deliver()
+
+    report = rig.report("verify", "--repair", code=1)
+
+    assert (nonzero(report["counts"]), report["repaired"]) == ({"delivered": 1, "missing": 2}, 1)
+    assert "Grant DescribeConfigs" in report["notes"][0]
+    assert sorted(map(event_number, rig.kafka.read(rig.topic))) == [*newer.numbers, *alone.numbers]
+
+
+def test_on_a_compacted_topic_only_what_is_surely_a_keys_last_event_is_repaired(shaped):
+    rig = shaped("B", "polling")
+    rig.kafka.create_topic(rig.topic, config={"cleanup.policy": "compact"})
+    # A transaction that began earlier than another may still be the later one to commit.
+    rig.commit_unseen(keys=1)
+    rig.commit(keys=1, age="1 minute")
+    rig.deliver()
+    assert rig.report("verify", "--repair", code=1)["repaired"] == 0
+
+    last = rig.commit_unseen(keys=1)
+    assert rig.report("verify", "--repair", code=1)["repaired"] == 1
+    assert event_number(rig.kafka.read(rig.topic)[-1]) == last.numbers[0]
+
+    rig.commit_unseen(keys=1)
+    rig.commit(keys=1)
+    report = rig.report("verify", "--repair", code=1)
+    assert (report["counts"]["in_flight"], report["repaired"]) == (1, 0)
+
+
+def test_what_expired_before_partitions_were_added_is_not_resent(shaped):
+    rig = shaped("B", "polling")
+    rig.kafka.create_topic(rig.topic, 1)
+    rig.commit(10, age="3 days")
+    rig.deliver()
+    rig.expire_records()
+    admin = rig.kafka.admin()
+    admin.create_partitions([NewPartitions(rig.topic, 5)])[rig.topic].result()
+    wait_until(lambda: rig.kafka.topics()[rig.topic] == 5, "the new partitions")
+    newer = rig.commit(10)
+    rig.deliver()
+
+    report = rig.report("verify", "--repair", code=1)
+
+    assert (report["repaired"], "partitions were added" in report["notes"][0]) == (0, True)
+    assert sorted(map(event_number, rig.kafka.read(rig.topic))) == list(newer.numbers)
+
+
 @pytest.mark.full
 def test_what_the_brokers_own_cleaner_removes_is_not_missing(make_rig, stack):
     kafka = stack.enter_context(Kafka(properties={"log.cleaner.backoff.ms": 100}))
@@ -185,7 +241,7 @@ def test_memory_is_bounded(shaped, tmp_path, full):
     rows = 10_000_000 if full else 60_000
     rig = shaped("A", "slot")
     rig.config["extended.headers.enabled"] = "false"
-    rig.database.execute("ALTER TABLE outbox DROP CONSTRAINT outbox_pkey")
+    rig.database.execute("ALTER TABLE outbox DROP CONSTRAINT outbox_pkey, REPLICA IDENTITY FULL")
     rig.commit(rows, keys=1000)
     relay = rig.launch()
     relay.wait_for_log("streaming from", timeout=3600)

@@ -1,0 +1,281 @@
+#include "walpost/feed/polling_feed.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "walpost/base/failpoint.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/engine/engine.h"
+#include "walpost/engine/journal_reader.h"
+#include "walpost/engine/session.h"
+#include "walpost/feed/row_hash.h"
+#include "walpost/position/transitions.h"
+
+namespace walpost {
+namespace {
+
+// Lets a few rows gather under a steady load.
+constexpr absl::Duration kBusyPause = absl::Milliseconds(5);
+// An open transaction holds up VACUUM and DDL, so none lasts through an outage of Kafka.
+constexpr absl::Duration kLongestClaim = absl::Seconds(4);
+constexpr absl::Duration kCountInterval = absl::Seconds(1);
+constexpr absl::Duration kInventoryInterval = absl::Seconds(10);
+// After counting, or listing the tables, rest this many times as long as it took.
+constexpr int kChorePausePerCost = 20;
+constexpr size_t kMostWaitingKeys = 10'000;
+constexpr int kMostMarkFailures = 10;
+
+}  // namespace
+
+absl::Status PollingFeed::Start(Session& session) {
+  session_ = &session;
+  RETURN_IF_ERROR(database_.Connect());
+  RETURN_IF_ERROR(OpenTables());
+  RETURN_IF_ERROR(AwaitTurn(clock_, status_, [&] { return database_.TryToLead(known_); }).status());
+  next_count_ = absl::InfinitePast();
+  RETURN_IF_ERROR(CountBacklog());
+  RETURN_IF_ERROR(session.window.Open(Transactions::kNone));
+  RETURN_IF_ERROR(StoreState());
+  LogInfo("polling ", absl::StrJoin(known_, ", ", [](std::string* out, const TableIdentity& table) {
+            const std::string name = absl::StrCat(table.schema, ".", table.name);
+            absl::StrAppend(out, table.current_name,
+                            table.current_name == name ? "" : " as " + name);
+          }));
+  status_.Enter(Phase::kStarting);  // Ends a hold of the last session, whose row may be gone.
+  status_.Enter(Phase::kPolling);
+  return absl::OkStatus();
+}
+
+absl::Status PollingFeed::OpenTables() {
+  ASSIGN_OR_RETURN(known_, database_.FindTables(known_));
+  next_inventory_ = clock_.Now() + kInventoryInterval;
+  for (const TableIdentity& identity : known_) {
+    ASSIGN_OR_RETURN(std::unique_ptr<PendingRows> rows, database_.Open(identity));
+    std::unique_ptr<Plan> plan = pipeline_.Compile(rows->table().table);
+    tables_.push_back({identity, std::move(rows), std::move(plan)});
+  }
+  return absl::OkStatus();
+}
+
+// Polling itself needs no position. This one tells a later relay on the slot to send the rows that
+// are still pending.
+absl::Status PollingFeed::StoreState() {
+  RETURN_IF_ERROR(journal_.Ensure(OwnTopic::kPosition).status());
+  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings_, journal_));
+  const DatabaseSettings& database = settings_.database;
+  if (const auto position = PollingPosition(journal.position, database.name, database.slot_name))
+    RETURN_IF_ERROR(session_->checkpointer.Store(*position));
+  if (!journal.held || journal.held->event == EventRef{}) return absl::OkStatus();
+  return EndHold(std::nullopt);
+}
+
+absl::StatusOr<Feed::Pumped> PollingFeed::Pump() {
+  const absl::Time start = clock_.Now();
+  int64_t sent_rows = 0;
+  for (PolledTable& table : tables_) {
+    ASSIGN_OR_RETURN(const int64_t rows, PollTable(table));
+    sent_rows += rows;
+    if (!table.identity.detached) continue;
+    // A detached partition is followed only until the rows that it took along are sent. What is
+    // written to it later is not written to the outbox.
+    ASSIGN_OR_RETURN(const PendingCount left, table.rows->Count());
+    if (left.rows == 0) std::erase(known_, table.identity);
+  }
+  if (sent_rows == 0) status_.event_metrics.Forget();
+  const absl::Duration cost = clock_.Now() - start;
+  RETURN_IF_ERROR(FollowTables());
+  if (!std::ranges::equal(known_, tables_, {}, {}, &PolledTable::identity))
+    return RestartSession("the captured tables have changed");
+  // Without an index even an empty poll is dear, so rest for at least as long as it took.
+  const absl::Duration interval = settings_.outbox.poll_interval;
+  RETURN_IF_ERROR(Pause(sent_rows > 0 ? std::min(interval, kBusyPause) : std::max(interval, cost)));
+  return Pumped::kMore;
+}
+
+absl::Status PollingFeed::Finish(absl::Status cause) {
+  session_->window.Maintain(nullptr);
+  claim_.reset();
+  tables_.clear();
+  database_.Disconnect();
+  return cause;
+}
+
+absl::StatusOr<int64_t> PollingFeed::PollTable(PolledTable& table) {
+  SendWindow& window = session_->window;
+  int64_t sent_rows = 0;
+  waiting_keys_.clear();
+  for (bool first = true, more = true; more; first = false) {
+    RETURN_IF_ERROR(window.Interruption());
+    ASSIGN_OR_RETURN(const PendingRows::Batch batch, table.rows->Claim(first));
+    Claim& claim = claim_.emplace(Claim{*table.rows, clock_.Now()});
+    const absl::StatusOr<bool> whole = SendBatch(*table.plan, batch, sent_rows);
+    // What Kafka has is marked even if the session must end.
+    if (!IsPlanted(Failpoint::kEarlyMark)) RETURN_IF_ERROR(window.Drain());
+    // A hold ends its batch, so if it ended with a dead letter, that is the last one.
+    std::optional<HeldEvent> skipped;
+    if (claim.held && !claim.dead_letters.empty()) skipped = claim.dead_letters.back().second;
+    if (const absl::Status marked = MarkSent(); !marked.ok()) {
+      // An earlier failure may have spoilt the transaction, and then says more.
+      const absl::Status earlier = whole.ok() ? window.Interruption() : whole.status();
+      return earlier.ok() ? marked : earlier;
+    }
+    RETURN_IF_ERROR(whole.status());
+    if (claim.held) RETURN_IF_ERROR(EndHold(skipped));
+    claim_.reset();
+    RETURN_IF_ERROR(CountBacklog());
+    more = *whole && !batch.ends_list;
+  }
+  return sent_rows;
+}
+
+// False if it stopped early, so that the rest must be listed anew.
+absl::StatusOr<bool> PollingFeed::SendBatch(Plan& plan, const PendingRows::Batch& batch,
+                                            int64_t& sent_rows) {
+  Claim& claim = claim_.value();
+  const Table& table = claim.rows.table().table;
+  const int64_t now_us = clock_.WallTimeUs();
+  for (const PendingRows::Row& row : batch.rows) {
+    // Once the locks are given up, the rows may no longer be what was read.
+    if (!claim.rows.holds_locks()) return false;
+    const Change change = {.after = row.cells};
+    const Provenance provenance = ProvenanceOf(row.ref, now_us);
+    const Event event = {.ref = RefOfRow(table, row.cells),
+                         .provenance = &provenance,
+                         .table = &table,
+                         .plan = &plan,
+                         .change = &change};
+    if (!row.claimed || !waiting_keys_.empty()) [[unlikely]] {
+      const absl::StatusOr<bool> waits = MustWait(row, event);
+      if (!waits.ok() || waiting_keys_.size() > kMostWaitingKeys) return false;
+      if (*waits) continue;
+    }
+    claim.current = row.ref;
+    RETURN_IF_ERROR(session_->dispatcher.Deliver(event));
+    ++sent_rows;
+    if (std::optional<HeldEvent> letter = std::exchange(claim.dead_letter, {})) {
+      claim.dead_letters.emplace_back(claim.current, *std::move(letter));
+    } else {
+      claim.sent.push_back(claim.current);
+    }
+  }
+  return true;
+}
+
+// Passing over a locked row must not let later rows of its key overtake it. An error means that its
+// key is unknown.
+absl::StatusOr<bool> PollingFeed::MustWait(const PendingRows::Row& row, const Event& event) {
+  const Output records = event.plan->Process(*event.change, *event.provenance);
+  if (!records.ok()) return row.claimed ? absl::StatusOr<bool>(false) : records.status();
+  bool waits = !row.claimed;
+  for (const EncodedRecord& record : *records) {
+    if (!record.key) continue;
+    std::pair key(std::string(record.topic), std::string(*record.key));
+    waits |= waiting_keys_.contains(key);
+    if (waits) waiting_keys_.insert(std::move(key));
+  }
+  return waits;
+}
+
+// Marks what was sent, all of which must be confirmed, and gives up the locks.
+absl::Status PollingFeed::MarkSent() {
+  CHECK(session_->window.idle() || IsPlanted(Failpoint::kEarlyMark));
+  Claim& claim = claim_.value();
+  if (claim.sent.empty() && claim.dead_letters.empty()) return claim.rows.Release();
+  absl::Status status = claim.rows.MarkPublished(claim.sent);
+  for (const auto& [row, letter] : claim.dead_letters) {
+    if (status.ok()) status = claim.rows.MarkDeadLettered(row, letter.cause);
+  }
+  claim.sent.clear();
+  claim.dead_letters.clear();
+  // After a failure too: rows that were marked until then need not be sent again.
+  status.Update(claim.rows.Release());
+  if (!status.ok()) return CountMarkFailure(status);
+  mark_failures_ = 0;
+  return absl::OkStatus();
+}
+
+// Each failure to mark repeats a batch in Kafka. So an error that would otherwise be waited out, as
+// a deadlock is, becomes fatal if it keeps coming. A lost connection does not count.
+absl::Status PollingFeed::CountMarkFailure(const absl::Status& failure) {
+  const absl::Status annotated = Annotate(
+      failure, absl::StrCat("cannot mark the sent rows of ", claim_.value().rows.table().name()));
+  if (Classify(failure) == Fault::kFatal || !database_.KeepAlive().ok() ||
+      ++mark_failures_ < kMostMarkFailures) {
+    return annotated;
+  }
+  return MakeFault(Fault::kFatal,
+                   absl::StrCat(annotated.message(), ". That has happened ", kMostMarkFailures,
+                                " times in a row, and each time the rows were sent again"));
+}
+
+absl::Status PollingFeed::OnHold(const HeldEvent& event) {
+  Claim& claim = claim_.value();
+  claim.held = true;
+  RETURN_IF_ERROR(session_->window.Drain());
+  RETURN_IF_ERROR(MarkSent());
+  return claim.rows.NoteFailure(claim.current, event.cause);
+}
+
+// A row is known by its key, so a consent that stood would also pass the row after a person has
+// changed it and made it pending again.
+absl::Status PollingFeed::EndHold(const std::optional<HeldEvent>& skipped) {
+  if (skipped) RETURN_IF_ERROR(journal_.Write(ConsentEntry({.event = skipped->event})));
+  return journal_.Write(HeldEntry({}));
+}
+
+absl::Status PollingFeed::Maintain() {
+  RETURN_IF_ERROR(database_.KeepAlive());
+  if (claim_ && claim_->held) {
+    ASSIGN_OR_RETURN(const bool unchanged, claim_->rows.IsUnchanged(claim_->current));
+    if (!unchanged) return RestartSession("the row that was held has changed");
+  } else if (claim_ && claim_->rows.holds_locks()) {
+    if (clock_.Now() <= claim_->start + kLongestClaim) return absl::OkStatus();
+    const std::optional<Problem> trouble = status_.view().trouble;
+    RETURN_IF_ERROR(claim_->rows.NoteFailure(
+        claim_->sent.empty() ? claim_->current : claim_->sent.front(),
+        absl::StrCat("Kafka has not confirmed it yet", trouble ? ": " + trouble->message : "")));
+    RETURN_IF_ERROR(claim_->rows.Release());
+  }
+  // A partition may come and go within one outage of Kafka.
+  RETURN_IF_ERROR(FollowTables());
+  return CountBacklog();
+}
+
+absl::Status PollingFeed::CountBacklog() {
+  const absl::Time start = clock_.Now();
+  if (start < next_count_ || clock_.stop_requested()) return absl::OkStatus();
+  ConnectorStatus::Backlog total;
+  for (const PolledTable& table : tables_) {
+    ASSIGN_OR_RETURN(const PendingCount count, table.rows->Count());
+    total.rows += count.rows;
+    if (count.oldest_us != 0 && (total.oldest_us == 0 || count.oldest_us < total.oldest_us))
+      total.oldest_us = count.oldest_us;
+  }
+  status_.Report(total);
+  next_count_ = start + std::max(kCountInterval, kChorePausePerCost * (clock_.Now() - start));
+  return absl::OkStatus();
+}
+
+absl::Status PollingFeed::FollowTables() {
+  const absl::Time start = clock_.Now();
+  if (start < next_inventory_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(known_, database_.FindTables(known_));
+  next_inventory_ =
+      start + std::max(kInventoryInterval, kChorePausePerCost * (clock_.Now() - start));
+  return absl::OkStatus();
+}
+
+absl::Status PollingFeed::Pause(absl::Duration duration) {
+  const absl::Time until = clock_.Now() + duration;
+  do {
+    RETURN_IF_ERROR(session_->window.Interruption());
+    clock_.Sleep(std::min(until - clock_.Now(), absl::Milliseconds(100)));
+    RETURN_IF_ERROR(session_->window.Wait(absl::ZeroDuration()));
+  } while (clock_.Now() < until);
+  return absl::OkStatus();
+}
+
+}  // namespace walpost

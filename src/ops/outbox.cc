@@ -1,0 +1,86 @@
+#include "walpost/ops/outbox.h"
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/status.h"
+#include "walpost/engine/engine.h"
+#include "walpost/feed/row_replay.h"
+#include "walpost/ops/row_batches.h"
+#include "walpost/postgres/acknowledged_rows.h"
+
+namespace walpost {
+
+Outbox::Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database)
+    : connector_(connector),
+      database_(std::move(database)),
+      scanner_(*connector.sink, connector.clock) {
+  for (OutboxTable& table : database_->tables())
+    tables_.emplace_back(std::move(table), *connector.pipeline);
+}
+
+absl::StatusOr<Outbox> Outbox::Open(Connector& connector) {
+  ASSIGN_OR_RETURN(std::unique_ptr<PostgresOutbox> database,
+                   PostgresOutbox::Open(connector.settings, connector.clock, {}));
+  return Outbox(connector, std::move(database));
+}
+
+absl::StatusOr<std::vector<const PlannedTable*>> Outbox::EventTables() const {
+  std::vector<const PlannedTable*> found;
+  for (const PlannedTable& table : tables_) {
+    if (!table.plan->is_outbox) continue;
+    if (settings().outbox.polling && !table.has_published_at) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "walpost.source is polling, but ", table.name(), " has no column published_at"));
+    }
+    RETURN_IF_ERROR(CheckTimeColumn(settings(), table));
+    RETURN_IF_ERROR(Annotate(table.plan->Check(), table.name()));
+    found.push_back(&table);
+  }
+  if (!found.empty()) return found;
+  return absl::InvalidArgumentError(
+      "this command works on outbox tables, and the connector captures no table that has the "
+      "columns of an EventRouter in `transforms`");
+}
+
+absl::StatusOr<RelayProgress> Outbox::BeginSnapshot() {
+  ASSIGN_OR_RETURN(const std::vector<const PlannedTable*> tables, EventTables());
+  RETURN_IF_ERROR(database_->BeginSnapshot({tables.begin(), tables.end()}));
+  if (!connector_.uses_slot()) return RelayProgress::OfPolling();
+  PostgresSource& source = *connector_.source;
+  RETURN_IF_ERROR(source.Connect());
+  ASSIGN_OR_RETURN(Connection * connection, source.Sql());
+  ASSIGN_OR_RETURN(const Lsn now, source.MarkWal());
+  ASSIGN_OR_RETURN(const SentRowsPredicate acknowledged,
+                   FindAcknowledgedRows(*connection, settings().database, now));
+  ASSIGN_OR_RETURN(const StartupState state, connector_.ReadState());
+  source.Disconnect();
+  return RelayProgress::OfSlot(acknowledged, state);
+}
+
+LetterReplay Outbox::Letters(const EventChoice& choice) {
+  return {settings(),          clock(), *connector_.pipeline, *database_, scanner_,
+          database_->tables(), choice};
+}
+
+absl::StatusOr<int64_t> Outbox::Resend(ReplaySource& source, const ReplayOptions& options) {
+  KafkaSink& sink = *connector_.sink;
+  // The engine would wait minutes for brokers that are not there.
+  const absl::Status reached = sink.Describe(settings().kafka.position_topic).status();
+  if (Classify(reached) == Fault::kNoAnswer) return reached;
+  ReplayFeed feed(clock(), source, options);
+  const absl::Status status =
+      Engine(settings(), clock(), *connector_.pipeline, sink, sink, *connector_.connector_status)
+          .RunSession(feed);
+  if (status.ok()) return feed.confirmed();
+  return Annotate(status,
+                  absl::StrCat("sent ", feed.confirmed(), " of ", options.total, " events"));
+}
+
+absl::StatusOr<int64_t> Outbox::ResendRows(SpillSorter<RowRef>& rows,
+                                           const ReplayOptions& options) {
+  RowReplay source(clock(), *database_, tables_,
+                   [&](size_t most_rows) { return TakeRowBatch(rows, most_rows); });
+  return Resend(source, options);
+}
+
+}  // namespace walpost

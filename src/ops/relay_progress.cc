@@ -1,0 +1,31 @@
+#include "walpost/ops/relay_progress.h"
+
+#include "absl/strings/str_cat.h"
+#include "walpost/feed/recover.h"
+
+namespace walpost {
+
+RelayProgress RelayProgress::OfSlot(const SentRowsPredicate& acknowledged,
+                                    const StartupState& state) {
+  using enum SentRowsPredicate::Kind;
+  const std::optional<Gap> gap = OpenGap(state);
+  if (gap && gap->kind != Gap::Kind::kTakeover)
+    return {{kAll}, absl::StrCat("there is a gap: ", gap->cause)};
+  RelayProgress progress = {.sent = acknowledged, .has_relay = state.slot || state.position.polled};
+  if (state.position.unsent_until_us != 0)
+    progress.unsent_until_us = state.position.unsent_until_us;
+  if (state.position.snapshot_pending) {
+    progress.sent = {state.position.polled ? kMarked : kNone};
+  } else if (!state.slot) {
+    progress.sent = {kAll};  // No relay will ever send the rows that are there now.
+  }
+  if (state.start != StartupState::Start::kResume && !state.position.polled)
+    progress.doubt = "walpost has not run this connector yet";
+  for (const CapturedTable& table : state.publication.tables) {
+    if (!table.published && progress.doubt.empty())
+      progress.doubt = absl::StrCat(table.name, " is not in the publication");
+  }
+  return progress;
+}
+
+}  // namespace walpost
