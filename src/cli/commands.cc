@@ -102,6 +102,15 @@ int SkipCommand(const ConfigSources& sources, const std::string& id, const Clock
   });
 }
 
+int DecideCommand(const ConfigSources& sources, const std::string& table,
+                  const std::string& send_as, const Clock& clock) {
+  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
+    ASSIGN_OR_RETURN(const HeldEvent held,
+                     Decide(connector.settings, *connector.sink, table, send_as));
+    return RenderDecided(held);
+  });
+}
+
 int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Clock& clock) {
   return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
     if (!remedy) {

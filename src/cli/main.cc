@@ -105,6 +105,22 @@ Action DefineSkip(CLI::App& command) {
   return [=](const Clock& clock) { return SkipCommand(*sources, *id, clock); };
 }
 
+Action DefineDecide(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto table = std::make_shared<std::string>();
+  auto send_as = std::make_shared<std::string>();
+  command.add_option("--table", *table, "The table, as the log gives it")
+      ->type_name("NAME")
+      ->required();
+  CLI::App* choices = command.add_option_group("Choices");
+  choices->add_option("--send-as", *send_as, "Send its changes as those of this captured table")
+      ->type_name("NAME")
+      ->check([](const std::string& name) { return name.empty() ? "must name a table" : ""; });
+  choices->add_flag("--leave-out", "Never send its changes");
+  choices->require_option(1);
+  return [=](const Clock& clock) { return DecideCommand(*sources, *table, *send_as, clock); };
+}
+
 Action DefineRecover(CLI::App& command) {
   auto sources = AddConnector(command);
   auto chosen = std::make_shared<std::optional<Remedy>>();
@@ -322,6 +338,8 @@ constexpr Command kCommands[] = {
     {"status", "Show a connector's state, position and lag", DefineStatus},
     {"slots", "Show or export the lag of every slot of a server, whoever owns it", DefineSlots},
     {"skip", "Let the one event that a relay is held at pass as a dead letter", DefineSkip},
+    {"decide", "Say whether a renamed or detached table that a relay is held at is wanted",
+     DefineDecide},
     {"recover", "Show a gap and the ways across it, or take one", DefineRecover},
     {"verify", "Compare an outbox table with its topics", DefineVerify},
     {"replay", "Send chosen rows or dead letters again", DefineReplay},

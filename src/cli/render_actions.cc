@@ -37,6 +37,14 @@ Rendering RenderSkipped(const HeldEvent& held, const std::string& dead_letter_to
                           Printable(held.id), dead_letter_topic)};
 }
 
+Rendering RenderDecided(const HeldEvent& held) {
+  return {absl::StrFormat(
+      "The relay will %s.\n",
+      Printable(held.send_as.empty() ? absl::StrCat("leave out these changes of ", held.table)
+                                     : absl::StrCat("send these changes of ", held.table,
+                                                    " as those of ", held.send_as)))};
+}
+
 Rendering Render(const Retirement& plan) {
   std::string text = plan.empty() ? "There is nothing to drop.\n" : "";
   for (const std::string& step : plan.steps) absl::StrAppend(&text, Printable(step), "\n");

@@ -73,6 +73,14 @@ Json::Members AddPositionAndSlot(const StatusReport& report,
                                  const std::optional<AssessedSlot>& slot, std::string& text) {
   AddLine(text, "database", report.database, ", on ", report.server.Describe());
   if (report.position) AddPositionLine(*report.position, report.now_us, text);
+  Json config;
+  if (report.config) {
+    const std::string written = absl::FormatTime(
+        "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(report.config->written_us), absl::UTCTimeZone());
+    AddLine(text, "config", report.config->is_given_one ? "this one" : "another than this one",
+            ", written at ", written);
+    config = Json::Object({{"written_at", written}, {"is_this_one", report.config->is_given_one}});
+  }
   if (slot) {
     AddSlotLines(report, *slot, text);
   } else {
@@ -80,6 +88,7 @@ Json::Members AddPositionAndSlot(const StatusReport& report,
   }
   const std::optional<std::vector<std::string>>& risks = report.failover_risks;
   return {{"position", PositionJson(report.position)},
+          {"config", config},
           {"server", ServerJson(report.server)},
           {"slot", slot ? SlotJson(*slot) : Json()},
           {"failover_risks", risks ? Json::Array({risks->begin(), risks->end()}) : Json()}};

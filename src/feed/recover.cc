@@ -1,8 +1,8 @@
 #include "walpost/feed/recover.h"
 
-#include <algorithm>
-
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
 #include "walpost/position/transitions.h"
 
@@ -10,32 +10,30 @@ namespace walpost {
 namespace {
 
 // Whether the slot cannot be read on, as through WAL in which its publication is missing.
-bool SlotMustGo(const StartupState& state, const Gap& gap) {
-  return gap.kind == Gap::Kind::kSlotUnreadable || state.publication.oid == 0;
+bool NeedsNewSlot(const StartupState& state, const Gap& gap) {
+  return !IsUsable(state.slot) || gap.kind == Gap::Kind::kSlotUnreadable || !state.has_publication;
 }
 
 // Where the stream goes on without a snapshot, in words.
 std::string DescribeResumption(const StartupState& state, const Gap& gap) {
   if (!state.slot || !IsUsable(state.slot)) return "create a new slot and stream from now on";
-  if (SlotMustGo(state, gap))
+  if (NeedsNewSlot(state, gap))
     return "replace the slot, giving up all that it holds, and stream from now on";
-  if (gap.kind == Gap::Kind::kLeftPublication)
+  if (gap.kind == Gap::Kind::kLeftPublication || gap.kind == Gap::Kind::kOtherPublication)
     return "add the tables to the publication again, if the config allows, and stream on";
   return absl::StrCat("stream from the slot's position ", state.slot->confirmed.ToString());
 }
 
-absl::StatusOr<Cursor> RepairSlot(ReplicationSlot& slots, const StartupState& state, const Gap& gap,
+absl::StatusOr<Cursor> RepairSlot(ReplicationSlot& slot, const StartupState& state, const Gap& gap,
                                   Remedy remedy) {
-  if (!state.slot || !IsUsable(state.slot) || SlotMustGo(state, gap)) {
-    if (state.slot) RETURN_IF_ERROR(slots.Drop());
-    ASSIGN_OR_RETURN(const NewSlot slot, slots.Create());
-    return Cursor::At(slot.start);
+  if (!state.slot || NeedsNewSlot(state, gap)) {
+    if (state.slot) RETURN_IF_ERROR(slot.Drop());
+    ASSIGN_OR_RETURN(const NewSlot created, slot.Create());
+    return Cursor::At(created.start);
   }
   if (remedy == Remedy::kResumeAtFork)
     return Cursor::At(std::min(gap.fork, state.position.cursor.lsn));
-  if (gap.kind == Gap::Kind::kLeftPublication &&
-      state.publication.name == state.position.publication.name)
-    return state.position.cursor;
+  if (gap.kind == Gap::Kind::kLeftPublication) return state.position.cursor;
   return Cursor::At(state.slot->confirmed);
 }
 
@@ -44,14 +42,15 @@ absl::StatusOr<Cursor> RepairSlot(ReplicationSlot& slots, const StartupState& st
 std::optional<Gap> OpenGap(const StartupState& state) {
   const std::optional<GapNote>& note = state.journal.gap;
   if (state.gap || !note || note->generation != state.position.generation) return state.gap;
-  return GapOf(*note);
+  return GapOf(*note, state.position);
 }
 
 std::vector<RemedyOffer> OfferRemedies(const StartupState& state) {
   const std::optional<Gap> gap = OpenGap(state);
-  const std::string snapshot =
-      "send every row that is in the tables again. Consumers see repeats, and events whose rows "
-      "were deleted stay missing";
+  const bool of_some = gap && !gap->tables.empty();
+  const std::string snapshot = absl::StrCat(
+      "send every row that is in ", of_some ? absl::StrJoin(gap->tables.names, ", ") : "the tables",
+      " again. Consumers see repeats, and events whose rows were deleted stay missing");
   if (!gap) {
     if (state.start == StartupState::Start::kFresh) return {};
     return {{Remedy::kSnapshot, snapshot}};
@@ -59,9 +58,8 @@ std::vector<RemedyOffer> OfferRemedies(const StartupState& state) {
   const std::string resumption = DescribeResumption(state, *gap);
   std::vector<RemedyOffer> offers = {
       {Remedy::kSnapshot, absl::StrCat(snapshot, ". Then ", resumption)}};
-  if (gap->kind == Gap::Kind::kFork && state.slot && IsUsable(state.slot) &&
-      state.slot->confirmed <= gap->fork && state.slot->confirmed <= state.position.cursor.lsn &&
-      !SlotMustGo(state, *gap)) {
+  if (gap->kind == Gap::Kind::kFork && state.slot && !NeedsNewSlot(state, *gap) &&
+      state.slot->confirmed <= gap->fork && state.slot->confirmed <= state.position.cursor.lsn) {
     offers.push_back(
         {Remedy::kResumeAtFork, absl::StrCat("stream from ", gap->fork.ToString(),
                                              ". Every event of the new timeline arrives; those "
@@ -73,11 +71,10 @@ std::vector<RemedyOffer> OfferRemedies(const StartupState& state) {
 }
 
 absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, Database& database,
-                                 const Pipeline& pipeline, JournalStore& journal,
+                                 JournalStore& journal, CatalogKeeper& keeper,
                                  const StartupState& state, Remedy remedy) {
-  const std::vector<RemedyOffer> offers = OfferRemedies(state);
-  if (std::none_of(offers.begin(), offers.end(),
-                   [&](const RemedyOffer& offer) { return offer.remedy == remedy; })) {
+  if (absl::c_none_of(OfferRemedies(state),
+                      [&](const RemedyOffer& offer) { return offer.remedy == remedy; })) {
     return absl::FailedPreconditionError(
         "that choice does not apply here; run `walpost recover` without one to see those that do");
   }
@@ -88,20 +85,41 @@ absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, D
   }
   // Before anything changes in the database, make sure that the result can be stored.
   RETURN_IF_ERROR(journal.Ensure(OwnTopic::kPosition).status());
-  ASSIGN_OR_RETURN(const Publication publication,
-                   database.catalog().PreparePublication(pipeline.NeedsOnlyInserts()));
+  RETURN_IF_ERROR(keeper.PreparePublication());
+  const std::optional<Gap> gap = OpenGap(state);
   Cursor cursor = state.position.cursor;
-  if (const std::optional<Gap> gap = OpenGap(state)) {
+  if (gap) {
     ASSIGN_OR_RETURN(cursor, RepairSlot(database.slot(), state, *gap, remedy));
   }
-  std::optional<std::vector<std::string>> snapshot;
-  if (remedy == Remedy::kSnapshot) snapshot.emplace();
-  Position position = Restarted(state.position, cursor, snapshot,
-                                /*keep_pending=*/state.start == StartupState::Start::kResume);
-  position.publication = {};
-  Adopt(settings, pipeline, state.server, publication, position);
-  if (remedy == Remedy::kAcceptGap) position = GapAccepted(position, clock.WallTimeUs());
-  RETURN_IF_ERROR(journal.Write(PositionEntry(position)));
+  Position position =
+      OnServer(Restarted(state.position, cursor), state.server, settings.database.slot_name);
+  // The catalog is accepted below as it is now, so whatever else the audit finds must be settled
+  // too.
+  const Audit audit = keeper.RunAudit(cursor.lsn);
+  TableSet tables = gap ? gap->tables : TableSet();
+  if (audit.gap && !tables.empty()) tables.Add(audit.gap->tables);
+  if (audit.gap && audit.gap->tables.empty()) tables = {};
+  if (state.start != StartupState::Start::kResume ||
+      (remedy == Remedy::kSnapshot && tables.empty()))
+    position = SnapshotWaived(std::move(position));
+  if (remedy == Remedy::kSnapshot) {
+    // The backlog may hold older changes of a row that was then changed within the gap. Sent after
+    // the snapshot, they would be the last word on it. An outbox's rows never change, and its
+    // events must keep their order, which is best served by the snapshot going first.
+    Lsn after;
+    if (gap && gap->kind == Gap::Kind::kLeftPublication && !keeper.only_inserts_needed()) {
+      ASSIGN_OR_RETURN(after, database.MarkWal());
+    }
+    position = SnapshotDue(std::move(position), tables, after);
+  }
+  if (!audit.late.empty()) position = SnapshotDue(std::move(position), audit.late);
+  if (remedy == Remedy::kAcceptGap) position = GapAccepted(std::move(position), clock.WallTimeUs());
+  keeper.Accept();
+  // Here the position goes first. After a crash in between, the old catalog shows the gap again.
+  std::vector<JournalEntry> entries = keeper.catalog().TakeChanges();
+  position = WithCatalog(std::move(position), keeper.catalog().digest());
+  entries.insert(entries.begin(), PositionEntry(position));
+  RETURN_IF_ERROR(journal.WriteAll(entries));
   return position;
 }
 

@@ -34,7 +34,9 @@ EventRef RefOfRow(const Table& table, std::span<const Cell> row) {
 }
 
 RowDigest DigestOfRow(const Table& table, std::span<const Cell> row) {
-  return {HashRow(table, row, StableHash), HashRow(table, row, absl::Hash<absl::string_view>())};
+  // A table that has replaced another has its name and its keys, but not its changes.
+  return {HashRow(table, row, StableHash),
+          HashRow(table, row, absl::Hash<absl::string_view>()) + table.oid};
 }
 
 }  // namespace walpost

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
@@ -43,8 +42,8 @@ absl::StatusOr<bool> HasRowsToSnapshot(Database& database) {
 
 void FollowOffset(const Slot& slot, const DebeziumOffset& offset, StartupState& state) {
   state.start = StartupState::Start::kTakeover;
-  state.position.cursor = Cursor::At(std::max(slot.confirmed, offset.commit_lsn));
-  if (offset.snapshot_finished) state.position.snapshot_pending = false;
+  state.position = TakenOver(state.position, std::max(slot.confirmed, offset.commit_lsn),
+                             offset.snapshot_finished);
   if (offset.commit_lsn <= state.server.wal_end) return;
   state.gap = Gap{Gap::Kind::kRestore,
                   absl::StrCat("the database was restored: Debezium's offset ",
@@ -73,14 +72,14 @@ absl::Status PlanFirstStart(const Settings& settings, const Clock& clock, Databa
     return absl::OkStatus();
   }
   state.start = StartupState::Start::kTakeover;
-  position.cursor = Cursor::At(state.slot->confirmed);
+  position = TakenOver(position, state.slot->confirmed, /*snapshot_finished=*/false);
   state.gap = FindSlotGap(position, state.slot);
   if (state.gap) return absl::OkStatus();
   if (offset) {
     FollowOffset(*state.slot, *offset, state);
   } else if (settings.snapshot.mode == SnapshotMode::kInitial && !position.polled) {
     ASSIGN_OR_RETURN(const bool has_rows, HasRowsToSnapshot(database));
-    position.snapshot_pending = false;
+    position = SnapshotWaived(position);
     if (!has_rows) return absl::OkStatus();
     state.gap = Gap{
         Gap::Kind::kTakeover,
@@ -115,33 +114,41 @@ absl::Status PlanResumption(const Settings& settings, JournalStore& journal, Sta
       FollowOffset(*state.slot, *offset, state);
     }
   }
-  if (!state.gap) state.gap = FindPublicationGap(position, state.publication);
   // The last run ended between creating the slot and storing its position.
-  if (!position.cursor.lsn && state.slot) position.cursor = Cursor::At(state.slot->confirmed);
+  if (!position.cursor.lsn && state.slot)
+    position = TakenOver(position, state.slot->confirmed, /*snapshot_finished=*/false);
   return absl::OkStatus();
 }
 
-std::string NeededOperations(const Settings& settings, const Pipeline& pipeline) {
-  const SkippedOperations& skipped = settings.skipped;
-  if (pipeline.NeedsOnlyInserts()) return "c";
-  return absl::StrCat(skipped.inserts ? "" : "c", skipped.updates ? "" : "u",
-                      skipped.deletes ? "" : "d", skipped.truncates ? "" : "t");
+// Only a catalog of this very database and slot says anything about the slot's backlog.
+bool StartsAfresh(const StartupState& state) {
+  const std::optional<Position>& stored = state.journal.position;
+  return !stored || !IsResumable(stored) || (!stored->cursor.lsn && !state.slot) ||
+         stored->system_id != state.server.system_id || stored->database != state.server.database;
 }
 
-std::string DescribeFilter(const TableFilter& filter) {
-  std::string text;
-  for (const std::vector<Regex>* list : {&filter.schemas.include, &filter.schemas.exclude,
-                                         &filter.tables.include, &filter.tables.exclude}) {
-    for (const Regex& regex : *list) absl::StrAppend(&text, regex.pattern(), ",");
-    text += ';';
+std::optional<Gap> FindCatalogGap(const StartupState& state, CatalogKeeper& keeper) {
+  const Position& position = state.position;
+  if (!position.cursor.lsn) return std::nullopt;
+  if (position.catalog_digest != 0 && keeper.catalog().header().oid == 0) {
+    return Gap{
+        Gap::Kind::kLeftPublication,
+        "the position topic has lost what walpost knew of the tables; its cleanup.policy must "
+        "be compact",
+        "Events of a table that has left the publication or was renamed may be missing"};
   }
-  return text;
+  if (std::optional<Gap> gap = keeper.RunAudit(position.cursor.lsn).gap) return gap;
+  const std::optional<GapNote>& note = state.journal.gap;
+  if (!note || !note->binding || note->generation != position.generation) return std::nullopt;
+  return GapOf(*note, position);
 }
 
 }  // namespace
 
 absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Clock& clock,
-                                              Database& database, JournalStore& journal) {
+                                              Database& database, JournalStore& journal,
+                                              CatalogKeeper& keeper,
+                                              const std::optional<Position>& remembered) {
   // The slot trails the position, which trails the WAL. Read in that order, a relay that moves on
   // in between cannot look like a gap.
   StartupState state;
@@ -152,63 +159,54 @@ absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Cl
     if (late) return Outage("another relay has just created the slot");
   }
   ASSIGN_OR_RETURN(state.server, database.Identify());
-  ASSIGN_OR_RETURN(state.publication, database.catalog().ReadPublication(/*may_be_cached=*/false));
-  if (state.journal.position && !state.journal.position->retired) {
-    state.position = *state.journal.position;
+  const bool topic_was_lost = remembered && !state.journal.position;
+  if (topic_was_lost) {
+    keeper.catalog().MarkAllChanged();
+    RETURN_IF_ERROR(keeper.Look());
+  } else {
+    RETURN_IF_ERROR(keeper.Load(journal, state.journal.position, StartsAfresh(state)));
+  }
+  state.config = keeper.catalog().header().config;
+  state.has_publication = keeper.inventory().publication().oid != 0;
+  for (const Inventory::Captured& captured : keeper.inventory().captured()) {
+    if (!captured.published) state.unpublished.push_back(captured.table.QualifiedName());
+  }
+  if (const std::optional<Position>& stored = topic_was_lost ? remembered : state.journal.position;
+      stored && IsResumable(stored)) {
+    state.position = *stored;
     RETURN_IF_ERROR(PlanResumption(settings, journal, state));
+    if (!state.gap) state.gap = FindCatalogGap(state, keeper);
   } else {
     RETURN_IF_ERROR(PlanFirstStart(settings, clock, database, journal, state));
   }
-  if (!state.gap && state.slot && state.publication.oid == 0) {
+  if (!state.gap && state.slot && !state.has_publication) {
     state.gap = Gap{
         Gap::Kind::kSlotUnreadable,
         absl::StrCat("the replication slot \"", state.position.slot,
-                     "\" exists, but the publication \"", state.publication.name, "\" does not"),
+                     "\" exists, but the publication \"", settings.database.publication_name,
+                     "\" does not"),
         "Check publication.name. A publication created now would come too late for the events that "
         "the slot holds"};
   }
   return state;
 }
 
+absl::Status NoteGap(JournalStore& journal, const Position& position, const GapNote& note) {
+  // Without the note the gap could not be recovered from, so find it again rather than stop.
+  if (const absl::Status written = journal.Write(GapEntry(note)); !written.ok())
+    return Outage(note.cause, "; ", written.message());
+  return GapOf(note, position).ToStatus();
+}
+
 absl::Status NoteGap(JournalStore& journal, const Position& position, const absl::Status& status,
                      bool unreadable) {
   if (Classify(status) != Fault::kGap) return status;
-  const GapNote note = {position.generation, unreadable, std::string(status.message())};
-  // Without the note the gap could not be recovered from, so find it again rather than stop.
-  if (const absl::Status written = journal.Write(GapEntry(note)); !written.ok()) {
-    return absl::UnavailableError(absl::StrCat(note.cause, "; ", written.message()));
-  }
-  return GapOf(note).ToStatus();
+  return NoteGap(journal, position,
+                 {position.generation, unreadable, std::string(status.message())});
 }
 
 absl::Status CheckStream(WalStream& stream, JournalStore& journal, const Position& position) {
   return NoteGap(journal, position, stream.Check(), /*unreadable=*/true);
-}
-
-void Adopt(const Settings& settings, const Pipeline& pipeline, const Server& server,
-           const Publication& publication, Position& position) {
-  position = OnServer(std::move(position), server, settings.database.slot_name);
-  PublicationRecord record = {
-      .name = publication.name, .oid = publication.oid, .filter = DescribeFilter(settings.capture)};
-  for (const char operation : NeededOperations(settings, pipeline)) {
-    if (absl::StrContains(publication.operations, operation)) record.operations += operation;
-  }
-  std::map<std::string, uint32_t> tables;
-  // A dropped table is remembered: if it is created again, it is outside the publication.
-  if (record.filter == position.publication.filter && record.oid == position.publication.oid) {
-    for (const PublishedTable& table : position.publication.tables) {
-      if (table.membership != 0) tables[table.name] = table.membership;
-    }
-  }
-  for (const CapturedTable& table : publication.tables) {
-    if (table.published) {
-      tables[table.name] = table.membership;
-    } else {
-      tables.erase(table.name);
-    }
-  }
-  for (const auto& [name, membership] : tables) record.tables.push_back({name, membership});
-  position.publication = std::move(record);
 }
 
 }  // namespace walpost

@@ -14,6 +14,8 @@ absl::StatusOr<StreamedRows> StreamedRows::Collect(const Clock& clock, WalStream
   pgoutput::Decoder decoder;
   pgoutput::Frame frame;
   std::optional<Lsn> open_commit;
+  uint32_t xid = 0;
+  uint64_t changes = 0;  // Of the open transaction, as Progress counts them.
   for (Lsn passed; passed < until;) {
     if (clock.stop_requested()) return StopRequested();
     ASSIGN_OR_RETURN(const std::optional<absl::string_view> bytes, stream.NextFrame());
@@ -24,6 +26,12 @@ absl::StatusOr<StreamedRows> StreamedRows::Collect(const Clock& clock, WalStream
     RETURN_IF_ERROR(decoder.Decode(*bytes, frame));
     if (const auto* begin = std::get_if<pgoutput::Begin>(&frame.message)) {
       open_commit = begin->commit_lsn;
+      xid = begin->xid;
+      changes = 0;
+    } else if (const auto* truncate = std::get_if<pgoutput::Truncate>(&frame.message)) {
+      changes += truncate->relation_oids.size();
+    } else if (std::holds_alternative<LogicalMessage>(frame.message)) {
+      ++changes;
     } else if (const auto* commit = std::get_if<pgoutput::Commit>(&frame.message)) {
       open_commit.reset();
       passed = commit->end_lsn;
@@ -32,10 +40,15 @@ absl::StatusOr<StreamedRows> StreamedRows::Collect(const Clock& clock, WalStream
     } else if (std::holds_alternative<pgoutput::Keepalive>(frame.message) && !open_commit) {
       passed = frame.lsn;
     } else if (const auto* row = std::get_if<pgoutput::Row>(&frame.message)) {
-      if (row->change.operation != Operation::kInsert || open_commit < from) continue;
-      ASSIGN_OR_RETURN(const Relations::Bound* bound,
-                       relations.Find(row->relation_oid, row->change));
-      if (bound != nullptr) rows.digests_.push_back(DigestOfRow(bound->table, row->change.after));
+      ++changes;
+      if (row->change.operation != Operation::kInsert || !open_commit || *open_commit < from)
+        continue;
+      // A row whose table is in doubt counts as not streamed, which at worst sends it twice.
+      ASSIGN_OR_RETURN(const Relations::Found found,
+                       relations.Find(row->relation_oid, row->change,
+                                      {EventRef::InStream(*open_commit, changes), xid}));
+      if (found.bound != nullptr)
+        rows.digests_.push_back(DigestOfRow(found.bound->table, row->change.after));
       if (rows.digests_.size() <= kMaxRows) continue;
       return absl::ResourceExhaustedError(
           absl::StrCat("a snapshot is due, but more than ", kMaxRows,

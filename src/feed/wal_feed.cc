@@ -1,41 +1,18 @@
 #include "walpost/feed/wal_feed.h"
 
-#include <algorithm>
-
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/engine/engine.h"
 #include "walpost/position/transitions.h"
 
 namespace walpost {
-namespace {
-
-// Tables that were created since the last run and then joined the publication. What was written to
-// them in between is not in the stream.
-std::vector<std::string> FindLateTables(const PublicationRecord& before,
-                                        const PublicationRecord& now,
-                                        const Publication& publication) {
-  std::vector<std::string> names;
-  if (before.oid != now.oid || before.filter != now.filter) return names;
-  for (const CapturedTable& table : publication.tables) {
-    const auto same = [&](const PublishedTable& known) { return known.name == table.name; };
-    if (table.published && table.listed &&
-        std::none_of(before.tables.begin(), before.tables.end(), same)) {
-      names.push_back(table.name);
-    }
-  }
-  return names;
-}
-
-}  // namespace
 
 absl::Status WalFeed::Start(Session& session) {
   attempt_ = std::make_unique<Attempt>(Attempt{session});
   RETURN_IF_ERROR(database_.Connect());
   // The order makes the slot the lock: only its holder fences other producers, and the position is
   // read after the fence, when no earlier relay can still commit one.
-  RETURN_IF_ERROR(TakeSlot());
+  ASSIGN_OR_RETURN(attempt_->holds_slot, leadership_.TakeSlot());
   RETURN_IF_ERROR(session.window.Open(!settings_.exactly_once ? Transactions::kNone
                                       : expects_snapshot_     ? Transactions::kLong
                                                               : Transactions::kShort));
@@ -43,8 +20,8 @@ absl::Status WalFeed::Start(Session& session) {
   ASSIGN_OR_RETURN(Position position, Prepare(state));
   // A producer's transaction timeout is fixed when it opens, which was before the position told
   // whether a snapshot is due. If the guess was wrong, the next session opens the other kind.
-  if (settings_.exactly_once && position.snapshot_pending != expects_snapshot_) {
-    expects_snapshot_ = position.snapshot_pending;
+  if (settings_.exactly_once && position.snapshot_is_due() != expects_snapshot_) {
+    expects_snapshot_ = position.snapshot_is_due();
     RETURN_IF_ERROR(session.checkpointer.Store(position));
     return RestartSession();
   }
@@ -53,36 +30,25 @@ absl::Status WalFeed::Start(Session& session) {
     ASSIGN_OR_RETURN(exported, CreateSlot(position));
   }
   session.checkpointer.Resume(position);
-  if (position != state.journal.position) RETURN_IF_ERROR(session.checkpointer.Store(position));
+  if (position != state.journal.position || leadership_.config().digest != state.config.digest)
+    RETURN_IF_ERROR(session.checkpointer.Store(position));
+  last_stored_ = session.checkpointer.stored();
+  keeper_.Accept();
   attempt_->connected = true;
-  if (position.snapshot_pending) return StartSnapshot(position, std::move(exported));
+  if (position.snapshot_is_due()) return StartSnapshot(position, std::move(exported));
   StartReader();
   return absl::OkStatus();
 }
 
-// A slot that is missing or invalid has no holder, and ReadState() says what that means.
-absl::Status WalFeed::TakeSlot() {
-  const auto try_to_lead = [&]() -> absl::StatusOr<std::optional<std::string>> {
-    ASSIGN_OR_RETURN(const std::optional<Slot> slot, database_.slot().Find());
-    if (!IsUsable(slot)) return std::nullopt;
-    if (slot->holder_pid != 0) {
-      return absl::StrCat("the slot ", settings_.database.slot_name,
-                          " is in use by server process ", slot->holder_pid);
-    }
-    RETURN_IF_ERROR(database_.stream().Start());
-    attempt_->holds_slot = true;
-    return std::nullopt;
-  };
-  return AwaitTurn(clock_, status_, try_to_lead).status();
-}
-
 absl::StatusOr<StartupState> WalFeed::ReadState() {
   RETURN_IF_ERROR(journal_.Ensure(OwnTopic::kPosition).status());
-  ASSIGN_OR_RETURN(StartupState state, ReadStartupState(settings_, clock_, database_, journal_));
+  ASSIGN_OR_RETURN(StartupState state,
+                   ReadStartupState(settings_, clock_, database_, journal_, keeper_, last_stored_));
   const bool usable = IsUsable(state.slot);
   if (usable && !attempt_->holds_slot) return Outage("another relay has created the slot");
+  RETURN_IF_ERROR(leadership_.CheckNotOutdated(state.config));
   if (state.gap) return state.gap->ToStatus();
-  if (usable) RETURN_IF_ERROR(CheckStream(database_.stream(), journal_, state.position));
+  if (usable) RETURN_IF_ERROR(CheckDecodable(state));
   if (attempt_->holds_slot && !usable) return Outage("the slot has just been dropped");
   if (state.slot) attempt_->slot_position = state.slot->confirmed;
   attempt_->resumed_from = state.position.cursor.lsn;
@@ -93,18 +59,31 @@ absl::StatusOr<StartupState> WalFeed::ReadState() {
   return state;
 }
 
+// A slot that was copied from another server may not be decodable from the stored position on, and
+// only the WAL sender's log lines tell. Without them, nothing is assumed of a slot on a new
+// timeline.
+absl::Status WalFeed::CheckDecodable(const StartupState& state) {
+  RETURN_IF_ERROR(CheckStream(database_.stream(), journal_, state.position));
+  if (database_.stream().ReportsDecoding() || state.position.timeline == state.server.timeline)
+    return absl::OkStatus();
+  return NoteGap(
+      journal_, state.position,
+      {.generation = state.position.generation,
+       .cause = "the database has failed over, and this server does not say from where it "
+                "can decode the slot, which may be a copy",
+       .binding = true});
+}
+
 absl::StatusOr<Position> WalFeed::Prepare(const StartupState& state) {
-  ASSIGN_OR_RETURN(const Publication publication,
-                   database_.catalog().PreparePublication(pipeline_.NeedsOnlyInserts()));
-  Position position = state.position;
-  Adopt(settings_, pipeline_, state.server, publication, position);
-  const PublicationMode mode = settings_.database.publication_mode;
-  const std::vector<std::string> late =
-      FindLateTables(state.position.publication, position.publication, publication);
-  if (position.cursor.lsn && !late.empty() &&
-      (mode == PublicationMode::kUnset || mode == PublicationMode::kFiltered)) {
-    position = SnapshotDue(std::move(position), late);
-  }
+  RETURN_IF_ERROR(keeper_.PreparePublication());
+  Position position = OnServer(state.position, state.server, settings_.database.slot_name);
+  const Audit audit = keeper_.RunAudit(position.cursor.lsn);
+  if (audit.gap) return audit.gap->ToStatus();
+  if (!audit.late.empty()) position = SnapshotDue(std::move(position), audit.late);
+  // The catalog is stored ahead of the position. If it counted the late tables as published
+  // already, a crash in between would forget their snapshot.
+  keeper_.Accept(/*except=*/audit.late.oids);
+  keeper_.catalog().SetConfig(leadership_.config());
   if (settings_.snapshot.mode == SnapshotMode::kAlways && !snapshot_taken_)
     position = SnapshotDue(std::move(position), {});
   return position;
@@ -121,7 +100,8 @@ absl::StatusOr<std::unique_ptr<Snapshot>> WalFeed::CreateSlot(Position& position
   std::unique_ptr<Snapshot> snapshot;
   if (position.snapshot_pending) {
     ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open(slot.snapshot_name,
-                                                          {.only_pending = position.polled}));
+                                                          {.former_names = keeper_.former_names(),
+                                                           .only_pending = position.polled}));
   }
   RETURN_IF_ERROR(database_.stream().Start());
   return snapshot;
@@ -132,10 +112,14 @@ absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Sn
   if (!snapshot) {
     // Only a new slot comes with a snapshot. A later one sees rows that the stream holds too.
     LogInfo("a snapshot is due; reading ahead for the rows that the stream will deliver itself");
-    ASSIGN_OR_RETURN(snapshot,
-                     database_.snapshots().Open("", {position.snapshot_tables, position.polled}));
+    const SnapshotScope scope = {
+        .tables = {position.snapshot_tables, position.snapshot_oids},
+        .former_names = keeper_.former_names(),
+        .only_pending = position.polled,
+        .await_writers = !position.snapshot_tables.empty() || position.generation > 1};
+    ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open("", scope));
     ASSIGN_OR_RETURN(const Lsn until, database_.MarkWal());
-    Relations relations(database_.catalog(), pipeline_);
+    Relations relations(keeper_, pipeline_, [] { return absl::OkStatus(); });
     absl::StatusOr<StreamedRows> collected =
         StreamedRows::Collect(clock_, database_.stream(), relations, position.cursor.lsn, until);
     RETURN_IF_ERROR(NoteGap(journal_, position, collected.status(), /*unreadable=*/true));
@@ -153,8 +137,10 @@ absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Sn
 }
 
 void WalFeed::StartReader() {
-  attempt_->reader.emplace(settings_, clock_, database_, pipeline_, journal_, status_,
-                           attempt_->session, attempt_->slot_position, attempt_->resumed_from);
+  attempt_->reader.emplace(settings_, clock_, database_.stream(), keeper_,
+                           Relations(keeper_, pipeline_, [this] { return ActOnAudit(); }), journal_,
+                           status_, attempt_->session, attempt_->slot_position,
+                           attempt_->resumed_from);
   LogInfo("streaming from ", attempt_->session.checkpointer.stored().cursor.lsn.ToString(),
           " on slot ", settings_.database.slot_name);
   status_.Enter(Phase::kStreaming);
@@ -163,6 +149,8 @@ void WalFeed::StartReader() {
 absl::StatusOr<Feed::Pumped> WalFeed::Pump() {
   if (std::optional<WalReader>& reader = attempt_->reader) {
     RETURN_IF_ERROR(reader->Step());
+    if (attempt_->session.checkpointer.stored().snapshot_is_due())
+      return RestartSession("the backlog is delivered, and a snapshot is due");
   } else if (std::optional<SnapshotFeed>& snapshot = attempt_->snapshot) {
     ASSIGN_OR_RETURN(const Pumped pumped, snapshot->Pump());
     if (pumped == Pumped::kMore) return pumped;
@@ -181,39 +169,52 @@ absl::Status WalFeed::Maintain() {
   const absl::Status stream =
       CheckStream(database_.stream(), journal_, attempt_->session.checkpointer.stored());
   if (!stream.ok()) return LoseDatabase(stream);
-  return attempt_->reader ? attempt_->session.window.Fail(Audit()) : absl::OkStatus();
+  return attempt_->reader ? attempt_->session.window.Fail(AuditIfDue()) : absl::OkStatus();
 }
 
-// A table outside the publication leaves no trace in the stream, so look before moving past it.
-absl::Status WalFeed::BeforeStore(Position& /*position*/) {
-  return attempt_->connected ? Audit() : absl::OkStatus();
+// A change that is not published leaves no trace in the stream, so look before moving past it.
+absl::Status WalFeed::BeforeStore(Position& position) {
+  if (attempt_->connected) RETURN_IF_ERROR(AuditIfDue());
+  return keeper_.Store(attempt_->session.checkpointer, position);
 }
 
-absl::Status WalFeed::Audit() {
-  const absl::StatusOr<Publication> publication =
-      database_.catalog().ReadPublication(/*may_be_cached=*/true);
-  if (!publication.ok()) {
-    // The position keeps the old list of tables, so the next session makes this check instead.
-    LoseDatabase(publication.status()).IgnoreError();
+// An error means that no more positions may be stored.
+absl::Status WalFeed::AuditIfDue() {
+  const absl::StatusOr<bool> yields = leadership_.MustYield();
+  if (yields.value_or(false)) return RestartSession("a relay with a newer config is waiting");
+  const absl::StatusOr<bool> looked = yields.ok() ? keeper_.LookIfDue() : yields;
+  if (!looked.ok()) {
+    // The catalog stays as it was accepted, so the next session makes this audit instead.
+    LoseDatabase(looked.status()).IgnoreError();
     return absl::OkStatus();
   }
-  const Position& stored = attempt_->session.checkpointer.stored();
-  if (const std::optional<Gap> gap = FindPublicationGap(stored, *publication))
-    return gap->ToStatus();
-  const std::vector<PublishedTable>& known = stored.publication.tables;
-  for (const CapturedTable& table : publication->tables) {
-    const bool is_known =
-        std::binary_search(known.begin(), known.end(), PublishedTable{table.name},
-                           [](const auto& a, const auto& b) { return a.name < b.name; });
-    if (!is_known && (table.published || table.addable)) {
-      attempt_->session.window.Interrupt(RestartSession("the table ", table.name, " is new"))
-          .IgnoreError();
-    }
-  }
+  const absl::Status outcome = *looked ? ActOnAudit() : absl::OkStatus();
+  if (Classify(outcome) != Fault::kRestart) return outcome;
+  attempt_->session.window.Interrupt(outcome).IgnoreError();
   return absl::OkStatus();
 }
 
-void WalFeed::Confirmed(const Position& /*position*/) {
+// A new table needs a new session, whose start adds it to the publication and takes its snapshot.
+absl::Status WalFeed::ActOnAudit() {
+  const Position& stored = attempt_->session.checkpointer.stored();
+  const Audit audit = keeper_.RunAudit(stored.cursor.lsn);
+  if (audit.gap && audit.gap->kind == Gap::Kind::kLeftPublication) {
+    const absl::Status noted = NoteGap(journal_, stored,
+                                       {.generation = stored.generation,
+                                        .cause = audit.gap->cause,
+                                        .binding = true,
+                                        .tables = audit.gap->tables});
+    if (Classify(noted) != Fault::kGap) return attempt_->session.window.Fail(noted);
+  }
+  if (audit.gap) return audit.gap->ToStatus();
+  keeper_.Accept(/*except=*/audit.late.oids);
+  if (audit.late.empty() && audit.addable.empty()) return absl::OkStatus();
+  return RestartSession("the table ", audit.late.empty() ? audit.addable : audit.late.names.front(),
+                        " is new");
+}
+
+void WalFeed::Confirmed(const Position& position) {
+  last_stored_ = position;
   if (attempt_->reader) attempt_->reader->Acknowledge();
 }
 

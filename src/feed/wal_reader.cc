@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/match.h"
 #include "walpost/base/failpoint.h"
+#include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/config/text_file.h"
 #include "walpost/feed/startup_state.h"
 
 namespace walpost {
@@ -28,20 +31,23 @@ absl::Status OutOfPlace(absl::string_view what, Lsn lsn) {
 
 }  // namespace
 
-WalReader::WalReader(const Settings& settings, const Clock& clock, Database& database,
-                     Pipeline& pipeline, JournalStore& journal, ConnectorStatus& status,
-                     Session& session, Lsn slot_position, Lsn resumed_from)
+WalReader::WalReader(const Settings& settings, const Clock& clock, WalStream& stream,
+                     CatalogKeeper& keeper, Relations relations, JournalStore& journal,
+                     ConnectorStatus& status, Session& session, Lsn slot_position, Lsn resumed_from)
     : settings_(settings),
       clock_(clock),
-      stream_(database.stream()),
+      stream_(stream),
+      keeper_(keeper),
       journal_(journal),
       metrics_(status.event_metrics),
       window_(session.window),
       checkpointer_(session.checkpointer),
       dispatcher_(session.dispatcher),
       progress_(checkpointer_.stored().cursor, slot_position),
-      relations_(database.catalog(), pipeline),
-      provenance_{.previous_commit = resumed_from} {}
+      relations_(std::move(relations)),
+      provenance_{.previous_commit = resumed_from},
+      // WalFeed has made sure that the slot of a server which does not report is no copy.
+      decoding_(!stream.ReportsDecoding()) {}
 
 absl::Status WalReader::Checkpoint() {
   RETURN_IF_ERROR(checkpointer_.Checkpoint(progress_.cursor()));
@@ -159,12 +165,20 @@ absl::Status WalReader::Handle(const pgoutput::Relation& relation) {
 absl::Status WalReader::Handle(const pgoutput::TypeName& /*type*/) { return absl::OkStatus(); }
 
 absl::Status WalReader::Handle(const pgoutput::Row& row) {
-  return HandleChange(row.relation_oid, row.change);
+  return HandleChange(row.relation_oid, row.change, [&](ChangePlace place) {
+    return relations_.Find(row.relation_oid, row.change, place);
+  });
 }
 
 absl::Status WalReader::Handle(const pgoutput::Truncate& truncate) {
-  for (const uint32_t oid : truncate.relation_oids)
-    RETURN_IF_ERROR(HandleChange(oid, {.operation = Operation::kTruncate}));
+  const std::span<const uint32_t> oids = truncate.relation_oids;
+  for (size_t i = 0; i < oids.size(); ++i) {
+    const auto find = [&](ChangePlace place) {
+      return settings_.skipped.truncates ? Relations::Found{}
+                                         : relations_.FindTruncated(oids, i, place);
+    };
+    RETURN_IF_ERROR(HandleChange(oids[i], {.operation = Operation::kTruncate}, find));
+  }
   return absl::OkStatus();
 }
 
@@ -193,15 +207,55 @@ absl::Status WalReader::Handle(const LogicalMessage& message) {
   return Check(progress_.Pass(frame_.lsn));
 }
 
-absl::Status WalReader::HandleChange(uint32_t relation_oid, const Change& change) {
-  ASSIGN_OR_RETURN(const Relations::Bound* bound, relations_.Find(relation_oid, change));
+absl::Status WalReader::HandleChange(
+    uint32_t relation_oid, const Change& change,
+    absl::FunctionRef<absl::StatusOr<Relations::Found>(ChangePlace)> find) {
   RETURN_IF_ERROR(NextChange());
-  if (bound != nullptr) {
-    return Deliver({Event::Kind::kChange, progress_.change(), &provenance_, &bound->table,
-                    bound->plan.get(), &change});
+  // The catalog has forgotten what only delivered transactions needed, so they are not judged
+  // again.
+  if (progress_.transaction_is_repeated()) return absl::OkStatus();
+  while (true) {
+    ASSIGN_OR_RETURN(const Relations::Found found, find({progress_.change(), provenance_.xid}));
+    if (const Relations::Bound* bound = found.bound) [[likely]] {
+      return Deliver({Event::Kind::kChange, progress_.change(), &provenance_, &bound->table,
+                      bound->plan.get(), &change});
+    }
+    if (!progress_.change_is_new()) return absl::OkStatus();
+    // Nobody is asked about a change that would yield no record whatever the answer.
+    const char operation = "rcudt"[static_cast<int>(change.operation)];
+    if (found.question == nullptr ||
+        !absl::StrContains(NeededOperations(settings_, keeper_.only_inserts_needed()), operation)) {
+      progress_.ChangeDone();
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(Ask(relation_oid, Question(*found.question)));
   }
-  if (progress_.change_is_new()) progress_.ChangeDone();
-  return absl::OkStatus();
+}
+
+// Holds until a person has answered with `walpost decide`, and notes the answer in the catalog.
+absl::Status WalReader::Ask(uint32_t relation_oid, const Question& question) {
+  const TableName table = relations_.NameOf(relation_oid);
+  HeldEvent held = {.event = progress_.change(),
+                    .id = progress_.change().ToString(),
+                    .table = table.QualifiedName()};
+  for (const Question::Choice& choice : question.choices)
+    held.choices.push_back(choice.name.QualifiedName());
+  const std::string command = "`walpost decide CONNECTOR --table " + ShellWord(held.table);
+  held.cause = absl::StrCat(question.text, ". Either send these changes with ", command,
+                            " --send-as ", ShellWord(held.choices.front()), "`, or pass them with ",
+                            command, " --leave-out`");
+  return dispatcher_.HoldForAnswer(held, [&](const Journal& journal) {
+    const HeldEvent* consent = journal.FindConsent(held);
+    if (consent == nullptr) return false;
+    TableAnswer answer = {question.id};
+    for (const Question::Choice& choice : question.choices) {
+      if (choice.name.QualifiedName() == consent->send_as) answer.send_as = choice.oid;
+    }
+    LogInfo("as decided, these changes of ", held.table, " are ",
+            answer.send_as != 0 ? "sent as " + consent->send_as : "left out");
+    keeper_.catalog().NoteAnswer(question.about, table, std::move(answer));
+    return true;
+  });
 }
 
 absl::Status WalReader::NextChange() {

@@ -164,12 +164,15 @@ absl::Status KafkaSink::Read(const std::string& topic, int64_t tail, Visitor vis
   return status;
 }
 
-absl::Status KafkaSink::Write(const JournalEntry& entry) {
+absl::Status KafkaSink::WriteAll(std::span<const JournalEntry> entries) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Producer> producer,
                    Producer::Create(context_, LoneProducerProperties(settings_.kafka, common_),
                                     /*listener=*/nullptr));
-  const EncodedRecord record = entry.ToRecord(settings_.kafka.position_topic);
-  return RetryUntilDeadline(clock_, [&] { return producer->SendAlone(record); });
+  for (const JournalEntry& entry : entries) {
+    const EncodedRecord record = entry.ToRecord(settings_.kafka.position_topic);
+    RETURN_IF_ERROR(RetryUntilDeadline(clock_, [&] { return producer->SendAlone(record); }));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace walpost

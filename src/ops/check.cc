@@ -18,7 +18,8 @@ void CheckConfig(const Connector& connector, Report& report) {
     report.Add(Level::kNote, "config", note);
 }
 
-absl::Status CheckBrokers(Connector& connector, Report& report) {
+// Returns the finding if they pass.
+absl::StatusOr<std::string> CheckBrokers(Connector& connector) {
   const std::string& topic = connector.settings.kafka.position_topic;
   const absl::StatusOr<TopicFacts> facts = connector.sink->Describe(topic);
   if (!absl::IsNotFound(facts.status())) {
@@ -29,10 +30,8 @@ absl::Status CheckBrokers(Connector& connector, Report& report) {
   const std::string& letters = connector.settings.dead_letters.topic;
   if (const absl::StatusOr<TopicFacts> kept = connector.sink->Describe(letters); kept.ok())
     RETURN_IF_ERROR(CheckDeadLetterTopic(letters, *kept));
-  report.Add(Level::kPass, "kafka",
-             absl::StrCat("the brokers answer; the position topic ", topic,
-                          facts.ok() ? " exists" : " will be created"));
-  return absl::OkStatus();
+  return absl::StrCat("the brokers answer; the position topic ", topic,
+                      facts.ok() ? " exists" : " will be created");
 }
 
 // Whether a snapshot is due.
@@ -55,8 +54,13 @@ absl::StatusOr<bool> CheckPosition(Connector& connector, Report& report) {
 }
 
 void CheckServers(Connector& connector, Report& report, DatabaseSample& sample) {
-  report.Passes("database", CheckDatabase(connector, report, sample));
-  const bool brokers_answer = report.Passes("kafka", CheckBrokers(connector, report));
+  // The brokers are asked first, since their position topic says which tables were renamed.
+  const absl::StatusOr<std::string> brokers = CheckBrokers(connector);
+  const FormerNames former_names =
+      brokers.ok() ? connector.ReadFormerNames().value_or(FormerNames()) : FormerNames();
+  report.Passes("database", CheckDatabase(connector, former_names, report, sample));
+  const bool brokers_answer = report.Passes("kafka", brokers.status());
+  if (brokers_answer) report.Add(Level::kPass, "kafka", *brokers);
   absl::StatusOr<bool> snapshot_due = false;
   if (sample.can_stream && brokers_answer) snapshot_due = CheckPosition(connector, report);
   if (connector.settings.outbox.polling && brokers_answer)

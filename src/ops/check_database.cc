@@ -7,6 +7,7 @@
 #include "walpost/ops/polling_reports.h"
 #include "walpost/postgres/failover_check.h"
 #include "walpost/postgres/publication_plan.h"
+#include "walpost/postgres/server_facts.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
@@ -15,19 +16,11 @@ namespace {
 constexpr size_t kTablesSampled = 10;
 constexpr int kRowsSampled = 50;
 
-constexpr char kServerFactsQuery[] = R"sql(
-  SELECT current_setting('server_version') AS version, current_user AS role,
-         current_setting('wal_level') AS wal_level,
-         current_setting('synchronous_standby_names') AS synchronous,
-         current_setting('max_replication_slots') AS max_slots,
-         (SELECT count(*) FROM pg_replication_slots) AS slots,
-         has_database_privilege(current_database(), 'CREATE') AS may_create)sql";
-
 class DatabaseCheck {
  public:
   using enum Report::Level;
 
-  DatabaseCheck(Connector& connector, Connection& sql, const Rows& facts, Report& report)
+  DatabaseCheck(Connector& connector, Connection& sql, const ServerFacts& facts, Report& report)
       : connector_(connector),
         settings_(connector.settings),
         sql_(sql),
@@ -37,25 +30,25 @@ class DatabaseCheck {
   // Whether the server would stream to this role.
   bool Server() {
     report_.Add(kPass, "database",
-                absl::StrCat("PostgreSQL ", facts_.Text(0, "version"), " at ", sql_.address()));
+                absl::StrCat("PostgreSQL ", facts_.version, " at ", sql_.address()));
     if (settings_.outbox.polling) return false;
-    if (absl::StrContains(facts_.Text(0, "synchronous"), '*')) {
+    if (absl::StrContains(facts_.synchronous_standby_names, '*')) {
       report_.Add(kWarn, "database",
                   "synchronous_standby_names has '*', so walpost can count as a synchronous "
                   "standby; name the real standbys instead");
     }
     const absl::Status connected = connector_.source->Connect();
-    if (facts_.Text(0, "wal_level") != "logical") {
+    if (facts_.wal_level != "logical") {
       report_.Passes("wal_level", connected);
-      // One restart should mend everything, so look at the role all the same.
+      // One restart should fix everything, so look at the role all the same.
       report_.Passes("replication", sql_.OpenAnother(Connection::Kind::kReplication).status());
       return false;
     }
     report_.Add(kPass, "wal_level", "logical");
     if (!report_.Passes("replication", connected)) return false;
-    report_.Add(kPass, "replication",
-                absl::StrCat("the role ", facts_.Text(0, "role"),
-                             " may replicate, and no pooler is in the way"));
+    report_.Add(
+        kPass, "replication",
+        absl::StrCat("the role ", facts_.role, " may replicate, and no pooler is in the way"));
     return true;
   }
 
@@ -72,13 +65,16 @@ class DatabaseCheck {
     // Adding tables is planned only where the role may.
     const bool creates = inventory.publication().oid == 0;
     const auto owned = [](const Inventory::Captured& captured) { return captured.table.owned; };
-    if (creates &&
-        !(facts_.Boolean(0, "may_create") && absl::c_all_of(inventory.captured(), owned))) {
+    const bool may = plan.of_all_tables
+                         ? facts_.is_administrator
+                         : facts_.may_create && absl::c_all_of(inventory.captured(), owned);
+    if (creates && !may) {
       return absl::PermissionDeniedError(
-          absl::StrCat("this role may not create it. The tables' owner must run: ", plan.sql));
+          absl::StrCat("this role may not create it. ", plan.Instruction()));
     }
     report_.Add(kPass, "publication", absl::StrCat("walpost will run: ", plan.sql));
-    if (creates && settings_.database.publication_mode == PublicationMode::kUnset) {
+    if (creates && !plan.of_all_tables &&
+        settings_.database.publication_mode == PublicationMode::kUnset) {
       report_.Add(
           kNote, "difference",
           "Publication: only the captured tables are published, where Debezium publishes all");
@@ -88,14 +84,26 @@ class DatabaseCheck {
 
   absl::Status Tables(const Inventory& inventory, DatabaseSample& sample) {
     for (const Inventory::Captured& captured : inventory.captured()) {
-      const std::string& name = captured.state.name;
-      ASSIGN_OR_RETURN(Table table, ReadTable(sql_, captured.table));
+      const std::string& name = captured.table.QualifiedName();
+      ASSIGN_OR_RETURN(Table table, ReadTable(sql_, captured));
       if (!report_.Passes("table", Annotate(connector_.pipeline->CheckTable(table), name))) {
         sample.unsuitable_tables.push_back(std::move(table));
         continue;
       }
       report_.Add(kPass, "table", absl::StrCat(name, " suits the config"));
       if (captured.table.partitioned) NotePartitions(inventory, captured);
+      if (captured.table.inherited) {
+        report_.Add(
+            kWarn, "table",
+            absl::StrCat(
+                "other tables inherit from ", name,
+                ". Their rows are not its own, and are sent only if the config captures them too"));
+      }
+      if (captured.reported != captured.table.table_name()) {
+        report_.Add(kWarn, "table",
+                    absl::StrCat(name, " is sent as ", captured.reported.QualifiedName(),
+                                 ", which it was renamed from; put its new name into the config"));
+      }
       if (sample.tables.size() < kTablesSampled)
         sample.newest_rows.push_back(Sample(captured, table));
       sample.tables.push_back(std::move(table));
@@ -112,11 +120,9 @@ class DatabaseCheck {
     if (can_stream) {
       ASSIGN_OR_RETURN(slot, connector_.source->slot().Find());
     }
-    if (const std::string grants = MissingGrants(inventory, settings_, facts_.Text(0, "role"));
-        !grants.empty()) {
-      report_.Add(slot ? kWarn : kFail, "snapshot",
-                  absl::StrCat("this role cannot read the tables. Their owner must run: ", grants));
-    }
+    if (const absl::Status rights = CheckSnapshotRights(inventory, settings_, facts_.role);
+        !rights.ok())
+      report_.Add(slot ? kWarn : kFail, "snapshot", rights.message());
     if (!can_stream) return absl::OkStatus();
     AddSlot(slot);
     ASSIGN_OR_RETURN(const FailoverReadiness failover,
@@ -135,7 +141,7 @@ class DatabaseCheck {
 
  private:
   void NotePartitions(const Inventory& inventory, const Inventory::Captured& parent) {
-    const std::string& name = parent.state.name;
+    const std::string& name = parent.table.QualifiedName();
     if (parent.leaves.empty()) {
       report_.Add(
           kNote, "difference",
@@ -157,21 +163,21 @@ class DatabaseCheck {
                              : reader.status();
     if (rows.ok() && !rows->empty()) return *std::move(rows);
     report_.Add(kNote, "rows",
-                absl::StrCat(captured.state.name, " has no row to preview", rows.ok() ? "" : ": ",
-                             rows.status().message()));
+                absl::StrCat(captured.table.QualifiedName(), " has no row to preview",
+                             rows.ok() ? "" : ": ", rows.status().message()));
     return {};
   }
 
   void AddSlot(const std::optional<Slot>& slot) {
     const std::string& name = settings_.database.slot_name;
-    const int64_t max_slots = facts_.Integer(0, "max_slots");
+    const int64_t max_slots = facts_.max_slots;
     if (slot) {
       report_.Add(kPass, "slot",
                   absl::StrCat(name, " is at ", slot->confirmed.ToString(),
                                slot->holder_pid != 0
                                    ? absl::StrCat(", in use by server process ", slot->holder_pid)
                                    : ", not in use"));
-    } else if (facts_.Integer(0, "slots") < max_slots) {
+    } else if (facts_.slots < max_slots) {
       report_.Add(kPass, "slot", absl::StrCat(name, " does not exist, and there is room for it"));
     } else {
       report_.Add(kFail, "slot",
@@ -185,19 +191,20 @@ class DatabaseCheck {
   Connector& connector_;
   const Settings& settings_;
   Connection& sql_;
-  const Rows& facts_;
+  const ServerFacts& facts_;
   Report& report_;
 };
 
 }  // namespace
 
-absl::Status CheckDatabase(Connector& connector, Report& report, DatabaseSample& sample) {
+absl::Status CheckDatabase(Connector& connector, const FormerNames& former_names, Report& report,
+                           DatabaseSample& sample) {
   ASSIGN_OR_RETURN(Connection sql,
                    Connection::OpenPrimary(connector.settings.database, connector.clock));
-  ASSIGN_OR_RETURN(const Rows facts, sql.Query(kServerFactsQuery));
+  ASSIGN_OR_RETURN(const ServerFacts facts, ServerFacts::Read(sql));
   DatabaseCheck check(connector, sql, facts, report);
   const bool can_stream = check.Server();
-  ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(sql, connector.settings));
+  ASSIGN_OR_RETURN(const Inventory inventory, ReadInventory(sql, connector.settings, former_names));
   if (connector.settings.outbox.polling) {
     RETURN_IF_ERROR(check.Tables(inventory, sample));
     return CheckPolledTables(connector, report);

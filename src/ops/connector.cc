@@ -8,6 +8,7 @@
 #include "walpost/feed/polling_feed.h"
 #include "walpost/feed/snapshot_only_feed.h"
 #include "walpost/feed/wal_feed.h"
+#include "walpost/ops/loaded_config.h"
 #include "walpost/postgres/heartbeat_query.h"
 #include "walpost/postgres/postgres_poller.h"
 #include "walpost/postgres/table_reader.h"
@@ -30,10 +31,10 @@ absl::Status RefuseUnsafeMasks(const Settings& settings, Pipeline& pipeline, con
   if (settings.options.Scope("column.mask.").All().empty()) return absl::OkStatus();
   absl::StatusOr<Connection> sql = Connection::OpenPrimary(settings.database, clock);
   if (!sql.ok()) return absl::OkStatus();
-  const absl::StatusOr<Inventory> inventory = Inventory::Read(*sql, settings);
+  const absl::StatusOr<Inventory> inventory = ReadInventory(*sql, settings);
   if (!inventory.ok()) return absl::OkStatus();
   for (const Inventory::Captured& captured : inventory->captured()) {
-    const absl::StatusOr<Table> table = ReadTable(*sql, captured.table);
+    const absl::StatusOr<Table> table = ReadTable(*sql, captured);
     if (!table.ok()) break;
     const absl::Status fault = pipeline.Compile(*table)->mask_fault;
     if (!fault.ok()) return absl::InvalidArgumentError(fault.message());
@@ -45,8 +46,10 @@ absl::Status RefuseUnsafeMasks(const Settings& settings, Pipeline& pipeline, con
 
 absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& sources,
                                                            const Clock& clock) {
+  const int64_t written_us = ConfigWrittenAt(sources, clock);
   ASSIGN_OR_RETURN(Settings loaded, LoadSettings(sources));
-  auto connector = std::make_unique<Connector>(Connector{clock, std::move(loaded)});
+  auto connector =
+      std::make_unique<Connector>(Connector{clock, std::move(loaded), sources, written_us});
   const Settings& settings = connector->settings;
   ASSIGN_OR_RETURN(connector->pipeline, Pipeline::Create(settings, NewRunId(clock)));
   ASSIGN_OR_RETURN(connector->warnings, ReviewUnreadKeys(settings));
@@ -54,6 +57,8 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
                              settings.warnings.end());
   if (sources.offline) return connector;
   connector->source = std::make_unique<PostgresSource>(settings, clock);
+  connector->catalog = std::make_unique<CatalogKeeper>(
+      settings, clock, connector->source->catalog(), *connector->pipeline);
   ASSIGN_OR_RETURN(connector->sink, KafkaSink::Create(settings, clock));
   return connector;
 }
@@ -63,6 +68,16 @@ absl::Status Connector::Probe() {
       uses_slot() ? source->Connect() : Connection::OpenPrimary(settings.database, clock).status();
   source->Disconnect();
   return status;
+}
+
+absl::StatusOr<FormerNames> Connector::ReadFormerNames() {
+  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings, *sink));
+  if (!journal.position) return FormerNames();
+  RETURN_IF_ERROR(source->primary().Connect());
+  const absl::Status loaded = catalog->Load(*sink, journal.position, /*afresh=*/false);
+  source->Disconnect();
+  RETURN_IF_ERROR(loaded);
+  return catalog->former_names();
 }
 
 absl::Status Connector::Run() {
@@ -78,8 +93,11 @@ absl::Status Connector::Run() {
     SnapshotOnlyFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);
     return engine.Run(feed);
   }
-  WalFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);
-  return engine.Run(feed);
+  WalFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status,
+               DescribeLoadedConfig(sources, settings, written_us, clock));
+  absl::Status outcome = engine.Run(feed);
+  must_reload = feed.must_reload();
+  return outcome;
 }
 
 }  // namespace walpost

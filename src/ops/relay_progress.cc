@@ -21,10 +21,8 @@ RelayProgress RelayProgress::OfSlot(const SentRowsPredicate& acknowledged,
   }
   if (state.start != StartupState::Start::kResume && !state.position.polled)
     progress.doubt = "walpost has not run this connector yet";
-  for (const CapturedTable& table : state.publication.tables) {
-    if (!table.published && progress.doubt.empty())
-      progress.doubt = absl::StrCat(table.name, " is not in the publication");
-  }
+  if (!state.unpublished.empty() && progress.doubt.empty())
+    progress.doubt = absl::StrCat(state.unpublished.front(), " is not in the publication");
   return progress;
 }
 

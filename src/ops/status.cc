@@ -22,9 +22,11 @@ StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
   if (gap && gap->kind != Gap::Kind::kTakeover)
     return {ConnectorState::kGap, std::string(gap->ToStatus().message())};
   if (const std::optional<HeldEvent> held = FindHeldEvent(survey->journal)) {
-    return {ConnectorState::kHeld,
-            absl::StrCat("at event ", held->id, ": ", held->cause,
-                         ". Fix the cause, or pass the event with `walpost skip`")};
+    return {
+        ConnectorState::kHeld,
+        absl::StrCat(
+            "at event ", held->id, ": ", held->cause,
+            held->table.empty() ? ". Fix the cause, or pass the event with `walpost skip`" : "")};
   }
   if (!stored || stored->retired) {
     if (survey->slot) {
@@ -59,6 +61,10 @@ absl::Status ReadSlotStatus(Connector& connector, StatusReport& report) {
     report.held_event = held->id;
   const std::optional<Position>& stored = survey->journal.position;
   if (stored && !stored->retired && stored->cursor.lsn) report.position = stored;
+  if (survey->config.digest != 0) {
+    report.config = {survey->config.written_us,
+                     survey->config.digest == DigestOfConfig(connector.settings.masked)};
+  }
   if (!survey->slot) return absl::OkStatus();
   ASSIGN_OR_RETURN(FailoverReadiness failover,
                    CheckFailover(*sql, database, survey->slot, connector.clock));

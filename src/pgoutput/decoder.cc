@@ -92,7 +92,7 @@ bool Decoder::ReadMessage(uint8_t tag, ByteReader& in, Frame& frame) {
     case 'D':
       return ReadRow(tag, in, frame.message.emplace<Row>());
     case 'B':
-      xid_ = frame.message.emplace<Begin>(Begin{ReadLsn(in), ReadTime(in), in.ReadU32()}).xid;
+      frame.message = Begin{ReadLsn(in), ReadTime(in), in.ReadU32()};
       return true;
     case 'C':
       in.ReadU8();
@@ -100,7 +100,9 @@ bool Decoder::ReadMessage(uint8_t tag, ByteReader& in, Frame& frame) {
       ReadTime(in);
       return true;
     case 'R':
-      frame.message.emplace<Relation>(ReadRelation(in)).xid = xid_;
+      for (RelationColumn& column : frame.message.emplace<Relation>(ReadRelation(in)).columns) {
+        if (type_names_.contains(column.type_oid)) column.type_name = type_names_[column.type_oid];
+      }
       return true;
     case 'M':
       frame.message = ReadLogicalMessage(in);
@@ -110,12 +112,13 @@ bool Decoder::ReadMessage(uint8_t tag, ByteReader& in, Frame& frame) {
     case 'O':
       frame.message = Origin{ReadLsn(in), in.ReadString()};
       return true;
-    case 'Y':
-      in.ReadU32();
+    case 'Y': {
+      std::string& name = type_names_[in.ReadU32()];
       in.ReadString();
-      in.ReadString();
+      name = std::string(in.ReadString());
       frame.message = TypeName{};
       return true;
+    }
     default:
       return false;
   }

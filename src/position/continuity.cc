@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
@@ -47,9 +45,12 @@ std::optional<Gap> FindServerGap(const Position& stored, const Server& server) {
         absl::StrFormat("the stored position is for database \"%s\" with system id %s, but this is "
                         "database \"%s\" with system id %s",
                         stored.database, stored.system_id, server.database, server.system_id),
-        absl::StrCat("Events that the first one committed ", Since(stored),
-                     " may be missing. If these are two connectors, give each its own "
-                     "walpost.position.topic")};
+        absl::StrCat(
+            "Events that the first one committed ", Since(stored),
+            " may be missing. If these are two connectors, give each its own "
+            "walpost.position.topic. If pg_upgrade made this server and brought the slot "
+            "along, which it does only for one that is drained, nothing is missing: choose "
+            "--accept-gap")};
   }
   if (!stored.cursor.lsn) return std::nullopt;
   if (stored.timeline == server.timeline && stored.timeline_start == server.timeline_start()) {
@@ -95,49 +96,13 @@ std::optional<Gap> FindSlotGap(const Position& stored, const std::optional<Slot>
                    slot->confirmed.ToString(), " may be missing")};
 }
 
-std::optional<Gap> FindPublicationGap(const Position& stored, const Publication& publication) {
-  const PublicationRecord& known = stored.publication;
-  if (!stored.cursor.lsn || known.oid == 0) return std::nullopt;
-  const std::string name = absl::StrCat("the publication \"", known.name, "\"");
-  const auto gap = [&](Gap::Kind kind, const std::string& cause, absl::string_view what) {
-    return Gap{kind, cause, absl::StrCat(what, " committed ", Since(stored), " may be missing")};
-  };
-  if (known.name != publication.name) {
-    return gap(Gap::Kind::kLeftPublication,
-               absl::StrCat("publication.name is now \"", publication.name,
-                            "\", but the stream was read through ", name),
-               "Events");
+Gap GapOf(const GapNote& note, const Position& stored) {
+  if (note.binding) {
+    return {.kind = Gap::Kind::kLeftPublication,
+            .cause = note.cause,
+            .at_stake = absl::StrCat("Events committed ", Since(stored), " may be missing"),
+            .tables = note.tables};
   }
-  if (known.oid != publication.oid) {
-    return gap(Gap::Kind::kSlotUnreadable,
-               absl::StrCat(name, " was dropped", publication.oid != 0 ? " and created again" : ""),
-               "Events");
-  }
-  for (const char operation : known.operations) {
-    if (absl::StrContains(publication.operations, operation)) continue;
-    const char* word = operation == 'c'   ? "inserts"
-                       : operation == 'u' ? "updates"
-                       : operation == 'd' ? "deletes"
-                                          : "truncates";
-    return gap(Gap::Kind::kLeftPublication, absl::StrCat(name, " no longer publishes ", word),
-               "Those");
-  }
-  absl::flat_hash_map<absl::string_view, uint32_t> memberships;
-  for (const PublishedTable& table : known.tables) memberships[table.name] = table.membership;
-  for (const CapturedTable& table : publication.tables) {
-    const auto before = memberships.find(table.name);
-    if (before == memberships.end() || (table.published && table.membership == before->second))
-      continue;
-    return gap(Gap::Kind::kLeftPublication,
-               absl::StrCat("the table ", table.name, " left ", name,
-                            table.published ? " and was added again" : "",
-                            ": it was removed, recreated, filtered anew or made unlogged"),
-               "Its events");
-  }
-  return std::nullopt;
-}
-
-Gap GapOf(const GapNote& note) {
   if (!note.unreadable) return {Gap::Kind::kRestore, note.cause, kAfterRestore};
   return {Gap::Kind::kSlotUnreadable, note.cause,
           "The events of that time cannot be read from this slot"};

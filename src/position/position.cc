@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 
 namespace walpost {
@@ -34,12 +35,31 @@ Position Position::AdvancedTo(const Cursor& later) const {
   return position;
 }
 
-bool Journal::HasConsent(const HeldEvent& event) const {
-  // The latest entry for the event counts. One without an id takes the consent back.
+void TableSet::Add(uint32_t oid, const std::string& name) { Add({{name}, {oid}}); }
+
+void TableSet::Add(const TableSet& other) {
+  for (const std::string& name : other.names) {
+    if (!absl::c_linear_search(names, name)) names.push_back(name);
+  }
+  for (const uint32_t oid : other.oids) {
+    if (!absl::c_linear_search(oids, oid)) oids.push_back(oid);
+  }
+}
+
+bool TableSet::Contains(uint32_t oid, const std::string& name) const {
+  return absl::c_linear_search(oids, oid) || absl::c_linear_search(names, name);
+}
+
+const HeldEvent* Journal::FindConsent(const HeldEvent& event) const {
+  // The latest entry for the event counts. One without an id takes the consent back. One event may
+  // raise several questions, and each needs its own answer.
   const auto latest =
       std::find_if(consents.rbegin(), consents.rend(),
                    [&](const HeldEvent& consent) { return consent.event == event.event; });
-  return latest != consents.rend() && latest->id == event.id;
+  const bool fits = latest != consents.rend() && latest->id == event.id &&
+                    latest->table == event.table &&
+                    (event.table.empty() || latest->cause == event.cause);
+  return fits ? &*latest : nullptr;
 }
 
 }  // namespace walpost

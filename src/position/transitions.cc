@@ -1,6 +1,6 @@
 #include "walpost/position/transitions.h"
 
-#include "absl/algorithm/container.h"
+#include <algorithm>
 
 namespace walpost {
 namespace {
@@ -26,7 +26,8 @@ Position FirstPosition(const std::optional<Position>& previous, const std::strin
           .slot = slot,
           .snapshot_pending = snapshot || polled,
           .polled = polled,
-          .unsent_until_us = snapshot || polled ? 0 : now_us};
+          .unsent_until_us = snapshot || polled ? 0 : now_us,
+          .catalog_digest = previous ? previous->catalog_digest : 0};
 }
 
 std::optional<Position> PollingPosition(const std::optional<Position>& previous,
@@ -37,7 +38,8 @@ std::optional<Position> PollingPosition(const std::optional<Position>& previous,
                   .database = database,
                   .slot = slot,
                   .snapshot_pending = true,
-                  .polled = true};
+                  .polled = true,
+                  .catalog_digest = previous ? previous->catalog_digest : 0};
 }
 
 Position OnServer(Position position, const Server& server, const std::string& slot) {
@@ -61,36 +63,45 @@ Position TakenOver(Position position, Lsn lsn, bool snapshot_finished) {
   return position;
 }
 
-Position SnapshotDue(Position position, const std::vector<std::string>& tables) {
-  const bool of_all =
-      tables.empty() || (position.snapshot_pending && position.snapshot_tables.empty());
+Position SnapshotDue(Position position, const TableSet& tables, Lsn after) {
+  TableSet due = {position.snapshot_tables, position.snapshot_oids};
+  const bool of_all = tables.empty() || (position.snapshot_pending && due.empty());
+  due.Add(tables);
+  if (of_all) due = {};
+  // A first snapshot must precede the whole stream, and does not wait for a later one.
+  if (!position.snapshot_pending || position.snapshot_after)
+    position.snapshot_after = std::max(position.snapshot_after, after);
   position.snapshot_pending = true;
-  if (of_all) position.snapshot_tables.clear();
-  for (const std::string& table : tables) {
-    if (!of_all && !absl::c_linear_search(position.snapshot_tables, table))
-      position.snapshot_tables.push_back(table);
-  }
+  position.snapshot_tables = std::move(due.names);
+  position.snapshot_oids = std::move(due.oids);
   return position;
 }
 
 Position SnapshotFinished(Position position) {
   // Only a snapshot of every row of every table makes up for rows that were passed over before it.
   if (position.snapshot_tables.empty() && !position.polled) position.unsent_until_us = 0;
+  return SnapshotWaived(std::move(position));
+}
+
+Position SnapshotWaived(Position position) {
   position.snapshot_pending = position.polled = false;
   position.snapshot_tables.clear();
+  position.snapshot_oids.clear();
+  position.snapshot_after = {};
   return position;
 }
 
-Position Restarted(Position position, const Cursor& cursor,
-                   const std::optional<std::vector<std::string>>& snapshot, bool keep_pending) {
+Position Restarted(Position position, const Cursor& cursor) {
   position.generation = NextGeneration(position);
   position.cursor = cursor;
-  if (!keep_pending) {
-    position.snapshot_pending = false;
-    position.snapshot_tables.clear();
-  }
-  if (!keep_pending || snapshot) position.polled = false;
-  return snapshot ? SnapshotDue(std::move(position), *snapshot) : position;
+  position.snapshot_after = {};  // It may be of WAL that the server no longer has.
+  return position;
+}
+
+Position WithCatalog(Position position, uint64_t digest) {
+  position.catalog_digest = digest;
+  position.publication = {};
+  return position;
 }
 
 Position GapAccepted(Position position, int64_t now_us) {

@@ -21,11 +21,13 @@ std::optional<Lsn> FindLsnIn(absl::string_view text) {
 void ConsistentPoint::Note(absl::string_view function, absl::string_view message,
                            absl::string_view detail) {
   if (function == "CreateDecodingContext" && FindLsnIn(detail)) {
+    reported_ = true;
     point_.reset();
   } else if (function == "SnapBuildRestore" || function == "SnapBuildFindSnapshot") {
-    // The steps on the way there count the transactions that they wait for.
+    // These functions also log the steps on the way to the point, with an LSN too. Only those lines
+    // have a number in their detail: that of the transactions which are still to end.
     if (std::none_of(detail.begin(), detail.end(), absl::ascii_isdigit))
-      point_ = FindLsnIn(message).value_or(Lsn{});
+      point_ = FindLsnIn(message);
   }
 }
 

@@ -4,14 +4,16 @@
 #include <array>
 #include <map>
 
-#include "absl/strings/ascii.h"
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "walpost/base/backoff.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/copy_reader.h"
-#include "walpost/postgres/row_order.h"
+#include "walpost/postgres/publication_plan.h"
+#include "walpost/postgres/snapshot_query.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
@@ -19,18 +21,51 @@ namespace {
 
 constexpr int kSilencesBeforeReport = 10;
 
+// The sessions that may be writing to the tables. A prepared transaction keeps only its real id.
+constexpr char kWritersQuery[] = R"sql(
+  SELECT DISTINCT x.transactionid AS xid
+  FROM pg_locks t JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction
+  WHERE t.relation = ANY ($1::oid[]) AND t.mode = 'RowExclusiveLock' AND t.granted
+    AND t.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    AND x.locktype = 'transactionid' AND x.mode = 'ExclusiveLock')sql";
+
+// Differs between two moments if a statement in between has renamed one of the tables, changed its
+// columns or partitions, or given it new storage.
+constexpr char kDefinitionsQuery[] = R"sql(
+  SELECT md5(array_agg(concat(c.oid, ':', c.relfilenode, ':', c.relname, ':', n.nspname,
+    ARRAY(SELECT (attnum, attname, atttypid) FROM pg_attribute WHERE attrelid = c.oid ORDER BY attnum),
+    ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid ORDER BY 1)) ORDER BY c.oid)::text)
+    AS definitions
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($1::oid[]))sql";
+
 // In the order of table.include.list, and within one of its patterns by name.
-std::vector<Inventory::Captured> InListOrder(const Inventory& inventory, const NameFilter& list) {
+std::vector<const Inventory::Captured*> ChooseTables(const Inventory& inventory,
+                                                     const Settings& settings,
+                                                     const SnapshotScope& scope) {
+  const std::vector<Regex>& patterns = settings.capture.tables.include;
   std::multimap<ptrdiff_t, const Inventory::Captured*> ranked;
   for (const Inventory::Captured& captured : inventory.captured()) {
-    const auto matches = [&](const Regex& pattern) { return pattern.Matches(captured.state.name); };
-    ranked.emplace(
-        std::find_if(list.include.begin(), list.include.end(), matches) - list.include.begin(),
-        &captured);
+    const std::string name = captured.reported.QualifiedName();
+    const bool wanted = scope.tables.empty()
+                            ? scope.only_pending || settings.snapshot.tables.Allows(name)
+                            : scope.tables.Contains(captured.table.oid, name);
+    if (!wanted || captured.leaves.empty()) continue;
+    const auto matches = [&](const Regex& pattern) { return pattern.Matches(name); };
+    ranked.emplace(absl::c_find_if(patterns, matches) - patterns.begin(), &captured);
   }
-  std::vector<Inventory::Captured> ordered;
-  for (const auto& [rank, captured] : ranked) ordered.push_back(*captured);
-  return ordered;
+  std::vector<const Inventory::Captured*> chosen;
+  for (const auto& [rank, captured] : ranked) chosen.push_back(captured);
+  return chosen;
+}
+
+// An array of the tables and their partitions.
+std::string OidsOf(const std::vector<const Inventory::Captured*>& tables) {
+  std::vector<uint32_t> oids;
+  for (const Inventory::Captured* captured : tables) {
+    oids.push_back(captured->table.oid);
+    for (const CatalogTable& leaf : captured->leaves) oids.push_back(leaf.oid);
+  }
+  return absl::StrCat("{", absl::StrJoin(oids, ","), "}");
 }
 
 class CopySnapshot : public Snapshot {
@@ -42,7 +77,7 @@ class CopySnapshot : public Snapshot {
         while_silent_(std::move(while_silent)),
         reader_(connection_, [this] { return OnSilence(); }) {}
 
-  absl::Status Open(const std::string& exported_name, const SnapshotScope& scope);
+  absl::Status Open(Primary& primary, const std::string& exported_name, const SnapshotScope& scope);
 
   const std::vector<SnapshotTable>& tables() const override { return tables_; }
   uint32_t xid() const override { return xid_; }
@@ -50,14 +85,14 @@ class CopySnapshot : public Snapshot {
 
  private:
   absl::Status OnSilence();
-  absl::Status AddTable(const Inventory::Captured& captured);
-  absl::StatusOr<std::string> Select(const Inventory::Captured& captured, const Table& table);
+  absl::Status Lock(const Inventory::Captured& captured);
+  absl::Status AddTable(const Inventory& inventory, const Inventory::Captured& captured,
+                        bool only_pending);
 
   Connection connection_;
   const Settings& settings_;
   std::function<absl::Status()> while_silent_;
   uint32_t xid_ = 0;
-  bool only_pending_ = false;
   std::vector<SnapshotTable> tables_;
   std::vector<std::string> queries_;
   size_t current_ = 0;
@@ -67,7 +102,8 @@ class CopySnapshot : public Snapshot {
   size_t rows_ = 0;
 };
 
-absl::Status CopySnapshot::Open(const std::string& exported_name, const SnapshotScope& scope) {
+absl::Status CopySnapshot::Open(Primary& primary, const std::string& exported_name,
+                                const SnapshotScope& scope) {
   for (const std::string& statement : settings_.database.initial_statements)
     RETURN_IF_ERROR(connection_.Query(statement).status());
   ASSIGN_OR_RETURN(const Rows begun,
@@ -78,81 +114,57 @@ absl::Status CopySnapshot::Open(const std::string& exported_name, const Snapshot
                                                             QuoteLiteral(exported_name), "; "),
                        "SELECT pg_snapshot_xmax(pg_current_snapshot()) AS xid")));
   xid_ = begun.Oid(0, "xid");
-  only_pending_ = scope.only_pending;
-  const std::vector<std::string>& names = scope.names;
-  ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(connection_, settings_));
-  for (const Inventory::Captured& captured : InListOrder(inventory, settings_.capture.tables)) {
-    const std::string& name = captured.state.name;
-    const bool wanted = names.empty() ? only_pending_ || settings_.snapshot.tables.Allows(name)
-                                      : std::find(names.begin(), names.end(), name) != names.end();
-    if (!wanted || captured.leaves.empty()) continue;
-    const absl::Status status = AddTable(captured);
-    if (absl::IsPermissionDenied(status)) {
-      return absl::PermissionDeniedError(absl::StrCat(
-          "cannot take the snapshot: ", status.message(), ". Its owner must run: GRANT SELECT ON ",
-          captured.table.SqlName(), " TO ", QuoteIdentifier(PQuser(connection_.get())), ";"));
-    }
-    RETURN_IF_ERROR(Annotate(status, absl::StrCat("cannot take the snapshot of ", name)));
+  ASSIGN_OR_RETURN(const Inventory inventory,
+                   ReadInventory(connection_, settings_, scope.former_names));
+  const std::vector<const Inventory::Captured*> chosen = ChooseTables(inventory, settings_, scope);
+  for (const Inventory::Captured* captured : chosen) RETURN_IF_ERROR(Lock(*captured));
+  // The snapshot is older than its locks. TRUNCATE, or an ALTER TABLE that rewrote a table in
+  // between, has left it no rows to see, and after a rename it would read the wrong table or
+  // column.
+  ASSIGN_OR_RETURN(const Rows then, connection_.Query(kDefinitionsQuery, {OidsOf(chosen)}));
+  ASSIGN_OR_RETURN(const Rows now, primary.Query(kDefinitionsQuery, {OidsOf(chosen)}));
+  if (then.Text(0, "definitions") != now.Text(0, "definitions"))
+    return Outage("a table was altered as the snapshot began, so it begins again");
+  for (const Inventory::Captured* captured : chosen) {
+    RETURN_IF_ERROR(Annotate(AddTable(inventory, *captured, scope.only_pending),
+                             "cannot take the snapshot of " + captured->table.QualifiedName()));
   }
   return absl::OkStatus();
 }
 
-absl::Status CopySnapshot::AddTable(const Inventory::Captured& captured) {
-  // TRUNCATE and some forms of ALTER TABLE would make the table look empty to this snapshot.
+// LOCK TABLE needs a right on the whole table, and a SELECT only one on some column.
+absl::Status CopySnapshot::Lock(const Inventory::Captured& captured) {
+  const std::string name = captured.table.QualifiedName();
   bool told = false;
   const absl::Status locked =
       connection_
-          .Execute(absl::StrCat("LOCK TABLE ", captured.table.SqlName(), " IN ACCESS SHARE MODE"),
+          .Execute(absl::StrCat("SELECT FROM ", OwnRowsOf(captured.table), " LIMIT 0"),
                    [&] {
                      if (!std::exchange(told, true))
-                       LogInfo("the snapshot is waiting for a lock on ", captured.state.name);
+                       LogInfo("the snapshot is waiting for a lock on ", name);
                      return while_silent_();
                    })
           .status();
-  if (SqlStateOf(locked) == "42P01") return absl::UnavailableError("it has just been dropped");
-  RETURN_IF_ERROR(locked);
-  SnapshotTable& table = tables_.emplace_back();
-  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured.table, /*for_snapshot=*/true));
-  for (const CatalogTable& leaf : captured.leaves) table.estimated_rows += leaf.estimated_rows;
-  ASSIGN_OR_RETURN(const std::string select, Select(captured, table.table));
-  queries_.push_back(CopyOutSql(select, table.table.encoding));
-  return absl::OkStatus();
+  const std::string state = SqlStateOf(locked);
+  if (state == "42P01" || state == "3F000")
+    return Outage("cannot take the snapshot of ", name, ": it has just been dropped or renamed");
+  if (state != "42501") return Annotate(locked, "cannot take the snapshot of " + name);
+  const std::string role = PQuser(connection_.get());
+  if (captured.table.row_security) return RowSecurityFault(captured.table, role);
+  return absl::PermissionDeniedError(absl::StrCat(
+      "cannot take the snapshot: ", locked.message(), ". Its owner must run: GRANT SELECT ON ",
+      SqlName(captured.table), " TO ", QuoteIdentifier(role), ";"));
 }
 
-absl::StatusOr<std::string> CopySnapshot::Select(const Inventory::Captured& captured,
-                                                 const Table& table) {
-  std::vector<std::string> columns(table.columns.size());
-  std::transform(table.columns.begin(), table.columns.end(), columns.begin(),
-                 [](const Column& column) { return QuoteIdentifier(column.name); });
-  // As in Debezium, the rows of a table include those of the tables that inherit from it.
-  std::string from = captured.table.SqlName();
-  RowOrder order;
-  if (only_pending_) {
-    ASSIGN_OR_RETURN(order, RowOrder::Read(connection_, settings_, captured.table));
-  }
-  if (order.has_published_at) {
-    if (!captured.table.partitioned) from = "ONLY " + from;
-    from += order.PendingRowsClause();
-  } else if (const auto custom = settings_.snapshot.selects.find(captured.state.name);
-             custom != settings_.snapshot.selects.end()) {
-    from = absl::StrCat("(", absl::StripSuffix(absl::StripAsciiWhitespace(custom->second), ";"),
-                        "\n) AS chosen");
-    ASSIGN_OR_RETURN(const Rows shape,
-                     connection_.Query(absl::StrCat("SELECT * FROM ", from, " LIMIT 0")));
-    const std::vector<std::string> offered = shape.ColumnNames();
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (std::find(offered.begin(), offered.end(), table.columns[i].name) == offered.end())
-        columns[i] = "NULL";
-    }
-  } else if (captured.table.partitioned) {
-    // Through the parent, which needs no grant on the partitions and reads them in their order.
-    const auto oid = [](std::string* out, const CatalogTable& leaf) {
-      absl::StrAppend(out, leaf.oid);
-    };
-    from = absl::StrCat(captured.table.SqlName(), " WHERE tableoid = ANY ('{",
-                        absl::StrJoin(captured.leaves, ",", oid), "}'::oid[])");
-  }
-  return absl::StrCat("SELECT ", absl::StrJoin(columns, ", "), " FROM ", from);
+absl::Status CopySnapshot::AddTable(const Inventory& inventory, const Inventory::Captured& captured,
+                                    bool only_pending) {
+  SnapshotTable& table = tables_.emplace_back();
+  ASSIGN_OR_RETURN(table.table, ReadTable(connection_, captured, /*for_snapshot=*/true));
+  for (const CatalogTable& leaf : captured.leaves) table.estimated_rows += leaf.estimated_rows;
+  ASSIGN_OR_RETURN(const std::string select, SnapshotQuery(connection_, settings_, inventory,
+                                                           captured, table.table, only_pending));
+  queries_.push_back(CopyOutSql(select, table.table.encoding));
+  return absl::OkStatus();
 }
 
 absl::Status CopySnapshot::OnSilence() {
@@ -182,13 +194,46 @@ absl::StatusOr<std::optional<SnapshotRow>> CopySnapshot::Next() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Snapshot>> OpenCopySnapshot(
-    Connection connection, const Settings& settings, std::function<absl::Status()> while_silent,
-    const std::string& exported_name, const SnapshotScope& scope) {
-  auto snapshot =
-      std::make_unique<CopySnapshot>(std::move(connection), settings, std::move(while_silent));
-  RETURN_IF_ERROR(snapshot->Open(exported_name, scope));
+absl::StatusOr<std::unique_ptr<Snapshot>> CopySnapshotReader::Open(const std::string& exported_name,
+                                                                   const SnapshotScope& scope) {
+  if (scope.await_writers) RETURN_IF_ERROR(AwaitWriters(scope));
+  ASSIGN_OR_RETURN(const Connection* sql, primary_.Sql());
+  ASSIGN_OR_RETURN(Connection connection, sql->OpenAnother(Connection::Kind::kSql));
+  // The other connection notices a server that has gone while this one waits.
+  const auto while_silent = [this] {
+    return clock_.stop_requested() ? StopRequested() : primary_.Query("SELECT").status();
+  };
+  auto snapshot = std::make_unique<CopySnapshot>(std::move(connection), settings_, while_silent);
+  RETURN_IF_ERROR(snapshot->Open(primary_, exported_name, scope));
   return snapshot;
+}
+
+// A lock that conflicts with theirs would do the same, but would make new writers queue behind it.
+absl::Status CopySnapshotReader::AwaitWriters(const SnapshotScope& scope) {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  ASSIGN_OR_RETURN(const Inventory inventory, ReadInventory(*sql, settings_, scope.former_names));
+  ASSIGN_OR_RETURN(const Rows writers,
+                   sql->Query(kWritersQuery, {OidsOf(ChooseTables(inventory, settings_, scope))}));
+  Backoff backoff(clock_, absl::Milliseconds(2), absl::Milliseconds(200));
+  absl::Time report_at = clock_.Now() + absl::Seconds(1);
+  for (int i = 0; i < writers.size();) {
+    if (clock_.stop_requested()) return StopRequested();
+    const std::string xid = writers.Text(i, "xid");
+    ASSIGN_OR_RETURN(const Rows open,
+                     sql->Query("SELECT FROM pg_locks WHERE transactionid = $1::xid AND granted "
+                                "AND mode = 'ExclusiveLock'",
+                                {xid}));
+    if (open.empty()) {
+      ++i;
+      continue;
+    }
+    if (clock_.Now() >= report_at) {
+      LogInfo("the snapshot is waiting for the open transaction ", xid, " to end");
+      report_at = clock_.Now() + absl::Minutes(1);
+    }
+    backoff.Sleep();
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace walpost

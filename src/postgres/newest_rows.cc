@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/snapshot_query.h"
 
 namespace walpost {
 namespace {
@@ -21,8 +22,7 @@ absl::StatusOr<std::string> SearchedPart(Connection& connection,
            LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS pages) size
       WHERE pages > 0 ORDER BY oid DESC LIMIT 1)sql",
                                                        {ArrayLiteral(oids)}));
-  if (newest.Integer(0, "all_pages") <= kPagesSearched)
-    return absl::StrCat(captured.table.partitioned ? "" : "ONLY ", captured.table.SqlName());
+  if (newest.Integer(0, "all_pages") <= kPagesSearched) return OwnRowsOf(captured.table);
   return absl::StrCat("ONLY ", newest.Text(0, "name"), " WHERE ctid >= '(",
                       std::max<int64_t>(newest.Integer(0, "pages") - kPagesSearched, 0), ",0)'");
 }

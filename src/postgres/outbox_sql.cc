@@ -112,10 +112,8 @@ absl::StatusOr<OutboxSql> OutboxSql::Read(Connection& connection, const Settings
                        "SELECT ", FingerprintOf(absl::StrCat(identity.oid)), " AS print")));
   if (now.IsNull(0, "print")) return Outage(identity.current_name, " has just been dropped");
   sql.fingerprint = now.Text(0, "print");
-  ASSIGN_OR_RETURN(sql.outbox.table, ReadTable(connection, *catalog));
-  sql.outbox.table.encoding = connection.server_encoding();
-  sql.outbox.table.schema = identity.schema;
-  sql.outbox.table.name = identity.name;
+  ASSIGN_OR_RETURN(sql.outbox.table,
+                   ReadTable(connection, {*catalog, {identity.schema, identity.name}}));
   ASSIGN_OR_RETURN(sql.order, RowOrder::Read(connection, settings, *catalog));
   sql.outbox.has_time = !sql.order.time_column.empty();
   sql.outbox.time_has_zone = sql.order.time_has_zone;
@@ -124,7 +122,7 @@ absl::StatusOr<OutboxSql> OutboxSql::Read(Connection& connection, const Settings
 }
 
 std::string OutboxSql::From() const {
-  return absl::StrCat(catalog.partitioned ? "" : "ONLY ", catalog.SqlName(), " r");
+  return absl::StrCat(catalog.partitioned ? "" : "ONLY ", SqlName(catalog), " r");
 }
 
 std::string OutboxSql::Columns() const {

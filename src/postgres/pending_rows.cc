@@ -40,7 +40,7 @@ absl::Status PostgresPendingRows::Check() {
     return absl::FailedPreconditionError(absl::StrCat(
         "polling needs a timestamp column published_at, and ", table.QualifiedName(),
         " has none. Leave ", sql_.outbox.name(), " out of table.include.list, or run: ALTER TABLE ",
-        table.SqlName(), " ADD COLUMN published_at timestamptz;"));
+        SqlName(table), " ADD COLUMN published_at timestamptz;"));
   }
   std::vector<std::string> written = {kPublishedAtColumn};
   if (!sql_.PublishedStatus().empty()) written.emplace_back("status");
@@ -56,7 +56,7 @@ absl::Status PostgresPendingRows::Check() {
   return absl::PermissionDeniedError(
       absl::StrCat("this role cannot poll ", table.QualifiedName(),
                    ". Its owner must run: GRANT SELECT, ", "UPDATE (", absl::StrJoin(written, ", "),
-                   ") ON ", table.SqlName(), " TO ", QuoteIdentifier(rights.Text(0, "role")), ";"));
+                   ") ON ", SqlName(table), " TO ", QuoteIdentifier(rights.Text(0, "role")), ";"));
 }
 
 absl::Status PostgresPendingRows::TableChanged() const {

@@ -51,7 +51,7 @@ std::string SqlNameOf(const OldPartition& partition) {
 absl::StatusOr<std::unique_ptr<PostgresOutbox>> PostgresOutbox::Open(
     const Settings& settings, const Clock& clock, const std::vector<TableIdentity>& known) {
   ASSIGN_OR_RETURN(Connection connection, Connection::OpenPrimary(settings.database, clock));
-  ASSIGN_OR_RETURN(const Inventory inventory, Inventory::Read(connection, settings));
+  ASSIGN_OR_RETURN(const Inventory inventory, ReadInventory(connection, settings));
   std::vector<TableIdentity> found = FollowTables(inventory, settings.capture, known);
   // What was detached is no longer the outbox, and may be somebody's archive.
   std::erase_if(found, [](const TableIdentity& table) { return table.detached; });
@@ -105,7 +105,7 @@ absl::Status PostgresOutbox::CheckUnchanged(const OutboxSql& table) {
 absl::Status PostgresOutbox::BeginSnapshot(const std::vector<const OutboxTable*>& tables) {
   std::string sql = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; ";
   for (const OutboxTable* table : tables) {
-    absl::StrAppend(&sql, "LOCK TABLE ", tables_[table->index].catalog.SqlName(),
+    absl::StrAppend(&sql, "LOCK TABLE ", SqlName(tables_[table->index].catalog),
                     " IN ACCESS SHARE MODE; ");
   }
   RETURN_IF_ERROR(connection_.Execute(sql + "SELECT").status());

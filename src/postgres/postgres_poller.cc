@@ -38,7 +38,7 @@ absl::Status PostgresPoller::Connect() {
 
 absl::StatusOr<std::vector<TableIdentity>> PostgresPoller::FindTables(
     const std::vector<TableIdentity>& known) {
-  ASSIGN_OR_RETURN(inventory_, Inventory::Read(sql(), settings_));
+  ASSIGN_OR_RETURN(inventory_, ReadInventory(sql(), settings_));
   std::vector<TableIdentity> tables = FollowTables(inventory_.value(), settings_.capture, known);
   RETURN_IF_ERROR(CheckTableCount(settings_, tables.size()));
   return tables;
@@ -116,7 +116,7 @@ absl::StatusOr<std::vector<PolledTableState>> PostgresPoller::Inspect(
     if (!index.empty()) continue;
     state.index_sql =
         absl::StrCat("CREATE INDEX ", described.catalog.partitioned ? "" : "CONCURRENTLY ", "ON ",
-                     described.catalog.SqlName(), " (", first.empty() ? kPublishedAtColumn : first,
+                     SqlName(described.catalog), " (", first.empty() ? kPublishedAtColumn : first,
                      ") WHERE published_at IS NULL;");
   }
   return states;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/snapshot_query.h"
 
 namespace walpost {
 namespace {
@@ -15,17 +17,33 @@ namespace {
 using Captured = Inventory::Captured;
 
 // Whether table.include.list spells out this very table, as opposed to a pattern that covers it.
-bool IsNamed(const Settings& settings, const Captured& captured) {
-  const std::vector<Regex>& patterns = settings.capture.tables.include;
-  return std::any_of(patterns.begin(), patterns.end(), [&](const Regex& pattern) {
+bool IsNamed(const Settings& settings, const CatalogTable& table) {
+  return absl::c_any_of(settings.capture.tables.include, [&](const Regex& pattern) {
     return absl::EqualsIgnoreCase(absl::StrReplaceAll(pattern.pattern(), {{"\\", ""}}),
-                                  captured.state.name);
+                                  table.QualifiedName());
   });
 }
 
-// ONLY keeps out tables that merely inherit from this one. Partitions always come along.
-std::string Listed(const CatalogTable& table) {
-  return absl::StrCat(table.partitioned ? "" : "ONLY ", table.SqlName());
+// Whether the config captures tables by a pattern, and so also tables that do not exist yet. A dot
+// is taken to mean itself. With no list and no table, it is for logical messages alone.
+bool CapturesByPattern(const Settings& settings, const Inventory& inventory) {
+  const std::vector<Regex>& patterns = settings.capture.tables.include;
+  if (patterns.empty()) return !inventory.captured().empty();
+  return absl::c_any_of(patterns, [](const Regex& regex) {
+    const std::string pattern = absl::StrReplaceAll(regex.pattern(), {{"\\.", "."}});
+    return pattern.find_first_of("*+?[{\\") != std::string::npos;
+  });
+}
+
+// An outbox's rows may be deleted at once, so a snapshot cannot make up for the time that a new one
+// spends outside the publication. Publishing the inserts of all tables leaves no such time, and
+// needs no replica identity of any.
+bool PublishesAllTables(const Settings& settings, const Inventory& inventory,
+                        bool only_inserts_needed) {
+  const PublicationMode mode = settings.database.publication_mode;
+  return mode == PublicationMode::kAllTables ||
+         (mode == PublicationMode::kUnset && only_inserts_needed &&
+          CapturesByPattern(settings, inventory));
 }
 
 std::string AddStatement(const Settings& settings, const std::vector<std::string>& tables) {
@@ -41,32 +59,54 @@ absl::Status NothingCaptured() {
 
 absl::Status CheckLogged(const Settings& settings, const Inventory& inventory) {
   for (const Captured& captured : inventory.captured()) {
-    if (captured.IsLogged() || !(IsNamed(settings, captured) || inventory.captured().size() == 1))
+    if (captured.IsLogged() ||
+        !(IsNamed(settings, captured.table) || inventory.captured().size() == 1))
       continue;
     return absl::FailedPreconditionError(
-        absl::StrCat("the table ", captured.state.name,
+        absl::StrCat("the table ", captured.table.QualifiedName(),
                      " is unlogged, so its changes never reach the WAL; run: ALTER TABLE ",
-                     captured.table.SqlName(), " SET LOGGED;"));
+                     SqlName(captured.table), " SET LOGGED;"));
   }
   return absl::OkStatus();
 }
 
+// The first table that a publication of updates and deletes would break.
+const CatalogTable* FindWithoutIdentity(const Inventory& inventory, bool all_tables) {
+  for (const Captured& captured : inventory.captured()) {
+    if (!captured.IsLogged() || captured.HasIdentity()) continue;
+    const auto leaf = absl::c_find_if(captured.leaves, [](const CatalogTable& each) {
+      return !each.has_identity || each.identity_is_generated;
+    });
+    return leaf != captured.leaves.end() ? &*leaf : &captured.table;
+  }
+  for (const auto& [oid, table] : inventory.tables()) {
+    if (all_tables && table.logged && !table.partitioned &&
+        (!table.has_identity || table.identity_is_generated)) {
+      return &table;
+    }
+  }
+  return nullptr;
+}
+
 absl::StatusOr<std::string> ChooseOperations(const Settings& settings, const Inventory& inventory,
-                                             bool only_inserts_needed) {
+                                             bool only_inserts_needed, bool all_tables) {
   const SkippedOperations& skipped = settings.skipped;
-  const bool all_tables = settings.database.publication_mode == PublicationMode::kAllTables;
-  const std::vector<Captured>& tables = inventory.captured();
-  const auto keyless = std::find_if(tables.begin(), tables.end(), [](const Captured& captured) {
-    return captured.IsLogged() && !captured.HasIdentity();
-  });
-  if (only_inserts_needed && (all_tables || keyless != tables.end())) return "insert";
-  if (keyless != tables.end() && !(skipped.updates && skipped.deletes)) {
+  const CatalogTable* keyless = FindWithoutIdentity(inventory, all_tables);
+  if (only_inserts_needed && (all_tables || keyless != nullptr)) return "insert";
+  if (keyless != nullptr && !(skipped.updates && skipped.deletes)) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "the table ", keyless->state.name,
-        " has no replica identity, so publishing it would make the application's UPDATE and DELETE "
-        "on it fail. "
-        "Give it a primary key, leave it out with table.exclude.list, or run: ALTER TABLE ",
-        keyless->table.SqlName(), " REPLICA IDENTITY FULL;"));
+        "the table ", keyless->QualifiedName(),
+        keyless->has_identity ? " has a generated column in its replica identity"
+                              : " has no replica identity",
+        ", so publishing it would make the application's UPDATE and DELETE on it fail. ",
+        all_tables
+            ? "Set publication.autocreate.mode=filtered to publish only the captured tables. Or "
+            : "Leave it out with table.exclude.list. Or ",
+        keyless->has_identity
+            ? "give it a primary key of plain columns and REPLICA IDENTITY DEFAULT, or create the "
+              "publication yourself WITH (publish_generated_columns = stored)"
+            : absl::StrCat("give it a primary key, or run: ALTER TABLE ", SqlName(*keyless),
+                           " REPLICA IDENTITY FULL;")));
   }
   return absl::StrCat(skipped.inserts ? "" : "insert, ", skipped.updates ? "" : "update, ",
                       skipped.deletes ? "" : "delete, ", "truncate");
@@ -79,12 +119,13 @@ absl::StatusOr<std::string> CreateStatement(const Settings& settings, const Inve
   // Changes then carry the parent's name, even after their partition is dropped.
   bool parent_stands_for_partitions = false;
   for (const Captured& captured : inventory.captured()) {
-    if (captured.IsLogged()) tables.push_back(Listed(captured.table));
-    parent_stands_for_partitions |=
-        captured.table.partitioned && (!captured.leaves.empty() || IsNamed(settings, captured));
+    if (captured.IsLogged()) tables.push_back(OwnRowsOf(captured.table));
+    parent_stands_for_partitions |= captured.table.partitioned &&
+                                    (!captured.leaves.empty() || IsNamed(settings, captured.table));
   }
   std::string target = absl::StrCat(" FOR TABLE ", absl::StrJoin(tables, ", "));
-  if (database.publication_mode == PublicationMode::kAllTables) {
+  const bool all_tables = PublishesAllTables(settings, inventory, only_inserts_needed);
+  if (all_tables) {
     target = " FOR ALL TABLES";
   } else if (database.publication_mode == PublicationMode::kNoTables) {
     target = "";
@@ -96,29 +137,52 @@ absl::StatusOr<std::string> CreateStatement(const Settings& settings, const Inve
     target = "";
   }
   ASSIGN_OR_RETURN(const std::string operations,
-                   ChooseOperations(settings, inventory, only_inserts_needed));
+                   ChooseOperations(settings, inventory, only_inserts_needed, all_tables));
   const bool via_root = database.publish_via_partition_root.value_or(parent_stands_for_partitions);
   return absl::StrCat("CREATE PUBLICATION ", QuoteIdentifier(database.publication_name), target,
                       " WITH (publish = '", operations, "'",
                       via_root ? ", publish_via_partition_root = true" : "", ");");
 }
 
+// Another connector may have made the publication for its own, smaller needs.
 absl::Status CheckOperations(const Settings& settings, const PublicationRow& publication,
-                             bool only_inserts_needed, PublicationPlan& plan) {
-  const auto lacks = [&](char operation) {
-    return !absl::StrContains(publication.operations, operation);
-  };
-  const std::string name = QuoteIdentifier(settings.database.publication_name);
-  if (lacks('c') && !settings.skipped.inserts) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the publication ", name, " does not publish inserts; run: ALTER PUBLICATION ",
-                     name, " SET (publish = 'insert", lacks('u') ? "" : ", update",
-                     lacks('d') ? "" : ", delete", lacks('t') ? "" : ", truncate", "');"));
+                             bool only_inserts_needed) {
+  const std::string needed = NeededOperations(settings, only_inserts_needed);
+  std::string missing;
+  std::vector<std::string> all;
+  for (const auto& [operation, word] :
+       {std::pair{'c', "insert"}, {'u', "update"}, {'d', "delete"}, {'t', "truncate"}}) {
+    const bool published = absl::StrContains(publication.operations, operation);
+    if (!published && absl::StrContains(needed, operation)) missing += operation;
+    if (published || absl::StrContains(needed, operation)) all.emplace_back(word);
   }
-  if (!only_inserts_needed &&
-      ((lacks('u') && !settings.skipped.updates) || (lacks('d') && !settings.skipped.deletes))) {
-    plan.warnings.push_back(absl::StrCat(
-        "the publication ", name, " leaves out updates or deletes, so they yield no events"));
+  if (missing.empty()) return absl::OkStatus();
+  const std::string name = QuoteIdentifier(settings.database.publication_name);
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the publication ", name, " does not publish ", OperationsInWords(missing),
+      ". Give this connector a publication.name of its own, or name those in skipped.operations. "
+      "Or, "
+      "if every table in the publication has a replica identity, run: ALTER PUBLICATION ",
+      name, " SET (publish = '", absl::StrJoin(all, ", "), "');"));
+}
+
+absl::Status CheckPartitions(const Settings& settings, const Inventory& inventory) {
+  for (const auto& [oid, table] : inventory.tables()) {
+    if (table.parent == 0) continue;
+    const CatalogTable* reported = inventory.ReportedAs(table);
+    if (reported == nullptr && IsNamed(settings, table)) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the publication has publish_via_partition_root, so the changes of ",
+          table.QualifiedName(), " come as those of its parent. Capture the parent instead"));
+    }
+    if (reported != nullptr && reported != &table && !table.column_list.empty() &&
+        !(inventory.publication().via_root && inventory.IsPublished(*reported))) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the publication has a column list for the partition ", table.QualifiedName(),
+          ", which a snapshot of its parent could not keep to. Publish the parent with that list "
+          "and "
+          "publish_via_partition_root, or capture the partitions by their own names"));
+    }
   }
   return absl::OkStatus();
 }
@@ -127,18 +191,19 @@ absl::StatusOr<PublicationPlan> PlanForExisting(const Settings& settings,
                                                 const Inventory& inventory,
                                                 bool only_inserts_needed) {
   PublicationPlan plan;
-  RETURN_IF_ERROR(CheckOperations(settings, inventory.publication(), only_inserts_needed, plan));
+  RETURN_IF_ERROR(CheckOperations(settings, inventory.publication(), only_inserts_needed));
+  RETURN_IF_ERROR(CheckPartitions(settings, inventory));
   std::vector<std::string> to_add;
   std::vector<std::string> left_out;
   bool must_add = false;
   for (const Captured& captured : inventory.captured()) {
     if (captured.table.row_filtered)
       plan.warnings.push_back(
-          absl::StrCat("the publication has a row filter on ", captured.state.name));
-    if (captured.state.addable) to_add.push_back(Listed(captured.table));
-    if (captured.state.addable || captured.state.published || !captured.IsLogged()) continue;
-    left_out.push_back(Listed(captured.table));
-    must_add |= IsNamed(settings, captured);
+          absl::StrCat("the publication has a row filter on ", captured.table.QualifiedName()));
+    if (captured.addable) to_add.push_back(OwnRowsOf(captured.table));
+    if (captured.addable || captured.published || !captured.IsLogged()) continue;
+    left_out.push_back(OwnRowsOf(captured.table));
+    must_add |= IsNamed(settings, captured.table);
   }
   if (!to_add.empty()) plan.sql = AddStatement(settings, to_add);
   if (left_out.empty()) return plan;
@@ -153,7 +218,16 @@ absl::StatusOr<PublicationPlan> PlanForExisting(const Settings& settings,
   return plan;
 }
 
+bool IsInSnapshot(const Settings& settings, const Captured& captured) {
+  return !captured.leaves.empty() && settings.snapshot.mode != SnapshotMode::kNoData &&
+         settings.snapshot.tables.Allows(captured.reported.QualifiedName());
+}
+
 }  // namespace
+
+std::string PublicationPlan::Instruction() const {
+  return absl::StrCat(of_all_tables ? "A superuser" : "The tables' owner", " must run: ", sql);
+}
 
 absl::StatusOr<PublicationPlan> PlanPublication(const Settings& settings,
                                                 const Inventory& inventory,
@@ -164,12 +238,21 @@ absl::StatusOr<PublicationPlan> PlanPublication(const Settings& settings,
     ASSIGN_OR_RETURN(plan, PlanForExisting(settings, inventory, only_inserts_needed));
   } else {
     ASSIGN_OR_RETURN(plan.sql, CreateStatement(settings, inventory, only_inserts_needed));
+    plan.of_all_tables = PublishesAllTables(settings, inventory, only_inserts_needed);
     if (settings.database.publication_mode == PublicationMode::kDisabled) {
       return absl::NotFoundError(
           absl::StrCat("the publication does not exist, and publication.autocreate.mode is "
-                       "disabled. The tables' owner must run: ",
-                       plan.sql));
+                       "disabled. ",
+                       plan.Instruction()));
     }
+  }
+  if (HasWindowForNewOutboxes(settings, inventory, only_inserts_needed)) {
+    plan.warnings.push_back(absl::StrCat(
+        "there is a window in which events can be lost: the config captures outboxes by a pattern, "
+        "and "
+        "a new one is outside the publication until it is added, so an event that is inserted and "
+        "deleted before then is never seen. Add each in the transaction that creates it, or use a "
+        "publication FOR ALL TABLES WITH (publish = 'insert')"));
   }
   if (inventory.captured().empty())
     plan.warnings.emplace_back(
@@ -177,17 +260,43 @@ absl::StatusOr<PublicationPlan> PlanPublication(const Settings& settings,
   return plan;
 }
 
+bool HasWindowForNewOutboxes(const Settings& settings, const Inventory& inventory,
+                             bool only_inserts_needed) {
+  const PublicationRow& publication = inventory.publication();
+  const bool all_tables = publication.oid != 0
+                              ? publication.all_tables
+                              : PublishesAllTables(settings, inventory, only_inserts_needed);
+  return only_inserts_needed && !all_tables && CapturesByPattern(settings, inventory);
+}
+
+absl::Status RowSecurityFault(const CatalogTable& table, const std::string& role) {
+  return absl::PermissionDeniedError(absl::StrCat(
+      "row security would hide rows of ", table.QualifiedName(),
+      " from a snapshot. Set snapshot.mode=no_data, or an administrator must run: ALTER ROLE ",
+      QuoteIdentifier(role), " BYPASSRLS;"));
+}
+
+absl::Status CheckSnapshotRights(const Inventory& inventory, const Settings& settings,
+                                 const std::string& role) {
+  if (const std::string grants = MissingGrants(inventory, settings, role); !grants.empty()) {
+    return absl::PermissionDeniedError(
+        absl::StrCat("this role cannot read the tables. Their owner must run: ", grants));
+  }
+  for (const Captured& captured : inventory.captured()) {
+    if (captured.table.row_security && IsInSnapshot(settings, captured))
+      return RowSecurityFault(captured.table, role);
+  }
+  return absl::OkStatus();
+}
+
 std::string MissingGrants(const Inventory& inventory, const Settings& settings,
                           const std::string& role) {
   std::set<std::string> schemas;
   std::vector<std::string> tables;
   for (const Captured& captured : inventory.captured()) {
-    if (captured.table.readable || captured.leaves.empty()) continue;
-    if (settings.snapshot.mode == SnapshotMode::kNoData ||
-        !settings.snapshot.tables.Allows(captured.state.name))
-      continue;
+    if (captured.table.readable || !IsInSnapshot(settings, captured)) continue;
     schemas.insert(QuoteIdentifier(captured.table.schema));
-    tables.push_back(captured.table.SqlName());
+    tables.push_back(SqlName(captured.table));
   }
   if (tables.empty()) return "";
   return absl::StrCat("GRANT USAGE ON SCHEMA ", absl::StrJoin(schemas, ", "), " TO ",

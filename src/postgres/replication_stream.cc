@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
@@ -21,8 +22,8 @@ constexpr char kSenderSettings[] = R"sql(
          set_config('client_min_messages', 'log', false)
   FROM pg_settings WHERE name = 'wal_sender_timeout')sql";
 
-constexpr absl::Duration kLongestPulse = absl::Seconds(1);
-constexpr int kPulsesPerPing = 10;
+constexpr absl::Duration kLongestStatusInterval = absl::Seconds(1);
+constexpr int kUpdatesPerPing = 10;
 // A last resort, for a path that drops one direction only. A server can be silent for a long time
 // inside a huge transaction, and the catalog connection notices every other failure much sooner.
 constexpr absl::Duration kLongestSilence = absl::Minutes(5);
@@ -38,6 +39,19 @@ absl::Status PublicationTooNew() {
       "slot, or dropped");
 }
 
+// If the server had to convert the stream to UTF-8, one byte that it cannot convert would end every
+// stream at that place, whichever table it is in. Returns `name` in the encoding that commands then
+// need.
+absl::StatusOr<std::string> UseServerEncoding(Connection& connection, const std::string& name) {
+  const std::string encoding = connection.server_encoding();
+  if (encoding == "UTF8") return name;
+  RETURN_IF_ERROR(connection.Query("SET client_encoding = " + QuoteLiteral(encoding)).status());
+  ASSIGN_OR_RETURN(const Rows rows, connection.Query(absl::StrCat("SELECT convert_from('\\x",
+                                                                  absl::BytesToHexString(name),
+                                                                  "', 'UTF8') AS name")));
+  return rows.Text(0, "name");
+}
+
 }  // namespace
 
 ReplicationStream::ReplicationStream(Connection connection, const Clock& clock)
@@ -45,11 +59,13 @@ ReplicationStream::ReplicationStream(Connection connection, const Clock& clock)
   PQsetNoticeReceiver(connection_.get(), OnNotice, this);
 }
 
-ReplicationStream::~ReplicationStream() { StopPulse(); }
+ReplicationStream::~ReplicationStream() { StopStatusUpdates(); }
 
 absl::StatusOr<std::unique_ptr<ReplicationStream>> ReplicationStream::Start(
     Connection connection, const DatabaseSettings& settings, const Clock& clock) {
   ASSIGN_OR_RETURN(const Rows timeout, connection.Query(kSenderSettings));
+  ASSIGN_OR_RETURN(const std::string publication,
+                   UseServerEncoding(connection, settings.publication_name));
   std::unique_ptr<ReplicationStream> stream(new ReplicationStream(std::move(connection), clock));
   stream->server_pid_ = static_cast<int>(timeout.Integer(0, "pid"));
   // Messages are always asked for, so that a change's number within its transaction does not depend
@@ -59,14 +75,15 @@ absl::StatusOr<std::unique_ptr<ReplicationStream>> ReplicationStream::Start(
           .Query(
               absl::StrCat("START_REPLICATION SLOT ", QuoteIdentifier(settings.slot_name),
                            " LOGICAL 0/0 (proto_version '1', messages 'true', publication_names ",
-                           QuoteLiteral(QuoteIdentifier(settings.publication_name)), ")"))
+                           QuoteLiteral(QuoteIdentifier(publication)), ")"))
           .status();
-  // A slot that was dropped or invalidated just now is explained by the next session's survey.
+  // A slot that was dropped or invalidated just now is explained by the next session's start.
   if (absl::IsUnknown(started)) return absl::UnavailableError(started.message());
   RETURN_IF_ERROR(started);
   const absl::Duration interval =
-      std::min(kLongestPulse, absl::Milliseconds(timeout.Integer(0, "milliseconds")) / 4);
-  stream->pulse_ = std::thread(&ReplicationStream::Pulse, stream.get(), interval);
+      std::min(kLongestStatusInterval, absl::Milliseconds(timeout.Integer(0, "milliseconds")) / 4);
+  stream->status_thread_ =
+      std::thread(&ReplicationStream::SendStatusUpdates, stream.get(), interval);
   return stream;
 }
 
@@ -134,9 +151,9 @@ absl::StatusOr<bool> ReplicationStream::Receive(absl::Duration timeout, bool coa
   return !arrived.ok() || *arrived;
 }
 
-std::optional<Lsn> ReplicationStream::consistent_point() {
+ConsistentPoint ReplicationStream::consistent_point() {
   const std::lock_guard lock(mutex_);
-  return consistent_point_.get();
+  return consistent_point_;
 }
 
 void ReplicationStream::Acknowledge(Lsn lsn) {
@@ -158,26 +175,26 @@ void ReplicationStream::SendStatus(Lsn received, Lsn flushed, bool request_reply
     PQflush(connection_.get());
 }
 
-void ReplicationStream::Pulse(absl::Duration interval) {
+void ReplicationStream::SendStatusUpdates(absl::Duration interval) {
   std::unique_lock lock(mutex_);
-  for (int64_t pulses = 1;
+  for (int64_t updates = 1;
        !closed_.wait_for(lock, absl::ToChronoMicroseconds(interval), [&] { return closing_; });
-       ++pulses) {
-    if (failure_.ok()) SendStatus(acknowledged_, acknowledged_, pulses % kPulsesPerPing == 0);
+       ++updates) {
+    if (failure_.ok()) SendStatus(acknowledged_, acknowledged_, updates % kUpdatesPerPing == 0);
   }
 }
 
-void ReplicationStream::StopPulse() {
+void ReplicationStream::StopStatusUpdates() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
   }
   closed_.notify_one();
-  if (pulse_.joinable()) pulse_.join();
+  if (status_thread_.joinable()) status_thread_.join();
 }
 
 absl::Status ReplicationStream::Finish() {
-  StopPulse();
+  StopStatusUpdates();
   if (PQputCopyEnd(connection_.get(), nullptr) > 0) PQflush(connection_.get());
   // The server notices only when its output backs up or a transaction ends.
   CopyData discarded;

@@ -1,6 +1,7 @@
 #include "walpost/postgres/teardown.h"
 
 #include "walpost/base/status.h"
+#include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/postgres_source.h"
 
 namespace walpost {

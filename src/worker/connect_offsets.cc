@@ -39,7 +39,7 @@ absl::StatusOr<StartupState> SurveyIdleSlot(Connector& connector) {
 }
 
 absl::Status StoreAnew(Connector& connector, const StartupState& survey, Position position) {
-  Adopt(connector.settings, *connector.pipeline, survey.server, survey.publication, position);
+  position = OnServer(std::move(position), survey.server, connector.settings.database.slot_name);
   RETURN_IF_ERROR(connector.sink->Ensure(OwnTopic::kPosition).status());
   return connector.sink->Write(PositionEntry(position));
 }
@@ -70,11 +70,10 @@ absl::Status MoveOffsets(Connector& connector, const DebeziumOffset& offset) {
   }
   LogWarning("moving the offset of the connector ", connector.settings.name, " to ",
              lsn.ToString());
-  std::optional<std::vector<std::string>> snapshot;
+  Position position = SnapshotWaived(Restarted(survey.position, Cursor::At(lsn)));
   if (!offset.snapshot_finished && connector.settings.snapshot.mode != SnapshotMode::kNoData)
-    snapshot.emplace();
-  return StoreAnew(connector, survey,
-                   Restarted(survey.position, Cursor::At(lsn), snapshot, /*keep_pending=*/false));
+    position = SnapshotDue(std::move(position), {});
+  return StoreAnew(connector, survey, std::move(position));
 }
 
 absl::Status AlterOffsets(Connector& connector, const JsonValue& entry) {

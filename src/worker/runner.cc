@@ -40,9 +40,11 @@ void Runner::Loop() {
     lock.unlock();
     absl::Status outcome = RunOnce(target);
     if (!outcome.ok()) LogError(DescribeFailure(outcome));
+    const bool reloads = connector_ != nullptr && connector_->must_reload;
     connector_.reset();
     status_->Enter(Phase::kStarting);
     lock.lock();
+    due_ |= reloads;
     if (!due_) outcome_ = std::move(outcome);
     ended_();
   }

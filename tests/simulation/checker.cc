@@ -24,7 +24,7 @@ const std::string& TopicFor(const World& world, const OutboxRow& row) {
 
 }  // namespace
 
-std::string FindLoss(const World& world, Lsn lsn) {
+std::string FindLoss(const World& world, Lsn lsn, bool with_snapshots) {
   std::set<std::pair<std::string, std::string>> delivered;
   for (const std::string& topic : {std::string(kEventTopic), world.settings.dead_letters.topic}) {
     for (const std::string& id : VisibleIds(world, topic)) delivered.emplace(topic, id);
@@ -32,9 +32,15 @@ std::string FindLoss(const World& world, Lsn lsn) {
   for (const Transaction& transaction : world.database.wal) {
     if (transaction.witness.commit_lsn >= lsn) break;
     for (const OutboxRow& row : transaction.rows) {
-      const bool gone_before_first_start =
-          row.deleted_at_once && transaction.end <= world.database.first_slot_start;
-      if (!gone_before_first_start && !delivered.contains({TopicFor(world, row), row.id}))
+      // Only a snapshot can send a row that the stream lacks, and only while the row exists.
+      const bool streamed =
+          row.published &&
+          transaction.end > std::max(world.database.first_slot_start, world.recovered_at);
+      const bool exists = !row.deleted_at_once && world.OutboxOf(row.table) != 0;
+      const bool in_first_snapshot =
+          exists && transaction.end <= world.database.first_slot_start && !world.recovered_at;
+      const bool owed = streamed || in_first_snapshot || (exists && with_snapshots);
+      if (owed && !row.foreign && !delivered.contains({TopicFor(world, row), row.id}))
         return absl::StrCat("lost ", row.id);
     }
   }
@@ -51,8 +57,12 @@ std::string FindDisorder(const World& world) {
   for (const std::string& topic : {std::string(kEventTopic), world.settings.dead_letters.topic}) {
     std::map<std::string, int> newest_of_key;
     for (const std::string& id : VisibleIds(world, topic)) {
+      // Events of a history that the database has lost are in Kafka for good.
+      if (!written.contains(id) && world.recovered_at) continue;
       if (!written.contains(id)) return absl::StrCat("phantom ", id);
       const auto [order, row] = written[id];
+      if (row->foreign) return absl::StrCat("foreign ", id);
+      if (world.recovered_at) continue;
       if (TopicFor(world, *row) != topic) return absl::StrCat(id, " is in the topic ", topic);
       if (!seen.insert(id).second) {
         if (world.settings.exactly_once) return absl::StrCat("duplicated ", id);

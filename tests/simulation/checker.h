@@ -7,11 +7,13 @@
 
 namespace walpost::simulation {
 
-// Every event that commits before `lsn` is in Kafka, or among the dead letters if it is bad.
-std::string FindLoss(const World& world, Lsn lsn);
+// Every event that commits before `lsn` is in Kafka, or among the dead letters if it is bad. That
+// includes those that only a later snapshot than the first can send, if `with_snapshots`.
+std::string FindLoss(const World& world, Lsn lsn, bool with_snapshots = true);
 
 // Nothing is invented or dead-lettered for another's fault, first deliveries keep each key's order,
-// and under exactly-once nothing comes twice.
+// and under exactly-once nothing comes twice. After a `recover`, only that nothing foreign was
+// sent.
 std::string FindDisorder(const World& world);
 
 }  // namespace walpost::simulation

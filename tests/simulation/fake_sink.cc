@@ -113,8 +113,9 @@ class FakeSink : public Sink {
     for (size_t i = records.size() - count; i < records.size(); ++i) {
       if (cluster_.outcomes[records[i].transaction] == Cluster::Outcome::kOpen)
         return absl::DeadlineExceededError("a transaction is open");
-      if (cluster_.IsVisible(records[i]))
-        RETURN_IF_ERROR(visitor(records[i].key, records[i].value));
+      const NullableBytes value =
+          records[i].value.empty() ? std::nullopt : NullableBytes(records[i].value);
+      if (cluster_.IsVisible(records[i])) RETURN_IF_ERROR(visitor(records[i].key, value));
     }
     return absl::OkStatus();
   }

@@ -1,66 +1,26 @@
 #include <algorithm>
 
-#include "tests/simulation/instance.h"
+#include "tests/simulation/fake_catalog.h"
 #include "tests/unit/pgoutput/frames.h"
 #include "walpost/base/status.h"
 
 namespace walpost::simulation {
 namespace {
 
-constexpr uint32_t kPublicationOid = 5;
-
-std::vector<Cell> CellsOf(const OutboxRow& row) {
-  constexpr const char* kPayloads[] = {"fine", "fine", "large", "refused"};
-  return {Cell::Text(row.id),
-          row.flaw == OutboxRow::Flaw::kUnroutable ? Cell::Null() : Cell::Text("order"),
-          Cell::Text(row.key), Cell::Text(kPayloads[static_cast<int>(row.flaw)])};
-}
-
-class FakeSnapshot : public Snapshot {
+class FakeSource : public walpost::Database, ReplicationSlot, WalStream {
  public:
-  FakeSnapshot(Process& process, Lsn as_of)
-      : process_(process), boot_(process.world.database.boot), tables_({{process.world.table}}) {
-    for (const Transaction& transaction : process.world.database.wal) {
-      for (const OutboxRow& row : transaction.rows) {
-        if (transaction.end <= as_of && !row.deleted_at_once)
-          cells_.push_back(CellsOf(rows_.emplace_back(row)));
-      }
-    }
-  }
+  explicit FakeSource(Process& process)
+      : process_(process),
+        world_(process.world),
+        database_(process.world.database),
+        catalog_(MakeCatalogReader(world_, [this] { return Call(); })),
+        snapshots_(MakeSnapshotReader(world_, [this] { return Call(); })) {}
+  ~FakeSource() override { Release(); }
 
-  const std::vector<SnapshotTable>& tables() const override { return tables_; }
-  uint32_t xid() const override { return 1; }
-
-  absl::StatusOr<std::optional<SnapshotRow>> Next() override {
-    if (!process_.Step() || process_.world.database.boot != boot_)
-      return absl::UnavailableError("snapshot lost");
-    if (next_ == cells_.size()) return std::nullopt;
-    return SnapshotRow{0, cells_[next_++]};
-  }
-
- private:
-  Process& process_;
-  int boot_;
-  std::vector<SnapshotTable> tables_;
-  std::deque<OutboxRow> rows_;
-  std::vector<std::vector<Cell>> cells_;
-  size_t next_ = 0;
-};
-
-class FakeSource : public walpost::Database,
-                   ReplicationSlot,
-                   WalStream,
-                   CatalogReader,
-                   SnapshotReader {
- public:
   ReplicationSlot& slot() override { return *this; }
   WalStream& stream() override { return *this; }
-  CatalogReader& catalog() override { return *this; }
-  SnapshotReader& snapshots() override { return *this; }
-
-  explicit FakeSource(Process& process)
-      : process_(process), world_(process.world), database_(process.world.database) {}
-  ~FakeSource() override { Release(); }
+  CatalogReader& catalog() override { return *catalog_; }
+  SnapshotReader& snapshots() override { return *snapshots_; }
 
   absl::Status Connect() override {
     boot_ = database_.boot;
@@ -93,28 +53,20 @@ class FakeSource : public walpost::Database,
     return NewSlot{start, start.ToString()};
   }
 
-  absl::Status Drop() override { return absl::UnimplementedError("not simulated"); }
+  absl::Status Drop() override {
+    RETURN_IF_ERROR(Call());
+    database_.slot.reset();
+    return absl::OkStatus();
+  }
+
+  // All relays have the same config.
+  absl::Status SetWaiting(const std::optional<ConfigStamp>& /*config*/) override { return Call(); }
+  absl::StatusOr<std::vector<ConfigStamp>> FindWaiting() override {
+    return std::vector<ConfigStamp>();
+  }
+
+  bool ReportsDecoding() override { return true; }
   std::optional<Lsn> DecodableFrom() override { return Lsn{}; }
-
-  absl::StatusOr<Publication> ReadPublication(bool /*may_be_cached*/) override {
-    RETURN_IF_ERROR(Call());
-    if (!database_.has_publication) return Publication{"outbox"};
-    return Publication{
-        "outbox", kPublicationOid, "cud", {{"public.outbox", true, kPublicationOid}}};
-  }
-
-  absl::StatusOr<Publication> PreparePublication(bool /*only_inserts_needed*/) override {
-    RETURN_IF_ERROR(Call());
-    database_.has_publication = true;
-    return ReadPublication(false);
-  }
-
-  absl::StatusOr<std::unique_ptr<Snapshot>> Open(const std::string& exported_name,
-                                                 const SnapshotScope& /*scope*/) override {
-    RETURN_IF_ERROR(Call());
-    return std::make_unique<FakeSnapshot>(process_,
-                                          Lsn::Parse(exported_name).value_or(database_.wal_end()));
-  }
 
   absl::StatusOr<Lsn> MarkWal() override {
     RETURN_IF_ERROR(Call());
@@ -128,7 +80,8 @@ class FakeSource : public walpost::Database,
     if (database_.slot->holder_pid != 0) return absl::UnavailableError("the slot is in use");
     database_.slot->holder_pid = process_.pid;
     decoded_ = database_.slot->confirmed;
-    sent_ = {KeepaliveFrame(decoded_), RelationFrame(world_.table)};
+    sent_ = {KeepaliveFrame(decoded_)};
+    announced_.clear();
     return absl::OkStatus();
   }
 
@@ -166,11 +119,6 @@ class FakeSource : public walpost::Database,
 
   void Reply(Lsn /*received*/) override {}
 
-  absl::StatusOr<std::optional<Table>> Describe(const pgoutput::Relation& /*relation*/) override {
-    RETURN_IF_ERROR(Call());
-    return world_.table;
-  }
-
  private:
   absl::Status Call() {
     const bool alive = process_.Step() && world_.database_is_up() && boot_ == database_.boot;
@@ -206,9 +154,16 @@ class FakeSource : public walpost::Database,
     // The rows share one LSN, as they do after COPY, and it is far behind the commit.
     const Lsn lsn = {1};
     for (const OutboxRow& row : transaction.rows) {
-      sent_.push_back(InsertFrame(lsn, world_.table.oid, CellsOf(row)));
+      if (!row.published) continue;
+      if (std::exchange(announced_[row.table], row.table_stamp) != row.table_stamp) {
+        Table table = world_.table;
+        table.oid = row.table;
+        table.name = row.table_name;
+        sent_.push_back(RelationFrame(table));
+      }
+      sent_.push_back(InsertFrame(lsn, row.table, CellsOf(row)));
       if (row.deleted_at_once)
-        sent_.push_back(DeleteFrame(lsn, world_.table.oid, {Cell::Text(row.id), {}, {}, {}}));
+        sent_.push_back(DeleteFrame(lsn, row.table, {Cell::Text(row.id), {}, {}, {}}));
       if (world_.OneIn(20)) sent_.push_back(KeepaliveFrame(database_.wal_end()));
     }
   }
@@ -216,6 +171,9 @@ class FakeSource : public walpost::Database,
   Process& process_;
   World& world_;
   simulation::Database& database_;
+  std::unique_ptr<CatalogReader> catalog_;
+  std::unique_ptr<SnapshotReader> snapshots_;
+  std::map<uint32_t, std::string> announced_;
   int boot_ = -1;
   Lsn decoded_;
   std::deque<std::string> sent_;

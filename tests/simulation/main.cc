@@ -5,11 +5,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "tests/simulation/administration.h"
 #include "tests/simulation/checker.h"
 #include "tests/simulation/instance.h"
+#include "tests/simulation/operator.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/engine/engine.h"
-#include "walpost/feed/skip.h"
 #include "walpost/feed/wal_feed.h"
 
 namespace walpost::simulation {
@@ -25,20 +27,22 @@ class Run {
       : world_(seed),
         commits_left_(5 + world_.Below(40)),
         fault_odds_(10 + world_.Below(150)),
-        ends_in_gap_(world_.OneIn(2)) {}
+        ends_in_gap_(world_.OneIn(2)),
+        administered_(world_.OneIn(2)) {}
 
   // What went wrong, or nothing.
   std::string Play() {
     while (!finished_) Relay(absl::InfiniteFuture());
-    if (problem_.empty() && !stopped_at_gap_)
-      problem_ = FindLoss(world_, world_.database.wal_end());
-    // Events of a history that the database has lost are in Kafka for good.
-    if (problem_.empty() && !gap_made_) problem_ = FindDisorder(world_);
+    if (problem_.empty()) problem_ = FindLoss(world_, world_.database.wal_end());
+    // A restore that loses only what the relay has sent, and not yet stored, cannot be noticed.
+    if (problem_.empty() && (!gap_made_ || world_.recovered_at)) problem_ = FindDisorder(world_);
     return problem_;
   }
 
   int faults() const { return faults_; }
-  bool stopped_at_gap() const { return stopped_at_gap_; }
+  bool stopped_at_gap() const { return static_cast<bool>(world_.recovered_at); }
+  int statements() const { return statements_; }
+  int questions() const { return world_.questions; }
 
  private:
   void Relay(absl::Time until) {
@@ -51,8 +55,18 @@ class Run {
     const absl::Status status =
         Engine(world_.settings, process, *pipeline, *sink, *sink, connector_status).Run(feed);
     if (status.ok() || finished_) return;
-    stopped_at_gap_ = gap_made_ && absl::IsDataLoss(status);
-    Finish(stopped_at_gap_ ? "" : absl::StrCat("the relay gave up: ", status.ToString()));
+    if (!gap_made_ || Classify(status) != Fault::kGap)
+      return Finish(absl::StrCat("the relay gave up: ", status.ToString()));
+    // A relay that ran while another was frozen leaves it to that one.
+    if (!frozen_) Recover();
+  }
+
+  void Recover() {
+    world_.now = std::max({world_.now, world_.database.down_until, world_.cluster.down_until});
+    const absl::Status status = RecoverWithSnapshot(world_);
+    if (!status.ok()) return Finish(absl::StrCat("recover failed: ", status.ToString()));
+    if (world_.recovered_at) return Finish("the relay stopped at a gap that it had recovered from");
+    world_.recovered_at = world_.database.wal_end();
   }
 
   void Finish(const std::string& problem) {
@@ -63,13 +77,18 @@ class Run {
     Database& database = world_.database;
     if (database.slot && database.slot->confirmed != checked_ && !slot_recreated_) {
       checked_ = database.slot->confirmed;
-      const std::string loss =
-          checked_ > database.first_slot_start ? FindLoss(world_, checked_) : "";
+      const std::string loss = checked_ > database.first_slot_start
+                                   ? FindLoss(world_, checked_, /*with_snapshots=*/false)
+                                   : "";
       if (!loss.empty()) Finish(absl::StrCat("the slot was acknowledged too early, and ", loss));
     }
     if (commits_left_ > 0) {
       healed_at_ = world_.now;
       if (world_.database_is_up() && world_.OneIn(8)) {
+        if (administered_ && checked_ > database.first_slot_start && world_.OneIn(2)) {
+          Administer(world_);
+          ++statements_;
+        }
         world_.Commit();
         if (--commits_left_ == 10 && ends_in_gap_ && checked_ > database.first_slot_start)
           MakeGap();
@@ -80,7 +99,10 @@ class Run {
     } else if (world_.now > healed_at_ + kTimeToHeal) {
       Finish("the relay did not catch up after the faults had ended");
     }
-    if (world_.bad_events && world_.now >= next_operator_visit_) SkipHeldEvent();
+    if ((world_.bad_events || administered_) && world_.now >= next_operator_visit_) {
+      next_operator_visit_ = world_.now + absl::Seconds(2);
+      AnswerHold(world_);
+    }
     if (finished_ || world_.now >= until) process.killed = true;
   }
 
@@ -135,8 +157,11 @@ class Run {
   void MakeGap() {
     Database& database = world_.database;
     gap_made_ = true;
+    if (world_.OneIn(4)) return UnpublishForAMoment(world_);
     Crash(world_.now);
-    const uint64_t kind = world_.Below(4);
+    // Going back in the WAL does not undo statements here, so it is left to the runs that have
+    // none.
+    const uint64_t kind = world_.Below(administered_ ? 2 : 4);
     if (kind == 0) {
       database.slot.reset();
       return;
@@ -153,22 +178,14 @@ class Run {
     for (uint64_t count = world_.Below(8); count > 0; --count) world_.Commit();
   }
 
-  void SkipHeldEvent() {
-    next_operator_visit_ = world_.now + absl::Seconds(2);
-    Process person(world_, [](Process& /*self*/) {});
-    const std::unique_ptr<Sink> sink = MakeSink(person);
-    const absl::StatusOr<Journal> journal = ReadJournal(world_.settings, *sink);
-    const std::optional<HeldEvent> held = journal.ok() ? FindHeldEvent(*journal) : std::nullopt;
-    if (held && !journal->HasConsent(*held)) Skip(world_.settings, *sink, held->id).IgnoreError();
-  }
-
   World world_;
   uint64_t commits_left_;
   uint64_t fault_odds_;
   bool ends_in_gap_;
+  bool administered_;
   bool gap_made_ = false;
   bool slot_recreated_ = false;
-  bool stopped_at_gap_ = false;
+  int statements_ = 0;
   bool frozen_ = false;
   bool finished_ = false;
   int faults_ = 0;
@@ -194,14 +211,19 @@ int main(int argc, char** argv) {
   uint64_t failed = 0;
   uint64_t faults = 0;
   uint64_t gaps = 0;
+  uint64_t statements = 0;
+  uint64_t questions = 0;
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     walpost::simulation::Run run(seed);
     const std::string problem = run.Play();
     faults += run.faults();
+    statements += run.statements();
+    questions += run.questions();
     gaps += run.stopped_at_gap() ? 1 : 0;
     if (!problem.empty() && ++failed <= 10) absl::PrintF("seed %d: %s\n", seed, problem);
   }
-  absl::PrintF("%d seeds, %d faults, %d stops at a gap, %d broken promises\n", seeds, faults, gaps,
-               failed);
+  absl::PrintF(
+      "%d seeds, %d faults, %d schema changes, %d questions, %d recoveries, %d broken promises\n",
+      seeds, faults, statements, questions, gaps, failed);
   return failed == 0 ? 0 : 1;
 }

@@ -6,10 +6,12 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
+#include "tests/simulation/schema.h"
 #include "walpost/config/settings.h"
 #include "walpost/model/table.h"
 #include "walpost/position/continuity.h"
@@ -25,6 +27,11 @@ struct OutboxRow {
   std::string key;
   Flaw flaw = Flaw::kNone;
   bool deleted_at_once = false;
+  uint32_t table = 0;
+  std::string table_name;   // At the time.
+  std::string table_stamp;  // The stream announces the table again when this changes.
+  bool foreign = false;     // Its table was no outbox, so it is no event.
+  bool published = true;
 };
 
 struct Transaction {
@@ -39,7 +46,7 @@ struct Database {
   std::vector<Transaction> wal;
   uint32_t timeline = 1;
   std::vector<TimelineEnd> history;
-  bool has_publication = false;
+  Schema schema;
   std::optional<Slot> slot;
   Lsn slot_on_disk;  // What a crash takes the slot back to.
   Lsn first_slot_start;
@@ -76,17 +83,27 @@ struct World {
   uint64_t Below(uint64_t bound) { return random() % bound; }
   bool OneIn(uint64_t odds) { return Below(odds) == 0; }
   void Commit();
+  // A transaction that changes no row, as DDL does.
+  void CommitNothing();
+  // The outbox that the table is, or is a partition of. Zero if none.
+  uint32_t OutboxOf(uint32_t oid) const;
   bool database_is_up() const { return now >= database.down_until; }
   bool cluster_is_up() const { return now >= cluster.down_until; }
 
   std::mt19937_64 random;
   absl::Time now = absl::UnixEpoch();
   Settings settings;
-  Table table;
+  Table table;  // The columns of every table.
   bool bad_events;
+  bool publishes_all_tables;
+  uint32_t first_outbox = 0;
+  std::set<uint32_t> outboxes;
+  bool owner_changed = false;
+  // The end of the WAL at the last `recover`. A row from before then is owed only while it exists.
+  Lsn recovered_at;
+  int questions = 0;
   Database database;
   Cluster cluster;
-  uint32_t commits = 0;
   int rows = 0;
   int processes = 0;
 };

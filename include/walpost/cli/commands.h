@@ -26,6 +26,9 @@ int CheckCommand(const ConfigSources& sources, Format format, bool show_payload,
 int StatusCommand(const ConfigSources& sources, const WatchOptions& options, const Clock& clock);
 int SlotsCommand(const SlotsOptions& options, const Clock& clock);
 int SkipCommand(const ConfigSources& sources, const std::string& id, const Clock& clock);
+// With no `send_as`, the changes are left out.
+int DecideCommand(const ConfigSources& sources, const std::string& table,
+                  const std::string& send_as, const Clock& clock);
 int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Clock& clock);
 // Unless `confirmed`, it asks on standard input.
 int DropCommand(const ConfigSources& sources, bool confirmed, const Clock& clock);

@@ -24,6 +24,7 @@ Rendering Render(const PruneOutcome& outcome);
 
 Rendering Render(const RecoveryChoices& choices);
 Rendering RenderRecovered(const Position& position);
+Rendering RenderDecided(const HeldEvent& held);
 Rendering RenderSkipped(const HeldEvent& held, const std::string& dead_letter_topic);
 Rendering Render(const Retirement& plan);
 Rendering RenderRetired(const std::string& connector);

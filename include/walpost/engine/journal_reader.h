@@ -1,12 +1,19 @@
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "walpost/config/settings.h"
 #include "walpost/ports/journal_store.h"
 
 namespace walpost {
 
-// The position, and the notes that were written around it. Empty if its topic does not exist.
+// Reads ever more of the position topic, from its end backwards, until `is_complete` or there is no
+// more. Each reading starts with `reset` and visits the records in order. The topic need not exist.
+absl::Status ReadPositionTopic(const Settings& settings, JournalStore& store,
+                               absl::FunctionRef<void()> reset, JournalStore::Visitor visit,
+                               absl::FunctionRef<bool()> is_complete);
+
+// The position, and the notes that were written around it.
 absl::StatusOr<Journal> ReadJournal(const Settings& settings, JournalStore& store);
 
 }  // namespace walpost

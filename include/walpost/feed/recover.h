@@ -24,9 +24,9 @@ std::optional<Gap> OpenGap(const StartupState& state);
 std::vector<RemedyOffer> OfferRemedies(const StartupState& state);
 
 // Repairs the slot and the publication and stores a new position, which it returns. No relay may
-// hold the slot.
+// hold the slot. `keeper` is the one that `state` was read with.
 absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, Database& database,
-                                 const Pipeline& pipeline, JournalStore& journal,
+                                 JournalStore& journal, CatalogKeeper& keeper,
                                  const StartupState& state, Remedy remedy);
 
 }  // namespace walpost

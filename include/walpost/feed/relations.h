@@ -1,52 +1,73 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
+#include "walpost/catalog/attribution.h"
+#include "walpost/feed/catalog_keeper.h"
 #include "walpost/pgoutput/decoder.h"
-#include "walpost/pipeline/pipeline.h"
-#include "walpost/ports/catalog_reader.h"
 
 namespace walpost {
 
-// The tables that a stream has announced, each with its plan. One thread.
+// The tables that a stream has announced, each with its fate and its plan. One thread.
 class Relations {
  public:
   struct Bound {
     Table table;
     std::unique_ptr<Plan> plan;
   };
+  // With neither, the config leaves the change out. Both are valid until the next call.
+  struct Found {
+    const Bound* bound = nullptr;
+    const Question* question = nullptr;
+  };
 
-  Relations(CatalogReader& catalog, Pipeline& pipeline) : catalog_(catalog), pipeline_(pipeline) {}
+  // `audit` runs when a relation shows that the publication needs one, and may fail the change.
+  Relations(CatalogKeeper& keeper, Pipeline& pipeline, std::function<absl::Status()> audit)
+      : keeper_(keeper), pipeline_(pipeline), audit_(std::move(audit)) {}
 
   // Replaces what was known of the relation. The catalog is read at its first change.
   void Announce(const pgoutput::Relation& relation);
 
-  // Null if the connector does not capture the relation. Valid until the next call. A
-  // change that does not fit the announcement is an error.
-  absl::StatusOr<const Bound*> Find(uint32_t oid, const Change& change);
+  // A change that does not fit the announcement is an error.
+  absl::StatusOr<Found> Find(uint32_t oid, const Change& change, ChangePlace place);
+  // For the relation `truncated[index]` of one TRUNCATE. Where it has emptied all partitions of a
+  // captured table, the first of them stands for that table and the others are left out.
+  absl::StatusOr<Found> FindTruncated(std::span<const uint32_t> truncated, size_t index,
+                                      ChangePlace place);
+
+  // The name that the stream gave the relation.
+  TableName NameOf(uint32_t oid) const;
 
  private:
   struct Entry {
     pgoutput::Relation relation;
-    bool described = false;
+    std::optional<uint64_t> judged_at;  // The catalog's revision.
+    Attribution attribution;
     std::unique_ptr<Bound> bound;
+    std::vector<size_t> required;                               // The NOT NULL columns.
     std::map<size_t, absl::flat_hash_set<std::string>> labels;  // Of each enum column.
   };
 
-  static void NoteLabels(Entry& entry);
+  absl::Status Judge(Entry& entry, ChangePlace place);
+  absl::Status Bind(Entry& entry, std::optional<TableFacts> facts, ChangePlace place);
+  void Compile(Entry& entry, Table table);
+  void AllowNulls(Entry& entry, std::span<const Cell> row);
   static bool MeetsNewLabel(Entry& entry, std::span<const Cell> row);
 
-  CatalogReader& catalog_;
+  CatalogKeeper& keeper_;
   Pipeline& pipeline_;
-  absl::flat_hash_map<uint32_t, Entry> entries_;
+  std::function<absl::Status()> audit_;
+  absl::node_hash_map<uint32_t, Entry> entries_;
+  Attribution truncate_;
 };
 
 }  // namespace walpost

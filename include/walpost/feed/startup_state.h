@@ -2,14 +2,15 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "walpost/base/clock.h"
 #include "walpost/engine/journal_reader.h"
-#include "walpost/pipeline/pipeline.h"
+#include "walpost/feed/catalog_keeper.h"
 #include "walpost/ports/database.h"
 #include "walpost/position/continuity.h"
-#include "walpost/position/position.h"
 
 namespace walpost {
 
@@ -19,7 +20,9 @@ struct StartupState {
   Journal journal;
   Server server;
   std::optional<Slot> slot;
-  Publication publication;
+  bool has_publication = false;
+  std::vector<std::string> unpublished;  // The captured tables that it leaves out.
+  ConfigStamp config;                    // The one that ran last. Zero if that is not known.
 
   Start start = Start::kFresh;
   // Where to start, if there is no gap. Its LSN is zero if the slot is yet to be created.
@@ -27,20 +30,21 @@ struct StartupState {
   std::optional<Gap> gap;
 };
 
-// Changes nothing, and gives a true answer even while a relay runs. The source must be connected.
+// Changes nothing, and gives a true answer even while a relay runs. The database must be connected.
+// It loads `keeper`. `remembered` stands in for the position if its topic has none.
 absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Clock& clock,
-                                              Database& database, JournalStore& journal);
+                                              Database& database, JournalStore& journal,
+                                              CatalogKeeper& keeper,
+                                              const std::optional<Position>& remembered = {});
 
-// If `status` is a DataLoss found in the stream, keeps a note of it for `walpost recover`, which
-// cannot see it from outside. Returns the error to end the session with.
+// Keeps a note of a gap that was found while streaming, for `walpost recover`, which may not see it
+// from outside. Returns the error to end the session with.
+absl::Status NoteGap(JournalStore& journal, const Position& position, const GapNote& note);
+// The same if `status` is a gap, and otherwise just `status`.
 absl::Status NoteGap(JournalStore& journal, const Position& position, const absl::Status& status,
                      bool unreadable);
 
 // WalStream::Check(), keeping a note of a gap.
 absl::Status CheckStream(WalStream& stream, JournalStore& journal, const Position& position);
-
-// Brings what `position` says of the server and the publication up to date.
-void Adopt(const Settings& settings, const Pipeline& pipeline, const Server& server,
-           const Publication& publication, Position& position);
 
 }  // namespace walpost

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "walpost/engine/session.h"
+#include "walpost/feed/leadership.h"
 #include "walpost/feed/snapshot_feed.h"
 #include "walpost/feed/startup_state.h"
 #include "walpost/feed/wal_reader.h"
@@ -16,13 +17,18 @@ namespace walpost {
 class WalFeed : public Feed {
  public:
   WalFeed(const Settings& settings, const Clock& clock, Database& database, Pipeline& pipeline,
-          JournalStore& journal, ConnectorStatus& status)
+          JournalStore& journal, ConnectorStatus& status, LoadedConfig config = {})
       : settings_(settings),
         clock_(clock),
         database_(database),
         pipeline_(pipeline),
         journal_(journal),
-        status_(status) {}
+        status_(status),
+        keeper_(settings, clock, database.catalog(), pipeline),
+        leadership_(settings, clock, database, status, std::move(config)) {}
+
+  // Whether it has stopped because the config must be loaded again.
+  bool must_reload() const { return leadership_.must_reload(); }
 
   absl::Status Start(Session& session) override;
   absl::StatusOr<Pumped> Pump() override;
@@ -45,13 +51,14 @@ class WalFeed : public Feed {
     std::optional<WalReader> reader;
   };
 
-  absl::Status TakeSlot();
   absl::StatusOr<StartupState> ReadState();
   absl::StatusOr<Position> Prepare(const StartupState& state);
+  absl::Status CheckDecodable(const StartupState& state);
   absl::StatusOr<std::unique_ptr<Snapshot>> CreateSlot(Position& position);
   absl::Status StartSnapshot(const Position& position, std::unique_ptr<Snapshot> exported);
   void StartReader();
-  absl::Status Audit();
+  absl::Status AuditIfDue();
+  absl::Status ActOnAudit();
   absl::Status LoseDatabase(const absl::Status& cause);
   absl::Status Settle(absl::Status cause);
   absl::Status StopForGood();
@@ -62,6 +69,9 @@ class WalFeed : public Feed {
   Pipeline& pipeline_;
   JournalStore& journal_;
   ConnectorStatus& status_;
+  CatalogKeeper keeper_;
+  Leadership leadership_;
+  std::optional<Position> last_stored_;  // In case its topic is deleted.
   std::unique_ptr<Attempt> attempt_;
   bool expects_snapshot_ = false;  // Under exactly-once, the next producer is for a snapshot.
   bool snapshot_taken_ = false;    // For snapshot.mode=always, which means once per process.

@@ -18,9 +18,9 @@ class WalReader {
  public:
   // The stream is open at `slot_position`, and the session knows the stored position.
   // `resumed_from` is zero on a first start.
-  WalReader(const Settings& settings, const Clock& clock, Database& database, Pipeline& pipeline,
-            JournalStore& journal, ConnectorStatus& status, Session& session, Lsn slot_position,
-            Lsn resumed_from);
+  WalReader(const Settings& settings, const Clock& clock, WalStream& stream, CatalogKeeper& keeper,
+            Relations relations, JournalStore& journal, ConnectorStatus& status, Session& session,
+            Lsn slot_position, Lsn resumed_from);
 
   // Delivers the frames that have arrived, and waits briefly for more.
   absl::Status Step();
@@ -42,7 +42,9 @@ class WalReader {
   absl::Status Handle(const pgoutput::Row& row);
   absl::Status Handle(const pgoutput::Truncate& truncate);
   absl::Status Handle(const LogicalMessage& message);
-  absl::Status HandleChange(uint32_t relation_oid, const Change& change);
+  absl::Status HandleChange(uint32_t relation_oid, const Change& change,
+                            absl::FunctionRef<absl::StatusOr<Relations::Found>(ChangePlace)> find);
+  absl::Status Ask(uint32_t relation_oid, const Question& question);
   absl::Status NextChange();
   absl::Status Deliver(const Event& event);
   absl::Status Check(const absl::Status& history);
@@ -50,6 +52,7 @@ class WalReader {
   const Settings& settings_;
   const Clock& clock_;
   WalStream& stream_;
+  CatalogKeeper& keeper_;
   JournalStore& journal_;
   EventMetrics& metrics_;
   SendWindow& window_;
@@ -63,7 +66,7 @@ class WalReader {
   Provenance provenance_;
   std::string origin_;
   Lsn begin_lsn_;
-  bool decoding_ = false;
+  bool decoding_;
   bool behind_ = false;
   absl::Time next_heartbeat_ = absl::InfinitePast();
 };

@@ -35,7 +35,8 @@ class KafkaSink : public RecordSink, public JournalStore {
 
   absl::StatusOr<size_t> Ensure(OwnTopic topic) override;
   absl::Status Read(const std::string& topic, int64_t tail, Visitor visitor) override;
-  absl::Status Write(const JournalEntry& entry) override;
+  absl::Status Write(const JournalEntry& entry) override { return WriteAll({&entry, 1}); }
+  absl::Status WriteAll(std::span<const JournalEntry> entries) override;
 
   // Never creates the topic. NotFound if it does not exist.
   absl::StatusOr<TopicFacts> Describe(const std::string& topic);

@@ -23,7 +23,8 @@ struct DatabaseSample {
 };
 
 // The server, the role, the publication, the tables and the slot. An error ends this part early.
-absl::Status CheckDatabase(Connector& connector, Report& report, DatabaseSample& sample);
+absl::Status CheckDatabase(Connector& connector, const FormerNames& former_names, Report& report,
+                           DatabaseSample& sample);
 
 // Turns the sampled rows into records and previews them. With `brokers_answer`, it also checks
 // their topics and sizes. A row that cannot be sent is a finding of the level `bad_row`.

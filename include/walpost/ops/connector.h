@@ -28,20 +28,27 @@ struct Connector {
 
   // For a connector with a slot, once `source` is connected.
   absl::StatusOr<StartupState> ReadState() {
-    return ReadStartupState(settings, clock, *source, *sink);
+    return ReadStartupState(settings, clock, *source, *sink, *catalog);
   }
   absl::StatusOr<Position> Recover(const StartupState& state, Remedy remedy) {
-    return walpost::Recover(settings, clock, *source, *pipeline, *sink, state, remedy);
+    return walpost::Recover(settings, clock, *source, *sink, *catalog, state, remedy);
   }
+
+  // The renamed tables that stay captured. An error if the position topic cannot be read.
+  absl::StatusOr<FormerNames> ReadFormerNames();
 
   bool uses_slot() const { return !settings.outbox.polling; }
 
   const Clock& clock;
   Settings settings;
+  ConfigSources sources;
+  int64_t written_us = 0;  // See ConfigWrittenAt().
   std::vector<std::string> warnings;
   std::unique_ptr<Pipeline> pipeline;
   std::unique_ptr<PostgresSource> source;
   std::unique_ptr<KafkaSink> sink;
+  std::unique_ptr<CatalogKeeper> catalog;  // For the commands. A relay has its own.
+  bool must_reload = false;                // Run() has ended because the file has changed.
   std::shared_ptr<ConnectorStatus> connector_status = std::make_shared<ConnectorStatus>();
 };
 

@@ -19,6 +19,12 @@ struct StatusReport {
     bool well = false;
   };
 
+  // The config that the relay last ran with.
+  struct Config {
+    int64_t written_us = 0;
+    bool is_given_one = false;  // It captures and routes as the one given to this command does.
+  };
+
   std::string connector;
   int64_t now_us = 0;
   Condition condition;
@@ -32,6 +38,7 @@ struct StatusReport {
   ServerSlots server;  // With that slot, if it exists. PostgreSQL alone tells this.
   absl::Time server_read_at;
   std::optional<Position> position;  // Unset unless there is one to go on from.
+  std::optional<Config> config;
   std::optional<std::vector<std::string>> failover_risks;  // If the config counts on failover.
 };
 

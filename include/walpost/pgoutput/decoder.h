@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <variant>
@@ -41,6 +42,8 @@ struct RelationColumn {
   bool in_replica_identity = false;
   uint32_t type_oid = 0;
   int32_t type_modifier = -1;
+  // For a type that is not built in, the name that the stream announced: for a domain, its base's.
+  std::string type_name;
 };
 
 // A table's columns as of the changes that follow. It owns its text.
@@ -50,10 +53,9 @@ struct Relation {
   std::string name;
   char replica_identity = 'd';
   std::vector<RelationColumn> columns;
-  uint32_t xid = 0;  // Of the transaction that announced it.
 };
 
-// Names a type that is not built in. The catalog says more, so nothing is kept.
+// Names a type that is not built in. The Relation that follows gets the name.
 struct TypeName {};
 
 struct Row {
@@ -87,7 +89,7 @@ class Decoder {
   std::vector<Cell> before_;
   std::vector<Cell> after_;
   std::vector<uint32_t> truncated_;
-  uint32_t xid_ = 0;
+  std::map<uint32_t, std::string> type_names_;
 };
 
 // A standby status update. Only `flushed` moves the slot, and zero leaves it alone.

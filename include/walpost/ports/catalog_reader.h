@@ -1,24 +1,36 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "walpost/model/table.h"
-#include "walpost/pgoutput/decoder.h"
-#include "walpost/position/continuity.h"
+#include "walpost/catalog/inventory.h"
 
 namespace walpost {
 
+// PostgreSQL's catalog as it is today. No call waits for a lock on a table, except the last.
 class CatalogReader {
  public:
   virtual ~CatalogReader() = default;
 
-  // With `may_be_cached`, tables created in the last moments may be missing, which is much cheaper.
-  virtual absl::StatusOr<Publication> ReadPublication(bool may_be_cached) = 0;
-  // Creates the publication or adds tables to it, as far as the config allows.
-  virtual absl::StatusOr<Publication> PreparePublication(bool only_inserts_needed) = 0;
-  // The table that the relation's changes are reported under, if the connector captures it.
-  virtual absl::StatusOr<std::optional<Table>> Describe(const pgoutput::Relation& relation) = 0;
+  // Every table, which takes a while in a database that has thousands.
+  virtual absl::StatusOr<CatalogListing> List() = 0;
+  // A cheap text that changes whenever the publication does, or any table with one of these names,
+  // in whichever schema.
+  virtual absl::StatusOr<std::string> Fingerprint(const std::vector<std::string>& table_names) = 0;
+  // Of those of the tables that exist.
+  virtual absl::StatusOr<std::vector<TableFacts>> Describe(std::span<const uint32_t> oids) = 0;
+  virtual absl::StatusOr<Types> ReadTypes(const std::vector<uint32_t>& oids) = 0;
+  // A commit reaches the stream before other sessions see it, and with a synchronous standby long
+  // before. Until then the catalog lacks its DDL, so this waits.
+  virtual absl::Status AwaitVisible(uint32_t xid) = 0;
+
+  // Creates the publication or adds tables to it, as far as the config allows, and says whether it
+  // did. An error says why the connector cannot run, with the SQL that cures it.
+  virtual absl::StatusOr<bool> PreparePublication(const Inventory& inventory,
+                                                  bool only_inserts_needed) = 0;
 };
 
 }  // namespace walpost

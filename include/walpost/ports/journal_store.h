@@ -4,10 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "walpost/base/status.h"
 #include "walpost/model/record.h"
 #include "walpost/position/position.h"
 
@@ -28,6 +30,11 @@ class JournalStore {
   virtual absl::Status Read(const std::string& topic, int64_t tail, Visitor visitor) = 0;
   // Writes to the position topic outside any transaction, fencing nobody, and waits.
   virtual absl::Status Write(const JournalEntry& entry) = 0;
+  // The same for several, in order.
+  virtual absl::Status WriteAll(std::span<const JournalEntry> entries) {
+    for (const JournalEntry& entry : entries) RETURN_IF_ERROR(Write(entry));
+    return absl::OkStatus();
+  }
 };
 
 }  // namespace walpost

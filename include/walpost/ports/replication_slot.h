@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/catalog/config_stamp.h"
 #include "walpost/position/continuity.h"
 
 namespace walpost {
@@ -23,6 +25,12 @@ class ReplicationSlot {
   // An outage if another relay was quicker.
   virtual absl::StatusOr<NewSlot> Create() = 0;
   virtual absl::Status Drop() = 0;
+
+  // Tells other relays, for as long as the connection lasts, that one with this config waits for
+  // the slot; or with none, that it no longer does.
+  virtual absl::Status SetWaiting(const std::optional<ConfigStamp>& config) = 0;
+  // The configs of the other relays that wait for it.
+  virtual absl::StatusOr<std::vector<ConfigStamp>> FindWaiting() = 0;
 };
 
 }  // namespace walpost

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/catalog/inventory.h"
 #include "walpost/model/change.h"
 #include "walpost/model/table.h"
+#include "walpost/position/position.h"
 
 namespace walpost {
 
@@ -36,15 +38,20 @@ class Snapshot {
 };
 
 struct SnapshotScope {
-  std::vector<std::string> names;  // Of the tables. Empty: all that the config asks for.
-  bool only_pending = false;       // Just the rows that polling has not sent, oldest first.
+  TableSet tables;  // Empty: all that the config asks for.
+  FormerNames former_names;
+  bool only_pending = false;  // Just the rows that polling has not sent, oldest first.
+  // First wait for the transactions that are writing to the tables. What one of them wrote before
+  // its table joined the publication is not in the stream, and so has to be in the snapshot.
+  bool await_writers = false;
 };
 
 class SnapshotReader {
  public:
   virtual ~SnapshotReader() = default;
 
-  // With no `exported_name`, as of now.
+  // With no `exported_name`, as of now. An outage if a table has changed in a way that the snapshot
+  // cannot see past, which a later one can.
   virtual absl::StatusOr<std::unique_ptr<Snapshot>> Open(const std::string& exported_name,
                                                          const SnapshotScope& scope) = 0;
 };

@@ -30,7 +30,10 @@ class WalStream {
   // Reads from the server, and says whether a frame has arrived. With `coalesce` it may pause for a
   // fraction of a millisecond to read more at a time.
   virtual absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce) = 0;
-  // The stream leaves out every commit before this. Nothing while that is not known yet.
+  // Whether this server says from where it can decode. Known as soon as the stream is open.
+  virtual bool ReportsDecoding() = 0;
+  // The stream leaves out every commit before this. Nothing until the server has said where that
+  // is.
   virtual std::optional<Lsn> DecodableFrom() = 0;
 
   // Lets the slot give up what lies before `lsn`.

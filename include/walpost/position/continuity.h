@@ -39,21 +39,6 @@ struct Slot {
 
 inline bool IsUsable(const std::optional<Slot>& slot) { return slot && slot->invalidation.empty(); }
 
-struct CapturedTable {
-  std::string name;
-  bool published = false;
-  uint32_t membership = 0;  // See PublishedTable.
-  bool listed = false;      // Named in the publication itself, not through a schema or a parent.
-  bool addable = false;     // Not published, and walpost may add it without harm.
-};
-
-struct Publication {
-  std::string name;
-  uint32_t oid = 0;                   // Zero if it does not exist.
-  std::string operations;             // Those it publishes, of "cudt".
-  std::vector<CapturedTable> tables;  // All that the connector captures, published or not.
-};
-
 struct Gap {
   enum class Kind {
     kOtherDatabase,
@@ -62,8 +47,9 @@ struct Gap {
     kSlotMissing,
     kSlotInvalid,
     kSlotAhead,
-    kSlotUnreadable,  // Part of what the slot holds cannot be decoded.
-    kLeftPublication,
+    kSlotUnreadable,   // Part of what the slot holds cannot be decoded.
+    kLeftPublication,  // Changes of some or all tables were not published.
+    kOtherPublication,
     kTakeover,
   };
 
@@ -74,13 +60,13 @@ struct Gap {
   std::string cause;
   std::string at_stake;  // What may be missing.
   Lsn fork;              // Where the stored timeline ended, for kFork.
+  TableSet tables;       // The only ones that it concerns. If there are none, it concerns all.
 };
 
 std::optional<Gap> FindServerGap(const Position& stored, const Server& server);
 std::optional<Gap> FindSlotGap(const Position& stored, const std::optional<Slot>& slot);
-std::optional<Gap> FindPublicationGap(const Position& stored, const Publication& publication);
 
 // The gap that a note stands for.
-Gap GapOf(const GapNote& note);
+Gap GapOf(const GapNote& note, const Position& stored);
 
 }  // namespace walpost

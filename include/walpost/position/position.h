@@ -1,4 +1,5 @@
-// What walpost keeps in Kafka about a connector. docs/reliability.md gives the formats.
+// What walpost keeps in Kafka about a connector. docs/reference/stored-formats.md gives the
+// formats.
 #pragma once
 
 #include <cstdint>
@@ -37,6 +38,17 @@ struct Cursor {
   uint64_t changes_done = 0;  // Of `last`, while it is partial.
 };
 
+// Some tables. One is among them if its OID or its name is, so a rename or a swap loses none.
+struct TableSet {
+  void Add(uint32_t oid, const std::string& name);
+  void Add(const TableSet& other);
+  bool Contains(uint32_t oid, const std::string& name) const;
+  bool empty() const { return names.empty(); }
+
+  std::vector<std::string> names;
+  std::vector<uint32_t> oids;
+};
+
 struct PublishedTable {
   std::string name;
   // The catalog row that puts the table in the publication; zero under FOR ALL TABLES. A table
@@ -46,6 +58,7 @@ struct PublishedTable {
   friend bool operator==(const PublishedTable&, const PublishedTable&) = default;
 };
 
+// What a position of format version 1 says of the publication. The catalog starts from it.
 struct PublicationRecord {
   std::string name;
   uint32_t oid = 0;
@@ -60,6 +73,8 @@ struct Position {
   // Whether this is further along than `other`, or as far. A deposed relay may write an old
   // position after a newer one, so the order in the topic alone does not decide.
   bool Supersedes(const Position& other) const;
+  // Whether a snapshot has to be taken before the stream goes on.
+  bool snapshot_is_due() const { return snapshot_pending && cursor.lsn >= snapshot_after; }
   Position AdvancedTo(const Cursor& later) const;
   friend bool operator==(const Position&, const Position&) = default;
 
@@ -73,11 +88,14 @@ struct Position {
   Cursor cursor;       // Its LSN is zero until the slot exists.
   bool snapshot_pending = false;
   std::vector<std::string> snapshot_tables;  // If empty, the pending snapshot covers all.
+  std::vector<uint32_t> snapshot_oids;       // Of the same tables.
+  Lsn snapshot_after;                        // The stream goes first, as far as this.
   // Polling came before. The pending snapshot is of the rows that it had yet to send.
   bool polled = false;
   // Rows written until then may never have been sent, by a person's choice. Zero: none.
   int64_t unsent_until_us = 0;
-  PublicationRecord publication;
+  uint64_t catalog_digest = 0;    // Of the catalog that was stored before it. Zero: there is none.
+  PublicationRecord publication;  // Only while there is none.
 };
 
 // The event that a relay is held at, or none if `event` is the default. With a person's consent, a
@@ -86,6 +104,12 @@ struct HeldEvent {
   EventRef event;
   std::string id;
   std::string cause;
+  // If what holds it is a question about its table: that table's name, and those that its changes
+  // could be sent as. In a consent, the one that they are to be sent as; with none they are left
+  // out.
+  std::string table;
+  std::vector<std::string> choices;
+  std::string send_as;
 };
 
 // A gap that shows only while streaming, kept for `walpost recover`.
@@ -93,6 +117,10 @@ struct GapNote {
   uint64_t generation = 0;
   bool unreadable = false;  // The slot cannot be read on from here; otherwise a restore.
   std::string cause;
+  // Changes were not published, or may not have been. The database may look sound again later, so
+  // the note itself stops a relay.
+  bool binding = false;
+  TableSet tables;  // As in Gap.
 };
 
 // One record of the position topic.
@@ -119,7 +147,8 @@ struct Journal {
   // A record that cannot be read is a DataLoss error, never "no position".
   absl::Status Add(absl::string_view key, absl::string_view value);
 
-  bool HasConsent(const HeldEvent& event) const;
+  const HeldEvent* FindConsent(const HeldEvent& event) const;
+  bool HasConsent(const HeldEvent& event) const { return FindConsent(event) != nullptr; }
 
   std::optional<Position> position;
   std::optional<HeldEvent> held;

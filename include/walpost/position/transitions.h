@@ -39,18 +39,20 @@ std::optional<Position> PollingPosition(const std::optional<Position>& previous,
 Position OnServer(Position position, const Server& server, const std::string& slot);
 // The slot was created at `start`, by this connector.
 Position SlotCreated(Position position, Lsn start, int64_t now_us);
-// A slot that was Debezium's is read from `lsn` on.
+// A slot that was there already, such as Debezium's, is read from `lsn` on.
 Position TakenOver(Position position, Lsn lsn, bool snapshot_finished);
 
-// A snapshot of these tables is due too; with none, of all tables.
-Position SnapshotDue(Position position, const std::vector<std::string>& tables);
+// A snapshot of these tables is due too; with none, of all tables. The stream goes first as far as
+// `after`.
+Position SnapshotDue(Position position, const TableSet& tables, Lsn after = {});
 Position SnapshotFinished(Position position);
+// No snapshot is to be taken, whatever was pending.
+Position SnapshotWaived(Position position);
 
-// By a person's choice the stream goes on from `cursor`, after a snapshot of `snapshot` if that is
-// set: of all tables if it is empty. Otherwise a snapshot that was pending stays so, if
-// `keep_pending`.
-Position Restarted(Position position, const Cursor& cursor,
-                   const std::optional<std::vector<std::string>>& snapshot, bool keep_pending);
+// By a person's choice the stream goes on from `cursor`.
+Position Restarted(Position position, const Cursor& cursor);
+// The catalog with this digest is stored ahead of the position.
+Position WithCatalog(Position position, uint64_t digest);
 // Rows written until `now_us` may never have been sent.
 Position GapAccepted(Position position, int64_t now_us);
 Position Retired(Position position);

@@ -15,11 +15,14 @@ class ConsistentPoint {
   // `function` is the one in the server's source that wrote the line.
   void Note(absl::string_view function, absl::string_view message, absl::string_view detail);
 
-  // Nothing until it is reached. Zero if this server does not tell.
+  // Whether the line has come with which every WAL sender announces that it starts to decode.
+  bool is_reported() const { return reported_; }
+  // Nothing until a line has said where it is. Silence never counts as reaching it.
   std::optional<Lsn> get() const { return point_; }
 
  private:
-  std::optional<Lsn> point_ = Lsn{};
+  bool reported_ = false;
+  std::optional<Lsn> point_;
 };
 
 }  // namespace walpost

@@ -2,19 +2,28 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
-#include "absl/status/statusor.h"
+#include "walpost/config/settings.h"
 #include "walpost/ports/snapshot_reader.h"
-#include "walpost/postgres/connection.h"
-#include "walpost/postgres/inventory.h"
+#include "walpost/postgres/primary.h"
 
 namespace walpost {
 
-// Reads the captured tables with COPY, in one transaction on `connection`, a row at a time. See
-// Source::OpenSnapshot. `while_silent` runs while the server sends nothing, and may end the wait.
-absl::StatusOr<std::unique_ptr<Snapshot>> OpenCopySnapshot(
-    Connection connection, const Settings& settings, std::function<absl::Status()> while_silent,
-    const std::string& exported_name, const SnapshotScope& scope);
+// Reads the captured tables with COPY, in one transaction on a connection of its own.
+class CopySnapshotReader : public SnapshotReader {
+ public:
+  CopySnapshotReader(const Settings& settings, const Clock& clock, Primary& primary)
+      : settings_(settings), clock_(clock), primary_(primary) {}
+
+  absl::StatusOr<std::unique_ptr<Snapshot>> Open(const std::string& exported_name,
+                                                 const SnapshotScope& scope) override;
+
+ private:
+  absl::Status AwaitWriters(const SnapshotScope& scope);
+
+  const Settings& settings_;
+  const Clock& clock_;
+  Primary& primary_;
+};
 
 }  // namespace walpost

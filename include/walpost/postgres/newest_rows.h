@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/model/table.h"
+#include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/connection.h"
-#include "walpost/postgres/inventory.h"
 
 namespace walpost {
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/ports/outbox_reader.h"
-#include "walpost/postgres/inventory.h"
+#include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/row_order.h"
 
 namespace walpost {

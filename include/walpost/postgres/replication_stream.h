@@ -14,8 +14,8 @@
 namespace walpost {
 
 // An open logical replication stream. A thread of its own sends the timed status updates, so the
-// server keeps the stream however long the relay's thread waits for Kafka. That thread alone may
-// call the methods.
+// server keeps the stream however long the relay's thread waits for Kafka. Only the relay's thread
+// may call the methods.
 class ReplicationStream {
  public:
   static absl::StatusOr<std::unique_ptr<ReplicationStream>> Start(Connection connection,
@@ -28,7 +28,7 @@ class ReplicationStream {
   // Moves a frame that has arrived into `frame`, and says whether there was one.
   absl::StatusOr<bool> Take(CopyData& frame);
   absl::StatusOr<bool> Receive(absl::Duration timeout, bool coalesce);
-  std::optional<Lsn> consistent_point();
+  ConsistentPoint consistent_point();
   void Acknowledge(Lsn lsn);
   void Reply(Lsn received);
   // Ends the stream in order, so that the server has read the last acknowledgement. Discards
@@ -41,8 +41,8 @@ class ReplicationStream {
   static void OnNotice(void* self, const PGresult* notice);
   absl::StatusOr<bool> Prefetch(bool consume);
   void SendStatus(Lsn received, Lsn flushed, bool request_reply);
-  void Pulse(absl::Duration interval);
-  void StopPulse();
+  void SendStatusUpdates(absl::Duration interval);
+  void StopStatusUpdates();
 
   const Clock& clock_;
   int server_pid_ = 0;
@@ -59,7 +59,7 @@ class ReplicationStream {
   std::string last_notice_;
   bool closing_ = false;
   std::condition_variable closed_;
-  std::thread pulse_;
+  std::thread status_thread_;
 };
 
 }  // namespace walpost

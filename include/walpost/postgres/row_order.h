@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/connection.h"
-#include "walpost/postgres/inventory.h"
 
 namespace walpost {
 

@@ -1,20 +1,25 @@
-// From the catalog to a Table.
+// Reads a table's columns, keys and types. It takes no lock on the table.
 #pragma once
+
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "walpost/model/table.h"
-#include "walpost/pgoutput/decoder.h"
+#include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/connection.h"
-#include "walpost/postgres/inventory.h"
 
 namespace walpost {
 
-// The relation's columns as the stream announced them, with what the live catalog adds:
-// nullability, defaults, the key and the types. The table may have changed or gone since.
-absl::StatusOr<Table> ReadTable(Connection& connection, const pgoutput::Relation& relation);
+// Of those of the tables that exist.
+absl::StatusOr<std::vector<TableFacts>> ReadTableFacts(Connection& connection,
+                                                       std::span<const uint32_t> oids);
 
-// The columns that the stream would announce now. A snapshot has the generated ones too.
-absl::StatusOr<Table> ReadTable(Connection& connection, const CatalogTable& table,
+// Those of the types that exist, and those that they are declared over.
+absl::StatusOr<Types> ReadTypes(Connection& connection, const std::vector<uint32_t>& oids);
+
+// See CurrentTable(). An outage if the table has gone since the inventory.
+absl::StatusOr<Table> ReadTable(Connection& connection, const Inventory::Captured& captured,
                                 bool for_snapshot = false);
 
 }  // namespace walpost

@@ -13,9 +13,7 @@ Position StoredAt500() {
           .slot = "outbox",
           .timeline = 2,
           .timeline_start = {100},
-          .cursor = Cursor::At({500}),
-          .publication = {
-              .name = "pub", .oid = 7, .operations = "cu", .tables = {{"public.outbox", 40}}}};
+          .cursor = Cursor::At({500})};
 }
 
 std::optional<Kind> KindOf(const std::optional<Gap>& gap) {
@@ -67,20 +65,6 @@ TEST(ContinuityTest, TheSlotMayTrailThePositionButNotLeadIt) {
   EXPECT_EQ(KindOf(FindSlotGap(StoredAt500(), Slot{.invalidation = "idle_timeout"})),
             Kind::kSlotInvalid);
   EXPECT_EQ(KindOf(FindSlotGap(Position{}, std::nullopt)), std::nullopt);
-}
-
-TEST(ContinuityTest, ATableMustStayInThePublication) {
-  const auto with = [](const Publication& publication) {
-    return KindOf(FindPublicationGap(StoredAt500(), publication));
-  };
-  EXPECT_EQ(with({"pub", 7, "cud", {{"public.outbox", true, 40}, {"public.new", false}}}),
-            std::nullopt);
-  EXPECT_EQ(with({"pub", 7, "cud", {}}), std::nullopt) << "a table that is gone has no events";
-  EXPECT_EQ(with({"pub", 7, "cud", {{"public.outbox", false}}}), Kind::kLeftPublication);
-  EXPECT_EQ(with({"pub", 7, "cud", {{"public.outbox", true, 41}}}), Kind::kLeftPublication);
-  EXPECT_EQ(with({"pub", 7, "cd", {{"public.outbox", true, 40}}}), Kind::kLeftPublication);
-  EXPECT_EQ(with({"other", 8, "cud", {{"public.outbox", true, 40}}}), Kind::kLeftPublication);
-  EXPECT_EQ(with({"pub", 8, "cud", {{"public.outbox", true, 40}}}), Kind::kSlotUnreadable);
 }
 
 }  // namespace

@@ -5,10 +5,15 @@
 namespace walpost {
 namespace {
 
-TEST(ConsistentPointTest, IsZeroWhereTheServerDoesNotTell) {
+TEST(ConsistentPointTest, IsUnknownWhereTheServerDoesNotTell) {
   ConsistentPoint point;
   point.Note("exec_replication_command", "received replication command: LOGICAL 0/0", "");
-  EXPECT_EQ(point.get(), Lsn{});
+  EXPECT_FALSE(point.is_reported());
+  EXPECT_EQ(point.get(), std::nullopt);
+  point.Note("CreateDecodingContext", "starting", "after 1/B0, reading from 1/A0.");
+  point.Note("SnapBuildRestore", "a line with no position in it", "");
+  EXPECT_TRUE(point.is_reported());
+  EXPECT_EQ(point.get(), std::nullopt);
 }
 
 TEST(ConsistentPointTest, IsUnknownUntilTheLastStep) {

@@ -34,7 +34,7 @@ class FollowTablesTest : public testing::Test {
 
   // Looks at a database with these tables. Each word is "OID:name it is sent under".
   std::vector<std::string> See(const std::vector<CatalogTable>& tables) {
-    known_ = FollowTables(Inventory(settings_, {}, tables), settings_.capture, known_);
+    known_ = FollowTables(Inventory(settings_, {.tables = tables}), settings_.capture, known_);
     std::vector<std::string> words;
     for (const TableIdentity& table : known_)
       words.push_back(absl::StrCat(table.oid, ":", table.name, table.detached ? " detached" : ""));

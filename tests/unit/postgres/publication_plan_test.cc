@@ -28,7 +28,7 @@ class PublicationPlanTest : public testing::Test {
   std::string Plan(bool only_inserts_needed = true) {
     settings_.database.publication_name = "pub";
     const absl::StatusOr<PublicationPlan> plan = PlanPublication(
-        settings_, Inventory(settings_, publication_, tables_), only_inserts_needed);
+        settings_, Inventory(settings_, {publication_, tables_}), only_inserts_needed);
     return plan.ok() ? plan->sql : "error: " + std::string(plan.status().message());
   }
 
@@ -46,6 +46,7 @@ TEST_F(PublicationPlanTest, PublishesOnlyTheCapturedTables) {
 }
 
 TEST_F(PublicationPlanTest, NeverPublishesUpdatesOfATableWithoutIdentity) {
+  settings_.database.publication_mode = PublicationMode::kFiltered;
   EXPECT_THAT(Plan(), HasSubstr("(publish = 'insert')"));
   EXPECT_THAT(Plan(/*only_inserts_needed=*/false),
               HasSubstr(R"(run: ALTER TABLE "public"."noise" REPLICA IDENTITY FULL;)"));
@@ -55,7 +56,16 @@ TEST_F(PublicationPlanTest, NeverPublishesUpdatesOfATableWithoutIdentity) {
       << "a later table may have no key";
 }
 
+TEST_F(PublicationPlanTest, OutboxesThatAPatternCapturesNeedTheInsertsOfAllTables) {
+  Include(R"(.*\.outbox)");
+  EXPECT_EQ(Plan(), R"(CREATE PUBLICATION "pub" FOR ALL TABLES WITH (publish = 'insert');)");
+  EXPECT_THAT(Plan(/*only_inserts_needed=*/false), HasSubstr("FOR TABLE"));
+  Include(R"(public\.outbox)");
+  EXPECT_THAT(Plan(), HasSubstr("FOR TABLE"));
+}
+
 TEST_F(PublicationPlanTest, NamesStayText) {
+  settings_.database.publication_mode = PublicationMode::kFiltered;
   tables_ = {Keyed(1, R"(x"; DROP TABLE y; --)")};
   EXPECT_THAT(Plan(), HasSubstr(R"(ONLY "public"."x""; DROP TABLE y; --" WITH)"));
 }
@@ -69,7 +79,7 @@ TEST_F(PublicationPlanTest, ACapturedParentCapturesItsPartitions) {
       Plan(),
       HasSubstr(
           R"(FOR TABLE "public"."outbox" WITH (publish = 'insert, update, delete, truncate', publish_via_partition_root = true))"));
-  const Inventory inventory(settings_, publication_, tables_);
+  const Inventory inventory(settings_, {publication_, tables_});
   EXPECT_EQ(inventory.ReportedAs(tables_[1]), inventory.Find(1));
 }
 
@@ -80,7 +90,7 @@ TEST_F(PublicationPlanTest, ExtendsOnlyAPublicationThatItMay) {
                                      HasSubstr("ADD TABLE")));
   publication_.made_by_walpost = true;
   EXPECT_EQ(Plan(), R"(ALTER PUBLICATION "pub" ADD TABLE ONLY "public"."outbox";)");
-  tables_[0].listing = 9;
+  tables_[0].listing = {9};
   EXPECT_EQ(Plan(), "");
 }
 

@@ -1,0 +1,24 @@
+// Whether the stream has carried every change of the captured tables since the catalog last
+// accepted the publication. A change that is not published leaves no trace in the stream, so this
+// is the only way to notice one.
+#pragma once
+
+#include <optional>
+
+#include "walpost/catalog/catalog.h"
+#include "walpost/position/continuity.h"
+
+namespace walpost {
+
+struct Audit {
+  std::optional<Gap> gap;
+  // New tables that joined the publication after rows could be written to them. A snapshot is owed.
+  TableSet late;
+  // A table that walpost may and should add to the publication.
+  std::string addable;
+};
+
+// The catalog must have learnt the inventory. `delivered` is for the gap's words.
+Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn delivered);
+
+}  // namespace walpost

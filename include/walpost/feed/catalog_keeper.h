@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "walpost/base/clock.h"
+#include "walpost/catalog/audit.h"
+#include "walpost/catalog/catalog.h"
+#include "walpost/engine/checkpointer.h"
+#include "walpost/pipeline/pipeline.h"
+#include "walpost/ports/catalog_reader.h"
+#include "walpost/ports/journal_store.h"
+
+namespace walpost {
+
+// Keeps a Catalog in step with the database on one side and the position topic on the other. It
+// outlives sessions. One thread.
+class CatalogKeeper : public TableRules {
+ public:
+  CatalogKeeper(const Settings& settings, const Clock& clock, CatalogReader& reader,
+                Pipeline& pipeline)
+      : settings_(settings),
+        clock_(clock),
+        reader_(reader),
+        pipeline_(pipeline),
+        catalog_(settings) {}
+
+  // Takes the catalog that was stored with `position`, and looks at the database. With `afresh` its
+  // history is of no use, because the slot or the database is another.
+  absl::Status Load(JournalStore& journal, const std::optional<Position>& position, bool afresh);
+
+  // Lists all tables, and learns what is new of those that concern the connector.
+  absl::Status Look();
+  // The same, if the publication or a captured table has changed, if it is time to look for new
+  // tables, or if the last look has not been accepted. Says whether it looked.
+  absl::StatusOr<bool> LookIfDue();
+  // Learns one table, and looks at all only if they may have changed with it. Nothing if it is
+  // gone.
+  absl::StatusOr<std::optional<TableFacts>> LookAt(uint32_t oid);
+  // Creates or extends the publication, as far as the config allows.
+  absl::Status PreparePublication();
+
+  Audit RunAudit(Lsn delivered) const { return AuditPublication(catalog_, inventory(), delivered); }
+  // See Catalog::Accept().
+  void Accept(const std::vector<uint32_t>& except = {});
+  // Sends what has changed of the catalog, and notes it in `position`, which must be stored next.
+  absl::Status Store(Checkpointer& checkpointer, Position& position);
+
+  Catalog& catalog() { return catalog_; }
+  CatalogReader& reader() { return reader_; }
+  // As of the last look.
+  const Inventory& inventory() const { return inventory_.value(); }
+  // Rises with each look at all tables.
+  uint64_t looks() const { return looks_; }
+  FormerNames former_names() const { return catalog_.FindFormerNames(inventory()); }
+
+  bool only_inserts_needed() const { return pipeline_.NeedsOnlyInserts(); }
+
+  bool IsOutbox(const Table& table) const override { return pipeline_.Compile(table)->is_outbox; }
+  bool Hides(const std::string& table, const std::string& column) const override {
+    return pipeline_.Hides(table, column);
+  }
+
+ private:
+  absl::Status ReadStored(JournalStore& journal, uint64_t digest);
+  absl::Status List();
+  absl::Status Learn();
+
+  const Settings& settings_;
+  const Clock& clock_;
+  CatalogReader& reader_;
+  Pipeline& pipeline_;
+  Catalog catalog_;
+  std::optional<Inventory> inventory_;
+  std::vector<std::string> watched_names_;
+  std::string fingerprint_;
+  absl::Time next_look_;
+  uint64_t looks_ = 0;
+  uint64_t accepted_looks_ = 0;
+};
+
+}  // namespace walpost

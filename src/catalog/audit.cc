@@ -1,0 +1,201 @@
+#include "walpost/catalog/audit.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "walpost/catalog/attribution.h"
+
+namespace walpost {
+namespace {
+
+// At least how many versions of the publication's row were written since it was accepted. A new
+// version takes the next free slot of its page, so the slots between the two, apart from those of
+// other publications, were versions that came and went. After a VACUUM it may seem fewer than it
+// was.
+int CountNewVersions(const CatalogHeader& known, const PublicationRow& row) {
+  if (row.place >> 16 != known.place >> 16 || row.place <= known.place) return 1;
+  const auto between = [&](uint32_t place) { return place > known.place && place < row.place; };
+  return static_cast<int>(row.place - known.place - absl::c_count_if(row.other_places, between));
+}
+
+// To leave out an operation and put it back takes two versions, neither of them a change of owner.
+bool MayHaveBeenNarrowed(const CatalogHeader& known, const PublicationRow& row) {
+  if (known.xmin == 0 || known.xmin == row.xmin) return false;
+  const bool new_owner = row.owner != known.owner || row.owner_set_last;
+  if (!new_owner && row.options == known.options) return true;
+  return CountNewVersions(known, row) >= (new_owner ? 3 : 2);
+}
+
+std::optional<Gap> FindPublicationGap(const Catalog& catalog, const PublicationRow& row,
+                                      const std::string& since) {
+  const CatalogHeader& known = catalog.header();
+  const std::string& configured = catalog.settings().database.publication_name;
+  const std::string name = absl::StrCat("the publication \"", known.publication, "\"");
+  const auto gap = [&](Gap::Kind kind, const std::string& cause, absl::string_view what) {
+    return Gap{kind, cause, absl::StrCat(what, since)};
+  };
+  if (known.publication != configured) {
+    return gap(Gap::Kind::kOtherPublication,
+               absl::StrCat("publication.name is now \"", configured,
+                            "\", but the stream was read through ", name),
+               "Events");
+  }
+  if (known.oid != row.oid) {
+    return gap(Gap::Kind::kSlotUnreadable,
+               absl::StrCat(name, " was dropped", row.oid != 0 ? " and created again" : ""),
+               "Events");
+  }
+  for (const char operation : known.operations) {
+    if (absl::StrContains(row.operations, operation)) continue;
+    return gap(Gap::Kind::kLeftPublication,
+               absl::StrCat(name, " no longer publishes ", OperationsInWords({&operation, 1})),
+               "Those");
+  }
+  if (!MayHaveBeenNarrowed(known, row)) return std::nullopt;
+  return gap(Gap::Kind::kLeftPublication,
+             absl::StrCat(name, " was altered, and may for a time have left out ",
+                          OperationsInWords(known.operations)),
+             "Those");
+}
+
+// A membership of format version 1 has no upper half.
+bool ShareMembership(const std::vector<uint64_t>& known, const std::vector<uint64_t>& now) {
+  return absl::c_any_of(known, [&](uint64_t before) {
+    return absl::c_any_of(now, [&](uint64_t each) {
+      return before == each || before == static_cast<uint32_t>(each);
+    });
+  });
+}
+
+class TableAudit {
+ public:
+  TableAudit(const Catalog& catalog, const Inventory& inventory)
+      : catalog_(catalog),
+        inventory_(inventory),
+        publication_(absl::StrCat("the publication \"", catalog.header().publication, "\"")) {}
+
+  void Add(const Inventory::Captured& captured, Audit& audit) {
+    const CatalogTable& table = captured.table;
+    if (captured.addable) audit.addable = table.QualifiedName();
+    const KnownTable* known = catalog_.Find(table.oid);
+    if (known == nullptr) return;
+    if (known->coverage == Coverage::kPublished) {
+      std::string cause = FindBreak(table, captured.published);
+      for (const CatalogTable& leaf : captured.leaves) {
+        if (cause.empty()) cause = FindBreak(leaf, /*published=*/true);
+      }
+      if (!cause.empty()) AddGap(table, cause);
+      return;
+    }
+    const bool missed = known->coverage == Coverage::kMissing ||
+                        (known->coverage == Coverage::kAppeared &&
+                         !(captured.published && WasAlwaysPublished(table)));
+    if (missed && known->coverage == Coverage::kAppeared && HasPredecessor(*known)) {
+      AddGap(table,
+             absl::StrCat("the table ", table.QualifiedName(), " was replaced by one that was ",
+                          "not in ", publication_, " when it took the name"));
+    } else if (missed && captured.published) {
+      audit.late.Add(table.oid, table.QualifiedName());
+    }
+  }
+
+  // A table that was captured, and that the inventory no longer counts as such.
+  void AddUncaptured(const KnownTable& known, const CatalogTable& table) {
+    if (catalog_.Captures(known.name)) {
+      return AddGap(
+          table,
+          absl::StrCat("the changes of ", table.QualifiedName(), " now come through ", publication_,
+                       " as those of its parent, which the config ", "does not capture"));
+    }
+    // Until a person says whether it is wanted under its new name, it may be.
+    if (!AttributeRenamed(catalog_, known, known.name).question ||
+        catalog_.IsReplaced(known, inventory_)) {
+      return;
+    }
+    const std::string cause = FindBreak(table, table.logged && inventory_.IsPublished(table));
+    if (!cause.empty()) AddGap(table, cause);
+  }
+
+  std::optional<Gap> Finish(const std::string& since) {
+    if (tables_.empty()) return std::nullopt;
+    const size_t others = tables_.names.size() - 1;
+    return Gap{.kind = Gap::Kind::kLeftPublication,
+               .cause = absl::StrCat(first_cause_, others == 0 ? "" : ", as did others"),
+               .at_stake = absl::StrCat(others == 0 ? "Its" : "Their", " events", since),
+               .tables = tables_};
+  }
+
+ private:
+  // Why a table that was published may have been outside the stream since. Empty if it was not.
+  std::string FindBreak(const CatalogTable& table, bool published) const {
+    const KnownTable* known = catalog_.Find(table.oid);
+    if (known == nullptr) return "";
+    const std::string name = absl::StrCat("the table ", table.QualifiedName());
+    // Only a rewrite by ALTER TABLE gives a table a new TOAST table; VACUUM FULL keeps the old one.
+    const bool is_new = known->coverage == Coverage::kAppeared;
+    if (known->traces.was_unlogged && (is_new || known->toast != 0) &&
+        known->toast != known->traces.toast) {
+      return absl::StrCat(name, " was unlogged for a time, which takes it out of ", publication_);
+    }
+    if (known->coverage != Coverage::kPublished) return "";
+    if (published &&
+        (known->memberships.empty() ||
+         ShareMembership(known->memberships, MembershipsOf(table, inventory_, catalog_))))
+      return "";
+    return absl::StrCat(name, " left ", publication_, published ? " and was added again" : "",
+                        ": it was removed, moved, filtered anew or made unlogged");
+  }
+
+  // Whether a new table was in the publication from the moment that it had its name.
+  bool WasAlwaysPublished(const CatalogTable& table) const {
+    const TableTraces& traces = catalog_.Find(table.oid)->traces;
+    if (traces.was_unlogged) return false;
+    for (const CatalogTable* up = &table; up != nullptr; up = inventory_.Find(up->parent)) {
+      for (const Listing& listing : {up->listing, up->schema_listing}) {
+        if (listing.oid != 0 && listing.added.Precedes(traces.named)) return true;
+      }
+    }
+    return inventory_.publication().all_tables;
+  }
+
+  bool HasPredecessor(const KnownTable& table) const {
+    return absl::c_any_of(catalog_.tables(), [&](const auto& entry) {
+      return entry.first != table.oid && entry.second.captured_as == table.name &&
+             entry.second.coverage == Coverage::kPublished;
+    });
+  }
+
+  void AddGap(const CatalogTable& table, const std::string& cause) {
+    if (tables_.empty()) first_cause_ = cause;
+    tables_.Add(table.oid, table.QualifiedName());
+  }
+
+  const Catalog& catalog_;
+  const Inventory& inventory_;
+  std::string publication_;
+  std::string first_cause_;
+  TableSet tables_;
+};
+
+}  // namespace
+
+Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn delivered) {
+  Audit audit;
+  if (catalog.header().oid == 0) return audit;
+  const std::string since =
+      absl::StrCat(" committed since ", delivered.ToString(), " may be missing");
+  TableAudit tables(catalog, inventory);
+  for (const Inventory::Captured& captured : inventory.captured()) tables.Add(captured, audit);
+  for (const auto& [oid, known] : catalog.tables()) {
+    const CatalogTable* table = inventory.Find(oid);
+    if (table != nullptr && known.coverage == Coverage::kPublished &&
+        inventory.ReportedAs(*table) == nullptr) {
+      tables.AddUncaptured(known, *table);
+    }
+  }
+  audit.gap = FindPublicationGap(catalog, inventory.publication(), since);
+  if (!audit.gap) audit.gap = tables.Finish(since);
+  return audit;
+}
+
+}  // namespace walpost

@@ -1,0 +1,117 @@
+#include "walpost/postgres/postgres_catalog.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "walpost/base/backoff.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/log.h"
+#include "walpost/base/status.h"
+#include "walpost/postgres/catalog_listing.h"
+#include "walpost/postgres/publication_plan.h"
+#include "walpost/postgres/table_reader.h"
+
+namespace walpost {
+namespace {
+
+constexpr char kFingerprintQuery[] = R"sql(
+  SELECT md5(concat(
+    ARRAY(SELECT concat(oid, ':', xmin) FROM pg_class WHERE relname = ANY ($2::name[]) ORDER BY oid),
+    (SELECT concat(p.oid, ':', p.xmin,
+       ARRAY(SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid ORDER BY 1))sql";
+constexpr char kSchemaListingsSince15[] =
+    ", ARRAY(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid ORDER BY 1)";
+
+// A transaction holds the lock on its own id until others can see it. The role may not be allowed
+// to see sync_state, so whether walpost can be a synchronous standby is judged by the setting.
+constexpr char kInvisibleCommitQuery[] = R"sql(
+  SELECT strpos(names, '*') > 0 OR strpos(names, lower(current_setting('application_name'))) > 0
+         AS may_await_us
+  FROM pg_locks, lower(current_setting('synchronous_standby_names')) AS names
+  WHERE transactionid = $1::xid AND granted AND mode = 'ExclusiveLock')sql";
+constexpr absl::Duration kLongestInvisibleCommit = absl::Seconds(30);
+// Enough for a real standby to confirm a commit, if it is a real one that the commit waits for.
+constexpr absl::Duration kLongestMutualWait = absl::Milliseconds(100);
+
+}  // namespace
+
+absl::StatusOr<CatalogListing> PostgresCatalog::List() {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  return ReadCatalogListing(*sql, settings_);
+}
+
+absl::StatusOr<std::string> PostgresCatalog::Fingerprint(
+    const std::vector<std::string>& table_names) {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  ASSIGN_OR_RETURN(
+      const Rows rows,
+      sql->Query(absl::StrCat(kFingerprintQuery,
+                              sql->server_version() >= 150000 ? kSchemaListingsSince15 : "",
+                              ") FROM pg_publication p WHERE pubname = $1))) AS fingerprint"),
+                 {settings_.database.publication_name, ArrayLiteral(table_names)}));
+  return rows.Text(0, "fingerprint");
+}
+
+absl::StatusOr<std::vector<TableFacts>> PostgresCatalog::Describe(std::span<const uint32_t> oids) {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  return ReadTableFacts(*sql, oids);
+}
+
+absl::StatusOr<Types> PostgresCatalog::ReadTypes(const std::vector<uint32_t>& oids) {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  return walpost::ReadTypes(*sql, oids);
+}
+
+absl::Status PostgresCatalog::AwaitVisible(uint32_t xid) {
+  if (xid == visible_xid_) return absl::OkStatus();
+  const absl::Time start = clock_.Now();
+  Backoff backoff(clock_, absl::Milliseconds(1), absl::Milliseconds(200));
+  for (; clock_.Now() < start + kLongestInvisibleCommit; backoff.Sleep()) {
+    if (clock_.stop_requested()) return StopRequested();
+    ASSIGN_OR_RETURN(const Rows waiting,
+                     primary_.Query(kInvisibleCommitQuery, {absl::StrCat(xid)}));
+    // If walpost counts as a synchronous standby, the commit may be waiting for our
+    // acknowledgement. Waiting for it in turn would hang both, and with them the application.
+    if (waiting.empty() ||
+        (waiting.Boolean(0, "may_await_us") && clock_.Now() >= start + kLongestMutualWait)) {
+      visible_xid_ = xid;
+      return absl::OkStatus();
+    }
+  }
+  return Outage("the transaction ", xid,
+                " is committed but not yet visible; it may be waiting for a synchronous standby");
+}
+
+absl::StatusOr<bool> PostgresCatalog::PreparePublication(const Inventory& inventory,
+                                                         bool only_inserts_needed) {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  ASSIGN_OR_RETURN(const PublicationPlan plan,
+                   PlanPublication(settings_, inventory, only_inserts_needed));
+  if (plan.warnings != std::exchange(warned_, plan.warnings)) {
+    for (const std::string& warning : plan.warnings) LogWarning(warning);
+  }
+  if (plan.sql.empty()) return false;
+  const std::string comment =
+      absl::StrCat("COMMENT ON PUBLICATION ", QuoteIdentifier(settings_.database.publication_name),
+                   " IS ", QuoteLiteral(kPublicationComment));
+  // Not on the SQL connection, which reports who is in the way.
+  ASSIGN_OR_RETURN(Connection writer, sql->OpenAnother(Connection::Kind::kSql));
+  const absl::Status status =
+      primary_
+          .ExecuteReportingBlockers(
+              writer, absl::StrCat(plan.sql, inventory.publication().oid == 0 ? comment : ""))
+          .status();
+  const std::string state = SqlStateOf(status);
+  if (state == "42501") {
+    return absl::PermissionDeniedError(
+        absl::StrCat("cannot set up the publication: ", status.message(), ". ", plan.Instruction(),
+                     " ", MissingGrants(inventory, settings_, PQuser(sql->get()))));
+  }
+  // A table or its schema was renamed or dropped since the inventory.
+  if (state == "42P01" || state == "3F000") return Reclassify(status, Fault::kOutage);
+  RETURN_IF_ERROR(status);
+  LogInfo("ran ", plan.sql);
+  return true;
+}
+
+}  // namespace walpost
