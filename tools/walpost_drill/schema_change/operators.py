@@ -195,9 +195,8 @@ class WalpostOperator(Operator):
     def _cause(self, halt: Halt, words: str) -> Cause:
         if halt.gap:
             return Cause.GAP if "walpost recover" in words else Cause.OTHER
-        if table := _undecided_table(words):
-            lineage = self.lineages.get(table)
-            return Cause.RENAMED if lineage and table in lineage.names else Cause.PARTITION
+        if _undecided_table(words):
+            return Cause.RENAMED if "was renamed" in words else Cause.PARTITION
         phrases = {
             _KEY_COLUMNS: Cause.KEY,
             ROUTER_KEY: Cause.ROUTER,
@@ -206,7 +205,7 @@ class WalpostOperator(Operator):
         return next((cause for phrase, cause in phrases.items() if phrase in words), Cause.OTHER)
 
     def _is_explained(self, cause: Cause, words: str) -> bool:
-        about = _undecided_table(words) if cause in (Cause.RENAMED, Cause.PARTITION) else None
+        about = _undecided_table(words) if cause is Cause.PARTITION else None
         return self.risks.explain(cause, about or words)
 
     def _leaves(self, halt: Halt, cause: Cause = Cause.TOPIC) -> bool:
@@ -238,7 +237,7 @@ class WalpostOperator(Operator):
         table = _undecided_table(words) or ""
         choice = ["--leave-out"]
         if lineage := self.lineages.get(table):
-            offered = set(re.findall(r"--send-as ([\w.]+\w)", words))
+            offered = set(re.findall(r"--send-as '?([\w.]+)", words))
             names = [name for name in lineage.captured_names if name in offered]
             choice = ["--send-as", (names or lineage.captured_names)[-1]]
         self._app.note(f"walpost decide --table {table} {' '.join(choice)}")
@@ -315,5 +314,5 @@ class DebeziumOperator(Operator):
 
 
 def _undecided_table(words: str) -> str | None:
-    found = re.search(r"--table ([\w.]+\w)", words)
+    found = re.search(r"--table '?([\w.]+)", words)
     return found[1] if found else None

@@ -87,7 +87,7 @@ class Walpost(Connector):
             words = relay.log.splitlines()[-1:]
             return Halt(f"exit {code}: {''.join(words)}", gap=code == EXIT_TO_PROTECT_DATA)
         if "held at event" in relay.log and (health := self._health()).get("state") == "held":
-            return Halt(f"{health['problem']} {health.get('cure') or ''}", running=True)
+            return Halt(health["problem"], running=True)
         return None
 
     def state(self) -> str:

@@ -106,7 +106,8 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
         wrong={kind: len(stamps) for kind, stamps in dataclasses.asdict(verdict).items()},
         lost_by_step=Counter(changes[stamp].step for stamp in verdict.lost),
         stops=operator.stops,
-        broken=operator.failings + _describe(verdict, changes, records, once=once),
+        broken=[*dict.fromkeys(operator.failings)]
+        + _describe(verdict, changes, records, once=once),
         script=stem.with_suffix(".sql"),
         log=stem.with_suffix(".log"),
     )
