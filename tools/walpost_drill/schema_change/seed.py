@@ -98,6 +98,7 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
         stem.with_suffix(".sql").write_text("\n".join(app.script) + "\n")
         stem.with_suffix(".log").write_text(relay.log)
     once = scenario.mode is Mode.EXACTLY_ONCE and not lab.connect
+    broken = [*dict.fromkeys(operator.failings), *_describe(verdict, changes, records, once=once)]
     return SeedResult(
         seed=seed,
         scenario=str(scenario),
@@ -106,8 +107,7 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
         wrong={kind: len(stamps) for kind, stamps in dataclasses.asdict(verdict).items()},
         lost_by_step=Counter(changes[stamp].step for stamp in verdict.lost),
         stops=operator.stops,
-        broken=[*dict.fromkeys(operator.failings)]
-        + _describe(verdict, changes, records, once=once),
+        broken=broken,
         script=stem.with_suffix(".sql"),
         log=stem.with_suffix(".log"),
     )
