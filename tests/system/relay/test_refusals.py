@@ -17,13 +17,13 @@ both_modes = pytest.mark.parametrize(
 )
 
 
-def spoil_every(rig, nth, change):
+def spoil_every(rig, nth, change, table="outbox"):
     """Changes every `nth` event as it is inserted, by an assignment to its row."""
     rig.database.execute(f"""
         CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS $$
         DECLARE payload jsonb := NEW.payload;
         BEGIN NEW.{change}; RETURN NEW; END $$;
-        CREATE TRIGGER spoil BEFORE INSERT ON outbox FOR EACH ROW
+        CREATE TRIGGER spoil BEFORE INSERT ON {table} FOR EACH ROW
           WHEN (mod((NEW.payload->>'n')::int, {nth}) = 0) EXECUTE FUNCTION spoil()""")
 
 
@@ -90,6 +90,19 @@ def test_refused_rows_of_a_snapshot_get_one_letter_each(rig, mode):
 
     rig.assert_nothing_lost(once=True)
     assert_one_letter_each(rig, refused)
+
+
+def test_refused_rows_of_a_polled_table_are_not_repeated(shaped):
+    rig = shaped("B", "polling")
+    rig.config |= TOLERANT | LZ4
+    rig.kafka.create_topic(rig.topic, config=SMALL_TOPIC)
+    spoil_every(rig, 100, NOISE, rig.table)
+    refused = commit_with_refused(rig, 250, 100)
+    relay = rig.launch()
+
+    rig.assert_nothing_lost(once=True)
+    assert len(rig.kafka.wait_for_records(rig.dead_letter_topic, len(refused))) == len(refused)
+    assert "reconnecting" not in relay.log
 
 
 @both_modes

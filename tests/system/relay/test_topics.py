@@ -37,6 +37,30 @@ def replicas(kafka, topic):
     return len(kafka.metadata().topics[topic].partitions[0].replicas)
 
 
+@both_modes
+@both_libraries
+def test_a_position_topic_that_is_deleted_is_made_again_as_it_was(rig, mode, newer):
+    rig.config |= mode
+    relay = start_and_deliver(rig, newer)
+    admin = rig.kafka.admin()
+    admin.delete_topics([rig.position_topic])[rig.position_topic].result()
+    rig.commit(10)
+
+    rig.assert_nothing_lost(once=bool(mode), timeout=AT_ONCE_SECONDS)
+    rig.wait_for_acknowledgement()
+    assert rig.kafka.topics()[rig.position_topic] == 1
+    assert rig.kafka.topic_config(rig.position_topic)["cleanup.policy"] == "compact"
+    rig.assert_nothing_lost(once=bool(mode))
+    assert rig.duplicates <= 10
+
+    duplicates = rig.duplicates
+    rig.stop(relay)
+    rig.commit(10)
+    rig.start()
+    rig.assert_nothing_lost()
+    assert rig.duplicates == duplicates
+
+
 def test_a_dead_letter_topic_that_is_deleted_is_made_again_as_it_was(rig):
     rig.config["errors.tolerance"] = "all"
     rig.start()
