@@ -32,6 +32,7 @@ class Operator(abc.ABC):
     ) -> None:
         self.risks = Risks()
         self.lineages: dict[str, Lineage] = {}  # Of all captured tables and partitions, by name.
+        self.written_after_detach: set[str] = set()
         self.stops: Counter[str] = Counter()  # By cause.
         self.failings: list[str] = []
         self.away: str | None = "stop"  # Or "kill" or "freeze". None while the relay runs.
@@ -236,7 +237,7 @@ class WalpostOperator(Operator):
     def _decide(self, words: str) -> None:
         table = _undecided_table(words) or ""
         choice = ["--leave-out"]
-        if lineage := self.lineages.get(table):
+        if (lineage := self.lineages.get(table)) and table not in self.written_after_detach:
             offered = set(re.findall(r"--send-as '?([\w.]+)", words))
             names = [name for name in lineage.captured_names if name in offered]
             choice = ["--send-as", (names or lineage.captured_names)[-1]]

@@ -181,6 +181,9 @@ def detach_partition(world: World, table: Table) -> None:
     world.app.administer(f"ALTER TABLE {table.name} DETACH PARTITION {partition.name}")
     # One decision covers a table, so a relay that never saw it attached cannot split its writes.
     if (partition.seen or world.scenario.via_root) and world.rng.random() < 0.5:
+        # A transaction that began after the detach may yet have got its lock before it.
+        _note_look_alike(world, table, partition.name)
+        world.operator.written_after_detach.add(partition.name)
         world.app.insert(table.like(partition.name, world.number()), partition.bucket)
         world.detached.append(partition.name)
     else:
