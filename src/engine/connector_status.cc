@@ -2,22 +2,23 @@
 
 namespace walpost {
 
-void ConnectorStatus::Enter(Phase phase) {
+void ConnectorStatus::Enter(ConnectorState state) {
   const std::lock_guard lock(mutex_);
-  const bool gives_up = phase == Phase::kStarting || phase == Phase::kStandby;
+  const bool gives_up = state == ConnectorState::kStarting || state == ConnectorState::kStandby;
   if (gives_up) event_metrics.Forget();
   // A hold outlasts the session, because a broker's refusal ends the session and will come again.
-  if (gives_up || (phase == Phase::kStreaming && held_event_ && !held_event_->commit_lsn)) {
+  if (gives_up ||
+      (state == ConnectorState::kStreaming && held_event_ && !held_event_->commit_lsn)) {
     held_event_.reset();
     view_.held.reset();
   }
-  view_.phase = phase;
+  view_.state = state;
   view_.trouble.reset();
 }
 
 void ConnectorStatus::Reconnect(std::string why) {
   const std::lock_guard lock(mutex_);
-  view_.phase = Phase::kReconnecting;
+  view_.state = ConnectorState::kReconnecting;
   view_.trouble = {Cause::kConnection, std::move(why)};
   ++view_.failures[static_cast<size_t>(Cause::kConnection)];
   ++view_.reconnects;

@@ -93,13 +93,13 @@ absl::StatusOr<bool> AwaitTurn(
   while (!clock.stop_requested()) {
     ASSIGN_OR_RETURN(const std::optional<std::string> leader, try_to_lead());
     if (!leader) {
-      if (standby) status.Enter(Phase::kStarting);
+      if (standby) status.Enter(ConnectorState::kStarting);
       return standby;
     }
     if (!standby && clock.Now() >= announce_at) {
       LogInfo("waiting as a standby: ", *leader);
       standby = true;
-      status.Enter(Phase::kStandby);
+      status.Enter(ConnectorState::kStandby);
     }
     backoff.Sleep();
   }

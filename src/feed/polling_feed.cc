@@ -44,8 +44,9 @@ absl::Status PollingFeed::Start(Session& session) {
             absl::StrAppend(out, table.current_name,
                             table.current_name == name ? "" : " as " + name);
           }));
-  status_.Enter(Phase::kStarting);  // Ends a hold of the last session, whose row may be gone.
-  status_.Enter(Phase::kPolling);
+  status_.Enter(
+      ConnectorState::kStarting);  // Ends a hold of the last session, whose row may be gone.
+  status_.Enter(ConnectorState::kPolling);
   return absl::OkStatus();
 }
 

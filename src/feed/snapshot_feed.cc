@@ -48,7 +48,7 @@ SnapshotFeed::SnapshotFeed(const Clock& clock, Pipeline& pipeline, ConnectorStat
 absl::Status SnapshotFeed::Start(Session& session) {
   session_ = &session;
   LogInfo("snapshot started: ", progress_.tables, progress_.tables == 1 ? " table" : " tables");
-  status_.Enter(Phase::kSnapshot);
+  status_.Enter(ConnectorState::kSnapshot);
   Report(Outcome::kRunning);
   ASSIGN_OR_RETURN(row_, snapshot_->Next());
   return absl::OkStatus();

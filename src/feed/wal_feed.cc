@@ -143,7 +143,7 @@ void WalFeed::StartReader() {
                            attempt_->resumed_from);
   LogInfo("streaming from ", attempt_->session.checkpointer.stored().cursor.lsn.ToString(),
           " on slot ", settings_.database.slot_name);
-  status_.Enter(Phase::kStreaming);
+  status_.Enter(ConnectorState::kStreaming);
 }
 
 absl::StatusOr<Feed::Pumped> WalFeed::Pump() {

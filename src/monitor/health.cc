@@ -102,19 +102,9 @@ Health Diagnose(const HealthFacts& facts) {
                         absl::StrCat("Kafka has not confirmed an event for ", seconds, "s")});
     }
   }
-  switch (connector_status.phase) {
-    case Phase::kStandby:
-      return {.state = ConnectorState::kStandby, .ready = true};
-    case Phase::kSnapshot:
-      return {.state = ConnectorState::kSnapshot, .ready = true};
-    case Phase::kStreaming:
-      return {.state = ConnectorState::kStreaming, .ready = true};
-    case Phase::kPolling:
-      return {.state = ConnectorState::kPolling, .ready = true};
-    case Phase::kStarting:
-    case Phase::kReconnecting:
-      break;
-  }
+  const ConnectorState state = connector_status.state;
+  if (state != ConnectorState::kStarting && state != ConnectorState::kReconnecting)
+    return {.state = state, .ready = true};
   return {.problem = "it is connecting, and finding where to start",
           .cure = "If this lasts, the log says what it waits for."};
 }

@@ -35,14 +35,14 @@ void Runner::Loop() {
     if (finishing_) return;
     due_ = false;
     clock_.ClearStop();
-    status_->Enter(Phase::kStarting);
+    status_->Enter(ConnectorState::kStarting);
     const TargetState target = target_;
     lock.unlock();
     absl::Status outcome = RunOnce(target);
     if (!outcome.ok()) LogError(DescribeFailure(outcome));
     const bool reloads = connector_ != nullptr && connector_->must_reload;
     connector_.reset();
-    status_->Enter(Phase::kStarting);
+    status_->Enter(ConnectorState::kStarting);
     lock.lock();
     due_ |= reloads;
     if (!due_) outcome_ = std::move(outcome);

@@ -10,11 +10,10 @@
 #include <string>
 
 #include "walpost/engine/event_metrics.h"
+#include "walpost/model/connector_state.h"
 #include "walpost/position/event_ref.h"
 
 namespace walpost {
-
-enum class Phase { kStarting, kStandby, kSnapshot, kStreaming, kPolling, kReconnecting };
 
 enum class Cause {
   kBadEvent,    // An event cannot be routed or converted, or Kafka refuses it.
@@ -51,7 +50,7 @@ class ConnectorStatus {
   };
 
   struct View {
-    Phase phase = Phase::kStarting;
+    ConnectorState state = ConnectorState::kStarting;
     std::optional<Problem> held;
     std::optional<Problem> trouble;
     std::array<int64_t, kCauses> failures = {};
@@ -64,7 +63,7 @@ class ConnectorStatus {
   };
 
   // Ends the trouble, if any.
-  void Enter(Phase phase);
+  void Enter(ConnectorState state);
   // The session has failed, and another will follow.
   void Reconnect(std::string why);
   // Repeat it to update the message.

@@ -1,5 +1,6 @@
 """Tables, keys and values that walpost must neither guess at, nor pass off as bad events."""
 
+import base64
 import json
 import subprocess
 import tempfile
@@ -148,6 +149,35 @@ def encoded_rig(postgres, kafka, name, stack, start_relay):
 
     stack.callback(postgres.drop_database, name)
     return make
+
+
+@pytest.mark.parametrize(
+    ("encoding", "good", "bad"), [("WIN1252", "80", "81"), ("SQL_ASCII", "e282ac", "e9")]
+)
+def test_text_with_no_utf8_form_is_one_bad_event(encoded_rig, monkeypatch, encoding, good, bad):
+    monkeypatch.setenv("PGCLIENTENCODING", "UTF8")
+    rig = encoded_rig(encoding)
+    rig.config |= TOLERANT
+    rig.publish("ALL TABLES")
+    rig.config["publication.autocreate.mode"] = "disabled"
+
+    def write():
+        for digits in (bad, good):
+            text = f"convert_from('\\x{digits}', '{encoding}')"
+            rig.database.execute(f"""
+                INSERT INTO noise VALUES (1, {text});
+                INSERT INTO outbox VALUES (gen_random_uuid(), '{rig.name}', {text}, 't', '{{}}')
+            """)
+
+    write()  # For the snapshot.
+    rig.start()
+    write()
+
+    assert [record.key for record in rig.kafka.wait_for_records(rig.topic, 2)] == ["€".encode()] * 2
+    for letter in rig.kafka.wait_for_records(rig.dead_letter_topic, 2):
+        kept = json.loads(letter.value.decode())["after"]["aggregateid"]
+        assert base64.b64decode(kept["base64"]) == bytes.fromhex(bad)
+    assert len(rig.kafka.read(rig.dead_letter_topic)) == 2
 
 
 def test_emit_event_works_in_latin1(encoded_rig, monkeypatch):

@@ -24,6 +24,17 @@ TEST(DeadLetterReaderTest, ReadsBackARow) {
   EXPECT_EQ(letter.after[2].text, std::nullopt);
 }
 
+TEST(DeadLetterReaderTest, ReadsBackBytesThatAreNotText) {
+  Table table = RigOutbox();
+  table.encoding = "SQL_ASCII";
+  const PipelineRig rig("", table);
+  const std::vector<Cell> cells = RigCells({"id", "caf\xe9", nullptr, "{}"});
+  const StoredLetter letter =
+      StoredLetter::Parse(DescribeChange(table, *rig.plan, {.after = cells}, {})).value();
+  EXPECT_EQ(letter.after[1].text, "caf\xe9");
+  EXPECT_TRUE(letter.after[1].is_bytes);
+}
+
 TEST(DeadLetterReaderTest, ReadsBackAMessageOfAnyBytes) {
   const std::string content("\0\xff", 2);
   const StoredLetter letter =

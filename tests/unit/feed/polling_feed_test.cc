@@ -172,7 +172,7 @@ TEST_F(PollingFeedTest, WaitsAsAStandbyWhileAnotherRelayPolls) {
   outbox.leader = 99;
   outbox.Insert({{"a"}});
   At(Seconds(5), [&] {
-    EXPECT_EQ(status.view().phase, Phase::kStandby);
+    EXPECT_EQ(status.view().state, ConnectorState::kStandby);
     EXPECT_THAT(kafka.Delivered(), IsEmpty());
     outbox.EndSession(99);
   });

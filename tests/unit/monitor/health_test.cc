@@ -19,7 +19,7 @@ TEST(HealthTest, AHoldOutlastsSessionsUntilItsEventPasses) {
     connector_status.Hold(event, {Cause::kBadEvent, "too large", "7"});
     connector_status.Reconnect("the broker refused a batch");
     EXPECT_EQ(StateOf(connector_status), ConnectorState::kHeld);
-    connector_status.Enter(Phase::kStreaming);
+    connector_status.Enter(ConnectorState::kStreaming);
     connector_status.Pass(EventRef::InStream(Lsn{100}, 1));
     EXPECT_EQ(StateOf(connector_status), ConnectorState::kHeld);
   }
@@ -30,7 +30,7 @@ TEST(HealthTest, AHoldOutlastsSessionsUntilItsEventPasses) {
 
 TEST(HealthTest, OneEventThatWaitsIsAStallThoughOthersAreConfirmed) {
   ConnectorStatus connector_status;
-  connector_status.Enter(Phase::kStreaming);
+  connector_status.Enter(ConnectorState::kStreaming);
   for (const Ticket ticket : {Ticket{0}, Ticket{1}}) {
     connector_status.event_metrics.Take(EventMetrics::kInsert, "Created", 1, 1'000'000);
     connector_status.event_metrics.Sent(ticket, "orders", 10);
@@ -40,9 +40,9 @@ TEST(HealthTest, OneEventThatWaitsIsAStallThoughOthersAreConfirmed) {
   EXPECT_EQ(StateOf(connector_status, 20), ConnectorState::kStreaming);
   EXPECT_EQ(StateOf(connector_status, 21), ConnectorState::kStalled);
   connector_status.event_metrics.Abandon();
-  connector_status.Enter(Phase::kStreaming);
+  connector_status.Enter(ConnectorState::kStreaming);
   EXPECT_EQ(StateOf(connector_status, 21), ConnectorState::kStalled);
-  connector_status.Enter(Phase::kStandby);
+  connector_status.Enter(ConnectorState::kStandby);
   EXPECT_EQ(StateOf(connector_status, 21), ConnectorState::kStandby);
 }
 
