@@ -8,9 +8,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
+import psycopg
+
 from walpost_drill.schema_change.application import Application
 from walpost_drill.schema_change.ledger import Change, Duty, Lineage
-from walpost_drill.schema_change.relays import Connector, Debezium, Halt, Walpost
+from walpost_drill.schema_change.relays import ASKS_THE_OWNER, Connector, Debezium, Halt, Walpost
 from walpost_drill.schema_change.risks import Cause, Risks, tables_in
 from walpost_drill.schema_change.scenario import ROUTER_KEY, Scenario
 from walpost_drill.schema_change.topic import Topic
@@ -18,6 +20,7 @@ from walpost_lab import LabError
 
 _KEY_COLUMNS = "message.key.columns"
 _CURES_WITHOUT_PROGRESS = 8
+_CURED_WITHOUT_A_RESTART = (Cause.RENAMED, Cause.PARTITION, Cause.DETACHED, Cause.TOPIC)
 # Seconds. Only a relay that is at fault makes the drill wait for any of them to the end.
 _PATIENCE = 90
 _FOR_A_SNAPSHOT = 20
@@ -163,11 +166,10 @@ class WalpostOperator(Operator):
 
     def _cure(self, halt: Halt) -> None:
         words = halt.words
-        if halt.running and "decide" not in words and self._cause(halt, words) is Cause.OTHER:
-            words += " " + self._walpost.detail()
         cause = self._cause(halt, words)
         # A topic that has just been made or fixed takes a moment to be seen.
-        if halt.running and not self._is_explained(cause, words) and self._leaves(halt, cause):
+        passing = halt.running and cause in (Cause.TOPIC, Cause.OTHER)
+        if passing and not self._is_explained(cause, words) and self._leaves(halt):
             return
         self.stops[cause.value] += 1
         if not self._is_explained(cause, words):
@@ -177,8 +179,10 @@ class WalpostOperator(Operator):
         self._check_that_nothing_was_passed(words)
         if cause is Cause.GAP:
             self._recover()
-        elif cause in (Cause.RENAMED, Cause.PARTITION) and "--table" in words:
+        elif cause in (Cause.RENAMED, Cause.PARTITION):
             self._decide(words)
+        elif cause is Cause.DETACHED:
+            self._grant(words)
         elif cause is Cause.KEY:
             self._choose_key(words)
         elif cause is Cause.ROUTER:
@@ -187,11 +191,11 @@ class WalpostOperator(Operator):
             self._topic.limit_size(too_small=False)
         else:
             self._restart()
-        goes_on_by_itself = halt.running and cause in (Cause.RENAMED, Cause.PARTITION, Cause.TOPIC)
-        if goes_on_by_itself and not self._leaves(halt):
-            raise LabError(f"the cure did not work: {words}")
-        if not halt.running and cause in (Cause.RENAMED, Cause.PARTITION, Cause.TOPIC):
-            self._restart()
+        if cause in _CURED_WITHOUT_A_RESTART:
+            if not halt.running:
+                self._restart()
+            elif not self._leaves(halt):
+                raise LabError(f"the cure did not work: {words}")
 
     def _cause(self, halt: Halt, words: str) -> Cause:
         if halt.gap:
@@ -200,6 +204,7 @@ class WalpostOperator(Operator):
             return Cause.RENAMED if "was renamed" in words else Cause.PARTITION
         phrases = {
             _KEY_COLUMNS: Cause.KEY,
+            ASKS_THE_OWNER: Cause.DETACHED,
             ROUTER_KEY: Cause.ROUTER,
             "max.message.bytes": Cause.TOPIC,
         }
@@ -209,10 +214,8 @@ class WalpostOperator(Operator):
         about = _undecided_table(words) if cause is Cause.PARTITION else None
         return self.risks.explain(cause, about or words)
 
-    def _leaves(self, halt: Halt, cause: Cause = Cause.TOPIC) -> bool:
-        """Whether the relay goes on by itself from a hold for this cause."""
-        if cause not in (Cause.TOPIC, Cause.OTHER):
-            return False
+    def _leaves(self, halt: Halt) -> bool:
+        """Whether the relay goes on by itself from this hold."""
         deadline = time.monotonic() + _TO_LEAVE_A_HOLD
         while self._relay.halt() == halt:
             if time.monotonic() > deadline:
@@ -243,6 +246,11 @@ class WalpostOperator(Operator):
             choice = ["--send-as", (names or lineage.captured_names)[-1]]
         self._app.note(f"walpost decide --table {table} {' '.join(choice)}")
         self._walpost.command("decide", ["--table", table, *choice])
+
+    def _grant(self, words: str) -> None:
+        # A later step may have dropped the table, which is the other cure that it names.
+        with contextlib.suppress(psycopg.errors.UndefinedTable):
+            self._app.administer(words.partition(ASKS_THE_OWNER)[2].partition(";")[0])
 
     def _choose_key(self, words: str) -> None:
         """Keys the table by columns that the WAL has for the change that is held."""

@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import json
 import re
 import signal
 from collections.abc import Sequence
@@ -13,6 +12,8 @@ from walpost_drill.relays import EXIT_TO_PROTECT_DATA
 from walpost_drill.schema_change.scenario import Scenario
 from walpost_lab import Connect, Database, Kafka, LabError, Proxy, Relay, acls, run_walpost
 from walpost_lab.waiting import wait_until
+
+ASKS_THE_OWNER = "owner must run: "
 
 
 @dataclass(frozen=True)
@@ -86,24 +87,22 @@ class Walpost(Connector):
         if (code := relay.exit_code) is not None:
             words = relay.log.splitlines()[-1:]
             return Halt(f"exit {code}: {''.join(words)}", gap=code == EXIT_TO_PROTECT_DATA)
-        if "held at event" in relay.log and (health := self._health()).get("state") == "held":
-            return Halt(health["problem"], running=True)
+        log = relay.log
+        health = self._health() if "held at event" in log or ASKS_THE_OWNER in log else {}
+        problem = health.get("problem") or ""
+        if health.get("state") == "held" or ASKS_THE_OWNER in problem:
+            return Halt(problem, running=True)
         return None
 
     def state(self) -> str:
         return str(self._health().get("state"))
 
-    def command(self, command: str, arguments: Sequence[str], codes: Sequence[int] = (0,)) -> str:
+    def command(self, command: str, arguments: Sequence[str]) -> None:
         done = run_walpost(command, self.config, self._bootstrap, arguments=arguments)
         said = f"$ walpost {command} {' '.join(arguments)}\n{done.stdout}{done.stderr}"
         self._commands.append(said)
-        if done.returncode not in codes:
+        if done.returncode:
             raise LabError(f"the cure failed with exit code {done.returncode}: {said}")
-        return done.stdout
-
-    def detail(self) -> str:
-        """What `walpost status` says of a hold."""
-        return str(json.loads(self.command("status", ["--json"], (0, 1))).get("detail", ""))
 
     @property
     def log(self) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Collection
 class Cause(enum.Enum):
     RENAMED = "a table's new name is not captured"
     PARTITION = "a table may have been a partition"
+    DETACHED = "a poller may not mark the rows of a detached partition"
     KEY = "the key is not in the WAL"
     ROUTER = "the router's column was renamed"
     TOPIC = "the topic's size limit"

@@ -152,7 +152,7 @@ def attach_partition(world: World, table: Table) -> None:
     """An empty table, whose columns are in another order than its parent's."""
     partition = world.new_partition(table)
     world.app.administer(
-        f"CREATE TABLE {partition.name} (LIKE {table.name} INCLUDING CONSTRAINTS)",
+        f"CREATE TABLE {partition.name} (LIKE {table.name} INCLUDING ALL)",
         f"ALTER TABLE {partition.name} DROP body, ADD body text",
         f"""ALTER TABLE {table.name} ATTACH PARTITION {partition.name}
             FOR VALUES IN ({partition.bucket})""",
@@ -179,8 +179,12 @@ def drop_partition(world: World, table: Table) -> None:
 def detach_partition(world: World, table: Table) -> None:
     partition = _take_partition(world, table)
     world.app.administer(f"ALTER TABLE {table.name} DETACH PARTITION {partition.name}")
+    if world.scenario.polls:
+        # A poller goes on reading it, since it cannot tell when a pending row was written.
+        world.risks.add(Cause.DETACHED, [partition.name])
+        world.strays.append(partition.name)
     # One decision covers a table, so a relay that never saw it attached cannot split its writes.
-    if (partition.seen or world.scenario.via_root) and world.rng.random() < 0.5:
+    elif (partition.seen or world.scenario.via_root) and world.rng.random() < 0.5:
         # A transaction that began after the detach may yet have got its lock before it.
         _note_look_alike(world, table, partition.name)
         world.operator.written_after_detach.add(partition.name)
