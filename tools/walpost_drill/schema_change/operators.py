@@ -180,7 +180,7 @@ class WalpostOperator(Operator):
         if cause is Cause.GAP:
             self._recover()
         elif cause in (Cause.RENAMED, Cause.PARTITION):
-            self._decide(words)
+            self._decide(words, cause)
         elif cause is Cause.DETACHED:
             self._grant(words)
         elif cause is Cause.KEY:
@@ -237,10 +237,12 @@ class WalpostOperator(Operator):
         self._walpost.command("recover", ["--snapshot"])
         self._walpost.start()
 
-    def _decide(self, words: str) -> None:
+    def _decide(self, words: str, cause: Cause) -> None:
         table = _undecided_table(words) or ""
         choice = ["--leave-out"]
-        if (lineage := self.lineages.get(table)) and table not in self.written_after_detach:
+        # A question about a renamed parent names the partition that the change is in.
+        detached = cause is Cause.PARTITION and table in self.written_after_detach
+        if (lineage := self.lineages.get(table)) and not detached:
             offered = set(re.findall(r"--send-as '?([\w.]+)", words))
             names = [name for name in lineage.captured_names if name in offered]
             choice = ["--send-as", (names or lineage.captured_names)[-1]]
