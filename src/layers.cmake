@@ -44,7 +44,7 @@ foreach(file ${files})
   endforeach()
 
   # An error may quote SQL as its cure, so this looks for the calls that would run it.
-  if(NOT file MATCHES "/postgres/|check_database" AND text MATCHES "R\"sql\\(|libpq-fe|[.>](Query|Execute)\\(")
+  if(NOT file MATCHES "/postgres/" AND text MATCHES "R\"sql\\(|libpq-fe|[.>](Query|Execute)\\(")
     message(SEND_ERROR "${file}: SQL belongs in src/postgres")
   endif()
 endforeach()

@@ -184,7 +184,7 @@ absl::Status ColumnRules::ReadKeyColumns(const Options& options) {
                                       absl::StripAsciiWhitespace(column)),
                          Regex::Case::kInsensitive);
       if (!regex.ok()) return options.Invalid(kKey, regex.status().message());
-      KeyColumn& chosen = key_columns_.emplace_back(KeyColumn{*std::move(regex)});
+      ChosenColumn& chosen = key_columns_.emplace_back(ChosenColumn{*std::move(regex)});
       if (parts.first.find_first_of("*+?|[(") != parts.first.npos ||
           column.find_first_of("*+?|[(.\\^$") != column.npos) {
         continue;
@@ -248,7 +248,7 @@ ColumnTreatment ColumnRules::Treatment(const Table& table, const Column& column,
 
 std::vector<int> ColumnRules::ChosenKey(const Table& table) const {
   std::vector<int> key;
-  for (const KeyColumn& chosen : key_columns_) {
+  for (const ChosenColumn& chosen : key_columns_) {
     for (int i = 0; i < std::ssize(table.columns); ++i) {
       const std::string name = absl::StrCat(table.QualifiedName(), ".", table.columns[i].name);
       if (chosen.pattern.Matches(name) && !absl::c_linear_search(key, i)) key.push_back(i);
@@ -265,7 +265,7 @@ std::vector<int> ColumnRules::KeyColumns(const Table& table) const {
 
 absl::Status ColumnRules::CheckKey(const Table& table) const {
   // Debezium makes a key of the columns that are left, and so sends the row under another key.
-  for (const KeyColumn& chosen : key_columns_) {
+  for (const ChosenColumn& chosen : key_columns_) {
     const auto is_it = [&](const Column& column) {
       return absl::EqualsIgnoreCase(column.name, chosen.name);
     };

@@ -51,9 +51,9 @@ MetadataHeaders::MetadataHeaders(const Settings& settings, const std::vector<Sta
   }
 }
 
-absl::StatusOr<MetadataHeaders::Cells> MetadataHeaders::Find(const Table& table,
-                                                             bool is_outbox) const {
-  Cells cells;
+absl::StatusOr<MetadataHeaders::HeaderCells> MetadataHeaders::Find(const Table& table,
+                                                                   bool is_outbox) const {
+  HeaderCells cells;
   if (table.encoding != "UTF8") cells.to_utf8.emplace(table.encoding);
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& name = table.columns[i].name;
@@ -71,7 +71,8 @@ absl::StatusOr<MetadataHeaders::Cells> MetadataHeaders::Find(const Table& table,
   return cells;
 }
 
-absl::Status MetadataHeaders::Read(const Cells& cells, std::span<const Cell> row, Arena& arena) {
+absl::Status MetadataHeaders::Read(const HeaderCells& cells, std::span<const Cell> row,
+                                   Arena& arena) {
   const auto has_text = [&](std::optional<size_t> index) {
     return index && !row.empty() && row[*index].state == Cell::State::kText;
   };

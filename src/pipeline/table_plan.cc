@@ -179,7 +179,7 @@ class TablePlan final : public Plan {
   void BindMetadata(bool is_routed) {
     metadata_cells_ = metadata_.Find(table_, is_routed);
     if (!metadata_cells_.ok() || !metadata_cells_->any()) return;
-    const MetadataHeaders::Cells cells = *metadata_cells_;
+    const MetadataHeaders::HeaderCells cells = *metadata_cells_;
     for (const std::optional<size_t> cell : {cells.headers, cells.trace, cells.trace_state}) {
       if (!cell || !envelope_.Masks(table_, table_.columns[*cell])) continue;
       metadata_cells_ = mask_fault =
@@ -224,7 +224,7 @@ class TablePlan final : public Plan {
   FieldTrace trace_;
   std::string id_column_;
   MetadataHeaders& metadata_;
-  absl::StatusOr<MetadataHeaders::Cells> metadata_cells_;
+  absl::StatusOr<MetadataHeaders::HeaderCells> metadata_cells_;
   std::vector<int> key_cells_;  // Empty if no record has the table's key.
   absl::Status fault_;          // Of every row.
   // Of an old row that has only the replica identity: for the table's key, and for ValueToKey's.

@@ -53,7 +53,7 @@ class ColumnRules {
   };
 
   // One column of one entry of message.key.columns.
-  struct KeyColumn {
+  struct ChosenColumn {
     Regex pattern;
     // Both are set if the entry names one table and this one column, rather than patterns.
     std::optional<Regex> table;
@@ -68,7 +68,7 @@ class ColumnRules {
 
   NameFilter filter_;
   std::vector<Rule> rules_;
-  std::vector<KeyColumn> key_columns_;
+  std::vector<ChosenColumn> key_columns_;
 };
 
 // Replaces text by the hexadecimal digest of `salt` and the text, which is first serialised as by

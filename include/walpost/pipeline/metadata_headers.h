@@ -19,7 +19,7 @@ namespace walpost {
 class MetadataHeaders {
  public:
   // Where a table has the columns.
-  struct Cells {
+  struct HeaderCells {
     bool any() const { return headers || trace; }
 
     std::optional<size_t> headers;
@@ -31,10 +31,10 @@ class MetadataHeaders {
   MetadataHeaders(const Settings& settings, const std::vector<Stage>& chain);
 
   // An outbox table must have the columns that the config names. Other tables may.
-  absl::StatusOr<Cells> Find(const Table& table, bool is_outbox) const;
+  absl::StatusOr<HeaderCells> Find(const Table& table, bool is_outbox) const;
 
   // Gathers the headers of a row, or of a message whose members stand for columns.
-  absl::Status Read(const Cells& cells, std::span<const Cell> row, Arena& arena);
+  absl::Status Read(const HeaderCells& cells, std::span<const Cell> row, Arena& arena);
   absl::Status Read(const LogicalMessage& message, Arena& arena);
 
   // The records with what was last read after their own headers, which it never repeats.
