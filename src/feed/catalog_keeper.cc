@@ -25,11 +25,13 @@ absl::Status CatalogKeeper::Load(JournalStore& journal, const std::optional<Posi
   const uint64_t digest = position ? position->catalog_digest : 0;
   if (digest == 0) catalog_ = Catalog(settings_);
   if (digest != catalog_.digest()) RETURN_IF_ERROR(ReadStored(journal, digest));
-  RETURN_IF_ERROR(List());
-  if (digest == 0 && position && position->publication.oid != 0)
-    catalog_ = Catalog::FromVersion1(settings_, position->publication, inventory());
-  if (afresh) catalog_.StartAfresh(inventory());
-  return Learn();
+  return reader_.AtOneMoment([&] {
+    RETURN_IF_ERROR(List());
+    if (digest == 0 && position && position->publication.oid != 0)
+      catalog_ = Catalog::FromVersion1(settings_, position->publication, inventory());
+    if (afresh) catalog_.StartAfresh(inventory());
+    return Learn();
+  });
 }
 
 // A table's record may be as old as the connector, with any number of positions after it. If the
@@ -44,7 +46,6 @@ absl::Status CatalogKeeper::ReadStored(JournalStore& journal, uint64_t digest) {
 }
 
 absl::Status CatalogKeeper::List() {
-  // The fingerprint is taken first, so a change in between is seen twice rather than never.
   const absl::Time start = clock_.Now();
   ASSIGN_OR_RETURN(std::string fingerprint, reader_.Fingerprint(watched_names_));
   ASSIGN_OR_RETURN(CatalogListing listing, reader_.List());
@@ -81,8 +82,10 @@ absl::Status CatalogKeeper::Learn() {
 }
 
 absl::Status CatalogKeeper::Look() {
-  RETURN_IF_ERROR(List());
-  return Learn();
+  return reader_.AtOneMoment([&] {
+    RETURN_IF_ERROR(List());
+    return Learn();
+  });
 }
 
 absl::StatusOr<bool> CatalogKeeper::LookIfDue() {
@@ -108,16 +111,19 @@ absl::StatusOr<std::optional<TableFacts>> CatalogKeeper::LookAt(uint32_t oid) {
     return std::move(facts);
   }
   const CatalogTable* listed = inventory().Find(oid);
-  // A table that was unpublished at the last look and is in the stream has been added since.
-  if (listed == nullptr || listed->stamp != facts.stamp || !inventory().IsPublished(*listed)) {
-    RETURN_IF_ERROR(Look());
-    // What the look has learnt is newer than these facts, if it has learnt anything.
-    known = catalog_.Find(oid);
-    if (known == nullptr || known->stamp != facts.stamp) return std::move(facts);
-    ASSIGN_OR_RETURN(found, reader_.Describe({&oid, 1}));
-    if (found.empty()) return LookAt(oid);
+  // A table that was unpublished at the last look, and is in the stream, may have been added since.
+  if (listed != nullptr && listed->stamp == facts.stamp && inventory().IsPublished(*listed)) {
+    // Columns and keys can change without the stamp.
+    if (known != nullptr) catalog_.Learn(facts, inventory(), *this);
+    return std::move(facts);
   }
-  // Columns and keys can change without the stamp.
+  RETURN_IF_ERROR(reader_.AtOneMoment([&] {
+    RETURN_IF_ERROR(List());
+    RETURN_IF_ERROR(Learn());
+    ASSIGN_OR_RETURN(found, reader_.Describe({&oid, 1}));
+    return absl::OkStatus();
+  }));
+  if (found.empty()) return std::nullopt;
   if (catalog_.Find(oid) != nullptr) catalog_.Learn(found.front(), inventory(), *this);
   return std::move(found.front());
 }

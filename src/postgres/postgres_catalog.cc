@@ -35,6 +35,13 @@ constexpr absl::Duration kLongestMutualWait = absl::Milliseconds(100);
 
 }  // namespace
 
+absl::Status PostgresCatalog::AtOneMoment(absl::FunctionRef<absl::Status()> read) {
+  RETURN_IF_ERROR(primary_.Query("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY").status());
+  absl::Status status = read();
+  status.Update(primary_.Query("ROLLBACK").status());
+  return status;
+}
+
 absl::StatusOr<CatalogListing> PostgresCatalog::List() {
   ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
   return ReadCatalogListing(*sql, settings_);

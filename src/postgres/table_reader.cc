@@ -135,9 +135,12 @@ absl::StatusOr<Types> ReadTypes(Connection& connection, const std::vector<uint32
 
 absl::StatusOr<std::vector<TableFacts>> ReadTableFacts(Connection& connection,
                                                        std::span<const uint32_t> oids) {
-  ASSIGN_OR_RETURN(const Rows rows,
-                   connection.Query(absl::StrReplaceAll(kFactsQuery, {{"{stamp}", kTableStampSql}}),
-                                    {absl::StrCat("{", absl::StrJoin(oids, ","), "}")}));
+  absl::StatusOr<Rows> read =
+      connection.Query(absl::StrReplaceAll(kFactsQuery, {{"{stamp}", kTableStampSql}}),
+                       {absl::StrCat("{", absl::StrJoin(oids, ","), "}")});
+  // Printing a default looks up today's types and functions, and fails if one has just been dropped.
+  if (SqlStateOf(read.status()) == "XX000") return Reclassify(read.status(), Fault::kOutage);
+  ASSIGN_OR_RETURN(const Rows rows, std::move(read));
   std::vector<TableFacts> tables;
   if (rows.empty()) return tables;
   std::vector<uint32_t> type_oids(rows.size());

@@ -12,21 +12,28 @@ class FakeCatalogReader : public CatalogReader {
   FakeCatalogReader(World& world, Call call)
       : world_(world), schema_(world.database.schema), call_(std::move(call)) {}
 
+  absl::Status AtOneMoment(absl::FunctionRef<absl::Status()> read) override {
+    frozen_ = schema_;
+    absl::Status status = read();
+    frozen_.reset();
+    return status;
+  }
+
   absl::StatusOr<CatalogListing> List() override {
     RETURN_IF_ERROR(call_());
-    return schema_.List(world_.database.wal_end());
+    return Seen().List(world_.database.wal_end());
   }
 
   absl::StatusOr<std::string> Fingerprint(const std::vector<std::string>& /*names*/) override {
     RETURN_IF_ERROR(call_());
-    return schema_.Fingerprint();
+    return Seen().Fingerprint();
   }
 
   absl::StatusOr<std::vector<TableFacts>> Describe(std::span<const uint32_t> oids) override {
     RETURN_IF_ERROR(call_());
     std::vector<TableFacts> tables;
     for (const uint32_t oid : oids) {
-      if (std::optional<TableFacts> facts = schema_.Describe(oid, world_.database.wal_end()))
+      if (std::optional<TableFacts> facts = Seen().Describe(oid, world_.database.wal_end()))
         tables.push_back(*std::move(facts));
     }
     return tables;
@@ -57,8 +64,11 @@ class FakeCatalogReader : public CatalogReader {
   }
 
  private:
+  const Schema& Seen() const { return frozen_ ? *frozen_ : schema_; }
+
   World& world_;
   Schema& schema_;
+  std::optional<Schema> frozen_;
   Call call_;
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "walpost/catalog/inventory.h"
 
@@ -14,6 +15,9 @@ namespace walpost {
 class CatalogReader {
  public:
   virtual ~CatalogReader() = default;
+
+  // Runs `read`, whose calls to this reader then all see the catalog as of one moment.
+  virtual absl::Status AtOneMoment(absl::FunctionRef<absl::Status()> read) = 0;
 
   // Every table, which takes a while in a database that has thousands.
   virtual absl::StatusOr<CatalogListing> List() = 0;

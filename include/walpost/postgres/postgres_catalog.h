@@ -14,6 +14,7 @@ class PostgresCatalog : public CatalogReader {
   PostgresCatalog(const Settings& settings, const Clock& clock, Primary& primary)
       : settings_(settings), clock_(clock), primary_(primary) {}
 
+  absl::Status AtOneMoment(absl::FunctionRef<absl::Status()> read) override;
   absl::StatusOr<CatalogListing> List() override;
   absl::StatusOr<std::string> Fingerprint(const std::vector<std::string>& table_names) override;
   absl::StatusOr<std::vector<TableFacts>> Describe(std::span<const uint32_t> oids) override;

@@ -23,14 +23,14 @@ def include(rig, tables: str) -> None:
 def changes(rig, table: str) -> list[tuple]:
     """(op, key, row) for each record, once the slot has passed all that is written.
 
-    They are in the order of their ids, and for one key in that of the topic.
+    They are in the order of their keys, and for one key in that of the topic.
     """
     rig.wait_for_acknowledgement()
     found = []
     for record in rig.kafka.read(f"{rig.name}.public.{table}"):
         value = record.json() if record.value else {"op": "tombstone", "after": None}
         found.append((value["op"], record.key and json.loads(record.key), value["after"]))
-    return sorted(found, key=lambda change: json.dumps(change[1]))
+    return sorted(found, key=lambda change: sorted((change[1] or {}).items()))
 
 
 def ids(rig, table: str) -> list[int]:

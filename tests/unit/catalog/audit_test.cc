@@ -82,6 +82,7 @@ TEST_F(AuditTest, AReplacementMustBePublishedBeforeItTakesTheName) {
   EXPECT_FALSE(audit.gap);
   EXPECT_TRUE(audit.late.empty());
   schema_.RemoveFromPublication(table_);
+  EXPECT_EQ(GapKind(), std::nullopt) << "it has been replaced";
   schema_.Drop(early);
   EXPECT_EQ(GapKind(), std::nullopt);
 

@@ -74,8 +74,8 @@ TEST_F(DecoderTest, ReadsARelation) {
   const Relation& relation = Decode<Relation>(3);
   EXPECT_EQ(relation.schema + "." + relation.name, "public.outbox");
   ASSERT_EQ(relation.columns.size(), 2U);
-  EXPECT_THAT(relation.columns[0], testing::FieldsAre("id", true, 1043U, 259));
-  EXPECT_THAT(relation.columns[1], testing::FieldsAre("body", false, 1043U, -1));
+  EXPECT_THAT(relation.columns[0], testing::FieldsAre("id", true, 1043U, 259, ""));
+  EXPECT_THAT(relation.columns[1], testing::FieldsAre("body", false, 1043U, -1, ""));
 }
 
 TEST_F(DecoderTest, KeepsNullEmptyAndUnchangedApart) {
