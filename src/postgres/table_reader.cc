@@ -138,7 +138,8 @@ absl::StatusOr<std::vector<TableFacts>> ReadTableFacts(Connection& connection,
   absl::StatusOr<Rows> read =
       connection.Query(absl::StrReplaceAll(kFactsQuery, {{"{stamp}", kTableStampSql}}),
                        {absl::StrCat("{", absl::StrJoin(oids, ","), "}")});
-  // Printing a default looks up today's types and functions, and fails if one has just been dropped.
+  // Printing a default looks up today's types and functions, and fails if one has just been
+  // dropped.
   if (SqlStateOf(read.status()) == "XX000") return Reclassify(read.status(), Fault::kOutage);
   ASSIGN_OR_RETURN(const Rows rows, std::move(read));
   std::vector<TableFacts> tables;

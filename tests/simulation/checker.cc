@@ -7,6 +7,13 @@
 namespace walpost::simulation {
 namespace {
 
+const std::string& TopicFor(const World& world, const OutboxRow& row) {
+  static const std::string events = kEventTopic;
+  return row.flaw == OutboxRow::Flaw::kNone ? events : world.settings.dead_letters.topic;
+}
+
+}  // namespace
+
 std::vector<std::string> VisibleIds(const World& world, const std::string& topic) {
   std::vector<std::string> ids;
   const auto found = world.cluster.topics.find(topic);
@@ -16,13 +23,6 @@ std::vector<std::string> VisibleIds(const World& world, const std::string& topic
   }
   return ids;
 }
-
-const std::string& TopicFor(const World& world, const OutboxRow& row) {
-  static const std::string events = kEventTopic;
-  return row.flaw == OutboxRow::Flaw::kNone ? events : world.settings.dead_letters.topic;
-}
-
-}  // namespace
 
 std::string FindLoss(const World& world, Lsn lsn, bool with_snapshots) {
   std::set<std::pair<std::string, std::string>> delivered;

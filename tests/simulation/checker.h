@@ -2,10 +2,14 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "tests/simulation/world.h"
 
 namespace walpost::simulation {
+
+// The ids of the events that a committed reader sees, in the order of arrival.
+std::vector<std::string> VisibleIds(const World& world, const std::string& topic);
 
 // Every event that commits before `lsn` is in Kafka, or among the dead letters if it is bad. That
 // includes those that only a later snapshot than the first can send, if `with_snapshots`.

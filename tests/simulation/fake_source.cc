@@ -65,7 +65,7 @@ class FakeSource : public walpost::Database, ReplicationSlot, WalStream {
     return std::vector<ConfigStamp>();
   }
 
-  bool ReportsDecoding() override { return true; }
+  bool ReportsDecoding() override { return database_.reports_decoding; }
   std::optional<Lsn> DecodableFrom() override { return Lsn{}; }
 
   absl::StatusOr<Lsn> MarkWal() override {

@@ -50,6 +50,7 @@ struct Database {
   std::optional<Slot> slot;
   Lsn slot_on_disk;  // What a crash takes the slot back to.
   Lsn first_slot_start;
+  bool reports_decoding = true;
   int boot = 0;  // Connections from an earlier boot are dead.
   absl::Time down_until = absl::InfinitePast();
 };

@@ -58,6 +58,13 @@ class DecoderTest : public testing::Test {
   Frame frame_;
 };
 
+TEST_F(DecoderTest, ARelationGetsTheNamesOfTheTypesAnnouncedBeforeIt) {
+  Decode<TypeName>(frames_.size() - 1);
+  const auto mood = std::make_shared<TypeInfo>(TypeInfo{.oid = 16400});
+  ASSERT_EQ(decoder_.Decode(RelationFrame({.columns = {{"m", mood}}}), frame_), absl::OkStatus());
+  EXPECT_EQ(std::get<Relation>(frame_.message).columns.at(0).type_name, "mood");
+}
+
 TEST_F(DecoderTest, ReadsKeepalivesAndTransactionBounds) {
   EXPECT_TRUE(Decode<Keepalive>(0).reply_requested);
   EXPECT_EQ(frame_.lsn, Lsn{0x20});

@@ -36,12 +36,18 @@ absl::Status AddTo(Journal& journal, const JournalEntry& entry) {
   return journal.Add(entry.key, entry.value);
 }
 
-TEST(JournalTest, WritesAndReadsVersionOne) {
+// Version 2 has all the members of version 1.
+std::string AsVersion2(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{R"("version":1)", R"("version":2)"}});
+}
+
+TEST(JournalTest, ReadsVersionOneAndWritesItBackWhole) {
   const HeldEvent held = {EventRef::InStream({0x1000000B0}, 13), "e-1", "too large"};
-  EXPECT_THAT(PositionEntry(SamplePosition()), testing::FieldsAre("position", kPositionV1));
-  EXPECT_THAT(HeldEntry(held), testing::FieldsAre("held", kHeldV1));
-  EXPECT_THAT(ConsentEntry(held), testing::FieldsAre("skip 1/B0#13", kHeldV1));
-  EXPECT_THAT(GapEntry({3, true, "no publication"}), testing::FieldsAre("gap", kGapV1));
+  EXPECT_THAT(PositionEntry(SamplePosition()),
+              testing::FieldsAre("position", AsVersion2(kPositionV1)));
+  EXPECT_THAT(HeldEntry(held), testing::FieldsAre("held", AsVersion2(kHeldV1)));
+  EXPECT_THAT(ConsentEntry(held), testing::FieldsAre("skip 1/B0#13", AsVersion2(kHeldV1)));
+  EXPECT_THAT(GapEntry({3, true, "no publication"}), testing::FieldsAre("gap", AsVersion2(kGapV1)));
 
   Journal journal;
   for (const JournalEntry& entry : {JournalEntry{"position", kPositionV1},
@@ -51,8 +57,11 @@ TEST(JournalTest, WritesAndReadsVersionOne) {
     ASSERT_EQ(AddTo(journal, entry), absl::OkStatus());
   }
   EXPECT_EQ(journal.position, SamplePosition());
-  EXPECT_THAT(journal.held, testing::Optional(testing::FieldsAre(held.event, "e-1", "too large")));
-  EXPECT_THAT(journal.gap, testing::Optional(testing::FieldsAre(3U, true, "no publication")));
+  EXPECT_THAT(journal.held, testing::Optional(testing::FieldsAre(held.event, "e-1", "too large", "",
+                                                                 testing::IsEmpty(), "")));
+  EXPECT_THAT(journal.gap,
+              testing::Optional(testing::FieldsAre(3U, true, "no publication", false,
+                                                   testing::Property(&TableSet::empty, true))));
   EXPECT_TRUE(journal.HasConsent(held));
   EXPECT_FALSE(journal.HasConsent({held.event, "e-2"}));
 }
@@ -64,7 +73,7 @@ TEST(JournalTest, WritesAndReadsTheOptionalMembersOfVersionOne) {
   Position position = SamplePosition();
   position.polled = true;
   position.unsent_until_us = 1798718820587400;
-  EXPECT_EQ(PositionEntry(position).value, value);
+  EXPECT_EQ(PositionEntry(position).value, AsVersion2(value));
   Journal journal;
   ASSERT_EQ(journal.Add("position", value), absl::OkStatus());
   EXPECT_EQ(journal.position, position);
@@ -92,9 +101,31 @@ TEST(JournalTest, WhatCannotBeReadIsAnErrorAndNotAnEmptyJournal) {
     EXPECT_TRUE(absl::IsDataLoss(journal.Add("position", value)));
   }
   EXPECT_TRUE(absl::IsDataLoss(journal.Add("order-17", kPositionV1)));
-  EXPECT_THAT(std::string(journal.Add("position", R"({"version":2})").message()),
+  EXPECT_THAT(std::string(journal.Add("position", R"({"version":3})").message()),
               testing::HasSubstr("upgrade walpost"));
   EXPECT_EQ(journal.position, std::nullopt);
+}
+
+TEST(JournalTest, WritesAndReadsWhatVersionTwoAdds) {
+  Position position = SamplePosition();
+  position.publication = {};
+  position.snapshot_oids = {16400};
+  position.snapshot_after = {0x1000000C0};
+  position.catalog_digest = ~uint64_t{0};
+  EXPECT_THAT(PositionEntry(position).value,
+              testing::EndsWith(R"("snapshot_tables":["public.new"],"snapshot_oids":[16400],)"
+                                R"("snapshot_after":"1/C0","catalog":18446744073709551615})"));
+  HeldEvent question = {EventRef::InStream({1}, 1), "0/1#1", "renamed", "public.t2", {"public.t"}};
+  question.send_as = "public.t";
+  Journal journal;
+  for (const JournalEntry& entry :
+       {PositionEntry(position), ConsentEntry(question), {"table 9", "{}"}})
+    ASSERT_EQ(AddTo(journal, entry), absl::OkStatus());
+  EXPECT_EQ(journal.position, position);
+  ASSERT_TRUE(journal.HasConsent(question));
+  EXPECT_EQ(journal.FindConsent(question)->send_as, "public.t");
+  question.cause = "another question";
+  EXPECT_FALSE(journal.HasConsent(question));
 }
 
 }  // namespace
