@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from walpost_drill.faults import DRILLS
+from walpost_drill.schema_change.risks import Cause
 from walpost_lab import walpost_binary
 
 TOOLS = Path(__file__).parents[3] / "tools"
@@ -57,6 +58,13 @@ def assert_accounted_for(done, steps):
     assert result["steps"] == steps
     assert result["committed"] > 4 * steps
     return result
+
+
+def test_every_change_is_accounted_for_under_administration(drill):
+    """One seed leaves inserts out of the publication, and the other renames a plain table."""
+    done = drill("schema-change", "--seed=7", "--seeds=2", "--steps=12", "--json")
+    result = assert_accounted_for(done, steps=24)
+    assert result["stops"] == {Cause.GAP.value: 1, Cause.RENAMED.value: 1}
 
 
 @pytest.mark.full

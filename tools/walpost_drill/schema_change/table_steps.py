@@ -205,8 +205,18 @@ def overlap_transactions(world: World, table: Table) -> None:
         world.app.write(table)
 
 
-def _may_change_schema(world: World, _: Table) -> bool:
-    return world.scenario.publication is not Publication.IN_SCHEMA
+def _may_lose_its_name(world: World, table: Table) -> bool:
+    """Without the WAL, nothing tells what a table was called before a relay first saw it."""
+    return table.seen or not world.scenario.polls
+
+
+def _may_hide_behind_a_view(world: World, table: Table) -> bool:
+    return is_captured(table.name) and _may_lose_its_name(world, table)
+
+
+def _may_change_schema(world: World, table: Table) -> bool:
+    by_schema = world.scenario.publication is Publication.IN_SCHEMA
+    return not by_schema and _may_lose_its_name(world, table)
 
 
 def can_be_swapped(world: World, table: Table) -> bool:
@@ -223,8 +233,8 @@ def _has_spare_partition(_: World, table: Table) -> bool:
 
 STEPS = [
     step(rename_to_captured_name, weight=2),
-    step(rename_to_uncaptured_name, weight=0.6),
-    step(rename_behind_a_view, lambda _, table: is_captured(table.name), weight=0.4),
+    step(rename_to_uncaptured_name, _may_lose_its_name, weight=0.6),
+    step(rename_behind_a_view, _may_hide_behind_a_view, weight=0.4),
     step(move_to_other_schema, _may_change_schema),
     step(swap, can_be_swapped, weight=1.5, atomic=False),
     step(create_captured_table, lambda world, _: len(world.tables) < _MOST_TABLES, weight=0.7),

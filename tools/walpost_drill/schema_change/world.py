@@ -162,7 +162,7 @@ class World:
 
     def _note_standing_risks(self, table: Table) -> None:
         self.note_key_risk(table)
-        if not is_captured(table.name) and (self.scenario.polls or not self.scenario.outboxes):
+        if not is_captured(table.name) and not self.scenario.outboxes:
             self.risks.add(Cause.RENAMED, [table.name])
 
 
