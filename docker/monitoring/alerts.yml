@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/runbook.md has an entry for each.
+# Prometheus alert rules. docs/operating/runbook.md has an entry for each.
 groups:
   - name: walpost-relays
     rules:

@@ -137,7 +137,8 @@ constexpr RefusedKeys kRefusedKeys[] = {
     {"database.targetServerType=primary|master|any",
      "walpost always follows the primary; remove the key"},
     {"database.ssl* database.gss* database.kerberos* database.jaas* database.requireAuth",
-     "walpost cannot apply this security setting; docs/security.md lists those that it takes"},
+     "walpost cannot apply this security setting; docs/operating/security.md lists those that it "
+     "takes"},
 };
 
 void AddKeyRules(absl::string_view words, KeySupport support, absl::string_view cure,

@@ -39,7 +39,7 @@ absl::StatusOr<Properties> ToLibrdkafka(const KafkaSettings& settings,
     if (applies && !java.String(key, "").empty()) {
       return java.Invalid(key,
                           "walpost cannot apply this Kafka security setting; remove it, or see "
-                          "docs/security.md for those that it takes");
+                          "docs/operating/security.md for those that it takes");
     }
   }
   return out;

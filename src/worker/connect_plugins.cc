@@ -35,7 +35,7 @@ Json DefinitionOf(const std::string& key) {
                        {"required", required},
                        {"default_value", Json()},
                        {"importance", required ? "HIGH" : "LOW"},
-                       {"documentation", "See docs/configuration.md."},
+                       {"documentation", "See docs/reference/configuration.md."},
                        {"group", "Common"},
                        {"order_in_group", -1},
                        {"width", "NONE"},

@@ -28,7 +28,7 @@ class Grant:
     operations: tuple[str, ...]
 
 
-# The table of docs/security.md.
+# The table of docs/operating/security.md.
 RELAY_GRANTS = (
     Grant("topic", "EVENTS", ("Write", "DescribeConfigs")),
     Grant(
@@ -40,7 +40,7 @@ RELAY_GRANTS = (
     Grant("topic", "OFFSETS", ("Read",)),
     Grant("transactional id", "__walpost-position.PREFIX.SLOT", ("Write",)),
 )
-# The rights of docs/reconciling.md.
+# The rights of docs/operating/reconciling.md.
 RECONCILER_GRANTS = (
     Grant("topic", "EVENTS", ("Read", "DescribeConfigs", "Write")),
     Grant("topic", "__walpost-position.PREFIX.SLOT", ("Read",)),

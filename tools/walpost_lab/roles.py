@@ -1,4 +1,4 @@
-"""The database roles that docs/security.md and sql/roles.sql recommend.
+"""The database roles that docs/operating/security.md and sql/roles.sql recommend.
 
 A superuser may read and do everything, which hides what walpost does when it may not.
 """

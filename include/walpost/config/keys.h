@@ -1,4 +1,4 @@
-// What walpost does with each key of a connector. docs/configuration.md shows the same list.
+// What walpost does with each connector key. docs/reference/configuration.md shows the same list.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// Dead letters: a bad event's row, whole, with why it failed. docs/reliability.md gives the format.
+// Dead letters: a bad event's row, whole, with why it failed. docs/reference/stored-formats.md
+// gives the format.
 #pragma once
 
 #include <cstddef>

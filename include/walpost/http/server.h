@@ -1,5 +1,5 @@
-// An HTTP server that slow, oversized and cross-site requests cannot misuse. docs/rest-api.md gives
-// its rules and limits.
+// An HTTP server that slow, oversized and cross-site requests cannot misuse.
+// docs/reference/rest-api.md gives its rules and limits.
 #pragma once
 
 #include <functional>

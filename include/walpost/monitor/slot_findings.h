@@ -1,4 +1,4 @@
-// What is wrong with a slot. docs/slots.md explains each figure.
+// What is wrong with a slot. docs/operating/slots.md explains each figure.
 #pragma once
 
 #include <optional>

@@ -11,8 +11,8 @@
 
 namespace walpost {
 
-// One sentence for each row of the table in docs/compatibility.md that applies, starting with the
-// row's subject. With no `tables`, only what the config alone shows.
+// One sentence for each row of the table in docs/reference/compatibility.md that applies, starting
+// with the row's subject. With no `tables`, only what the config alone shows.
 absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& settings,
                                                          std::span<const Table> tables);
 

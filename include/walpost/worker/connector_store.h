@@ -1,5 +1,5 @@
-// The connectors that were registered over the REST API, one file each. docs/rest-api.md gives the
-// format. One thread at a time.
+// The connectors that were registered over the REST API, one file each. docs/reference/rest-api.md
+// gives the format. One thread at a time.
 #pragma once
 
 #include <map>

@@ -13,7 +13,7 @@ from walpost_lab import outbox
 
 PUBLISHED = "walpost_events_published_total"
 READY_WITHIN_SECONDS = 30
-MANUAL = Path(__file__).parents[3] / "docs" / "monitoring.md"
+MANUAL = Path(__file__).parents[3] / "docs/operating/monitoring.md"
 
 
 def test_the_figures_agree_with_what_reached_kafka(rig):

@@ -35,7 +35,7 @@ class Case:
     setup: str
     # Each is one transaction. The last, and any before CATCH_UP, must be one captured change.
     changes: Sequence[str]
-    # The row of docs/compatibility.md that explains `edits`.
+    # The row of docs/reference/compatibility.md that explains `edits`.
     difference: str = ""
     # What to replace in Debezium's transcript to get walpost's.
     edits: Mapping[str, str] = field(default_factory=dict)

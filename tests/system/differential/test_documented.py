@@ -21,7 +21,7 @@ PINNED_END_TO_END = {
 
 
 def test_every_row_has_a_test_and_every_difference_a_row():
-    manual = (ROOT / "docs/compatibility.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/compatibility.md").read_text(encoding="utf-8")
     section = manual.split("## Differences")[1].split("\n## ")[0]
     rows = [line.split("|")[1].strip() for line in section.splitlines() if line.startswith("| ")]
     pinned = {case.difference for case in CASES.values() if case.difference}

@@ -45,7 +45,7 @@ def test_the_installed_program_relays(prefix, rig):
     rig.assert_nothing_lost()
     assert (prefix / "share/walpost/alerts.yml").exists()
     assert (prefix / "share/walpost/sql/outbox.sql").exists()
-    assert (prefix / "share/doc/walpost/runbook.md").exists()
+    assert (prefix / "share/doc/walpost/operating/runbook.md").exists()
 
 
 def test_the_man_page_is_sound_and_has_every_option(prefix, command_line):
@@ -66,7 +66,7 @@ def test_the_image_and_the_manual_name_the_libraries_that_the_build_needs():
         return set(re.findall(r"[\w+-]+-dev\b", (ROOT / file).read_text())) - {"dpkg-dev"}
 
     needed = libraries("tools/bootstrap.sh") - {"libgtest-dev", "libgmock-dev", "libbenchmark-dev"}
-    assert libraries("docker/Dockerfile") == libraries("docs/install.md") == needed
+    assert libraries("docker/Dockerfile") == libraries("docs/starting/install.md") == needed
 
 
 def complete_in_bash(prefix, line):

@@ -171,7 +171,7 @@ def test_one_command_tells_the_story():
 
 def test_the_guide_leads_to_an_idempotent_consumer(make_rig, start_relay, stack, tmp_path):
     rig = make_rig(kind=ShapedRig)
-    guide = (SQL.parent / "docs" / "outbox.md").read_text()
+    guide = (SQL.parent / "docs/starting/outbox.md").read_text()
     guide = guide.replace("order.events", rig.topic).replace("'order'", f"'{rig.name}'")
     blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", guide, re.DOTALL)))
     rig.run_scripts("outbox.sql", "roles.sql", "inbox.sql")

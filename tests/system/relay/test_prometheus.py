@@ -59,7 +59,9 @@ def test_prometheus_sees_all_that_the_dashboard_and_the_alerts_ask_for(make_rig,
 
     scraped = set(prometheus.get("label/__name__/values"))
     assert set(re.findall(r"walpost_\w+", RULES.read_text())) - scraped <= NOT_ALWAYS_THERE
-    documented = set(re.findall(r"walpost_slot_\w+", (ROOT / "docs" / "slots.md").read_text()))
+    documented = set(
+        re.findall(r"walpost_slot_\w+", (ROOT / "docs/operating/slots.md").read_text())
+    )
     assert documented ^ {name for name in scraped if "walpost_slot_" in name} <= NOT_ALWAYS_THERE
     rules = [rule for group in prometheus.get("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules} == {"ok"}

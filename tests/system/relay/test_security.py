@@ -17,7 +17,7 @@ from walpost_lab.ports import HOST, free_port
 from walpost_lab.secured import PASSWORD, SERVER_NAME, USER
 
 WRONG = "wrong-password"
-MANUAL = Path(__file__).parents[3] / "docs" / "security.md"
+MANUAL = Path(__file__).parents[3] / "docs/operating/security.md"
 
 
 def in_full(*values):

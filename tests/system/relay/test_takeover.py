@@ -1,4 +1,4 @@
-"""From a live Debezium to walpost and back, by the steps of docs/migrating.md."""
+"""From a live Debezium to walpost and back, by the steps of docs/starting/migrating.md."""
 
 import json
 from collections import Counter, defaultdict

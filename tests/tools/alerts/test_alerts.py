@@ -30,4 +30,6 @@ def test_the_unit_tests_catch_a_rule_that_cries_wolf(tmp_path):
 def test_each_alert_has_a_unit_test_and_an_entry_in_the_runbook():
     alerts = re.findall(r"alert: (\w+)", RULES.read_text())
     assert set(re.findall(r"- alertname: (\w+)", CASES.read_text())) == set(alerts)
-    assert re.findall(r"^## (\w+)$", (ROOT / "docs" / "runbook.md").read_text(), re.M) == alerts
+    assert (
+        re.findall(r"^## (\w+)$", (ROOT / "docs/operating/runbook.md").read_text(), re.M) == alerts
+    )

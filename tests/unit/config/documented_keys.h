@@ -10,9 +10,11 @@
 
 namespace walpost {
 
-// The table rows under a second-level heading of docs/configuration.md, less their first bar.
+// The table rows under a second-level heading of docs/reference/configuration.md, less their first
+// bar.
 inline std::vector<std::string> DocumentedRows(absl::string_view heading) {
-  const std::string page = ReadTextFile(WALPOST_SOURCE_DIR "/docs/configuration.md").value_or("");
+  const std::string page =
+      ReadTextFile(WALPOST_SOURCE_DIR "/docs/reference/configuration.md").value_or("");
   std::vector<std::string> rows;
   bool inside = false;
   for (const absl::string_view line : absl::StrSplit(page, '\n')) {

@@ -1,4 +1,4 @@
-// Keeps docs/configuration.md in step with the keys that the code asks for.
+// Keeps docs/reference/configuration.md in step with the keys that the code asks for.
 #include "tests/unit/config/documented_keys.h"
 
 #include "absl/strings/str_cat.h"

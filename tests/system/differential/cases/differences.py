@@ -1,4 +1,4 @@
-"""Where walpost differs on purpose. Each case pins one row of docs/compatibility.md."""
+"""Where walpost differs on purpose. Each case pins one row of docs/reference/compatibility.md."""
 
 from ..case import BARE_JSON, JSON_WITH_SCHEMAS
 from ..transcript import STOPPED
