@@ -95,11 +95,16 @@ Attribution AttributePartition(const Catalog& catalog, const Inventory& inventor
                                ChangePlace place) {
   const Parentage parentage = ParentAt(table, place, PublishedOnItsOwn(inventory, table.oid));
   Attribution through_parent = AttributeAncestor(catalog, inventory, parentage.parent, place);
+  // With that option, the change of a published table's partition would have come as that table's.
+  const Lsn via_root_since = catalog.header().via_root_since;
+  const bool via_root = via_root_since && via_root_since <= place.ref.commit_lsn;
+  const CatalogTable* parent_today = inventory.Find(parentage.parent);
+  if (via_root && parent_today != nullptr && inventory.IsPublished(*parent_today)) return {};
   if (parentage.certain || through_parent.question) return through_parent;
   Question question = {relation.oid, "partition"};
   if (through_parent.is_sent()) {
     question.choices = {{through_parent.table, through_parent.name}};
-  } else if (!inventory.publication().via_root) {
+  } else if (!via_root) {
     for (const auto& [oid, parent] : catalog.tables()) {
       if (parent.partitioned && catalog.Captures(parent.captured_as) &&
           CouldBePartition(relation, parent, place.ref.commit_lsn)) {

@@ -3,7 +3,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "walpost/catalog/attribution.h"
 
 namespace walpost {
 namespace {
@@ -91,29 +90,19 @@ class TableAudit {
                         (known->coverage == Coverage::kAppeared &&
                          !(captured.published && WasAlwaysPublished(table)));
     if (missed && known->coverage == Coverage::kAppeared && HasPredecessor(*known)) {
-      AddGap(table,
-             absl::StrCat("the table ", table.QualifiedName(), " was replaced by one that was ",
-                          "not in ", publication_, " when it took the name"));
+      AddGap(table, absl::StrCat("the table ", captured.reported.QualifiedName(),
+                                 " was replaced by one that was ", "not in ", publication_,
+                                 " when it took the name"));
     } else if (missed && captured.published) {
       audit.late.Add(table.oid, table.QualifiedName());
     }
   }
 
-  // A table that was captured, and that the inventory no longer counts as such.
-  void AddUncaptured(const KnownTable& known, const CatalogTable& table) {
-    if (catalog_.Captures(known.name)) {
-      return AddGap(
-          table,
-          absl::StrCat("the changes of ", table.QualifiedName(), " now come through ", publication_,
-                       " as those of its parent, which the config ", "does not capture"));
-    }
-    // Until a person says whether it is wanted under its new name, it may be.
-    if (!AttributeRenamed(catalog_, known, known.name).question ||
-        catalog_.IsReplaced(known, inventory_)) {
-      return;
-    }
-    const std::string cause = FindBreak(table, table.logged && inventory_.IsPublished(table));
-    if (!cause.empty()) AddGap(table, cause);
+  // For a table that the config captures, and whose changes no longer come under its name.
+  void AddHiddenByRoot(const CatalogTable& table) {
+    AddGap(table, absl::StrCat("the changes of ", table.QualifiedName(), " now come through ",
+                               publication_,
+                               " as those of its parent, which the config does not capture"));
   }
 
   std::optional<Gap> Finish(const std::string& since) {
@@ -148,11 +137,18 @@ class TableAudit {
 
   // Whether a new table was in the publication from the moment that it had its name.
   bool WasAlwaysPublished(const CatalogTable& table) const {
-    const TableTraces& traces = catalog_.Find(table.oid)->traces;
+    const KnownTable& known = *catalog_.Find(table.oid);
+    const TableTraces& traces = known.traces;
     if (traces.was_unlogged) return false;
+    // If it has been renamed again, nothing says when it had the captured name but its creation.
+    const WrittenAt named =
+        known.name == known.captured_as ? traces.named : WrittenAt{traces.created_xid};
     for (const CatalogTable* up = &table; up != nullptr; up = inventory_.Find(up->parent)) {
-      for (const Listing& listing : {up->listing, up->schema_listing}) {
-        if (listing.oid != 0 && listing.added.Precedes(traces.named)) return true;
+      if (up->listing.oid != 0 && up->listing.added.Precedes(named)) return true;
+      // A table that was moved into its schema may have been written to in another.
+      if (up->schema_listing.oid != 0 && up->schema_listing.added.Precedes(named) &&
+          (up != &table || traces.schema_xid == traces.created_xid)) {
+        return true;
       }
     }
     return inventory_.publication().all_tables;
@@ -160,7 +156,7 @@ class TableAudit {
 
   bool HasPredecessor(const KnownTable& table) const {
     return absl::c_any_of(catalog_.tables(), [&](const auto& entry) {
-      return entry.first != table.oid && entry.second.captured_as == table.name &&
+      return entry.first != table.oid && entry.second.captured_as == table.captured_as &&
              entry.second.coverage == Coverage::kPublished;
     });
   }
@@ -189,8 +185,8 @@ Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn d
   for (const auto& [oid, known] : catalog.tables()) {
     const CatalogTable* table = inventory.Find(oid);
     if (table != nullptr && known.coverage == Coverage::kPublished &&
-        inventory.ReportedAs(*table) == nullptr) {
-      tables.AddUncaptured(known, *table);
+        catalog.Captures(known.name) && inventory.ReportedAs(*table) == nullptr) {
+      tables.AddHiddenByRoot(*table);
     }
   }
   audit.gap = FindPublicationGap(catalog, inventory.publication(), since);

@@ -142,8 +142,7 @@ FormerNames Catalog::FindFormerNames(const Inventory& inventory) const {
       continue;
     }
     const Attribution attribution = AttributeRenamed(*this, known, table->table_name());
-    if (attribution.is_sent() && attribution.name == known.captured_as)
-      names[oid] = known.captured_as;
+    if (attribution.is_sent() || attribution.question) names[oid] = known.captured_as;
   }
   return names;
 }
@@ -193,6 +192,12 @@ void Catalog::Learn(const TableFacts& facts, const Inventory& inventory, const T
 }
 
 void Catalog::FinishLearning(const Inventory& inventory) {
+  if (!inventory.publication().via_root) {
+    header_.via_root_since = {};
+  } else if (!header_.via_root_since) {
+    // What is seen at the first look is taken to have been so from the start.
+    header_.via_root_since = header_.xmin == 0 ? Lsn{1} : inventory.seen_at();
+  }
   for (auto& [oid, known] : tables_) {
     if (inventory.Find(oid) != nullptr || known.dropped()) continue;
     AddVersion(Edit(oid), {.since = inventory.seen_at(), .dropped = true});
@@ -209,6 +214,7 @@ void Catalog::Accept(const Inventory& inventory, const std::string& needed_opera
              .place = row.place,
              .owner = row.owner,
              .options = row.options,
+             .via_root_since = header_.via_root_since,
              .filter = PatternsOf(settings_->capture),
              .config = header_.config};
   for (const char operation : needed_operations) {
@@ -258,6 +264,7 @@ void Catalog::NoteCaptured(uint32_t oid, const TableName& name, EventRef at, boo
   if (has_name && before->captured_since <= at) return;
   KnownTable& known = Edit(oid);
   if (known.captured_as.empty() || at < known.captured_since) known.captured_since = at;
+  if (known.name.empty() && WasCapturedBefore(name)) known.coverage = Coverage::kAppeared;
   if (known.name.empty()) known.name = name;
   if (!has_name) known.captured_as = name;
   known.outbox |= outbox;

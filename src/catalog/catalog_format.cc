@@ -87,6 +87,7 @@ void Members(Format& format, CatalogHeader& header) {
   format("place", header.place);
   format("owner", header.owner);
   format("options", header.options);
+  format.Optional("via_root_since", header.via_root_since);
   format("filter", header.filter);
   format("config_digest", header.config.digest);
   format("config_written_us", header.config.written_us);

@@ -234,6 +234,7 @@ Table HistoricTable(const pgoutput::Relation& relation, const Attribution& attri
   // Where both are known, a row is told from others by the same columns as in a snapshot.
   if (knowledge.today != nullptr && !table.record_key.empty())
     table.key = CellsOf(knowledge.today->key, *knowledge.today, table);
+  if (table.key.empty()) table.key = table.record_key;
   return table;
 }
 

@@ -8,11 +8,11 @@
 namespace walpost {
 namespace {
 
+constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+
 // Generated columns do not count, because a snapshot has them and the stream usually does not.
 template <typename Hash>
-uint64_t HashRow(const Table& table, std::span<const Cell> row, Hash hash) {
-  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
-  uint64_t state = hash(table.schema) * kOddMultiplier + hash(table.name);
+uint64_t HashRow(const Table& table, std::span<const Cell> row, Hash hash, uint64_t state) {
   const auto add = [&](const Cell& cell) {
     state = state * kOddMultiplier + hash(cell.text) + static_cast<uint64_t>(cell.state);
   };
@@ -30,13 +30,14 @@ uint64_t StableHash(absl::string_view text) {
 }  // namespace
 
 EventRef RefOfRow(const Table& table, std::span<const Cell> row) {
-  return EventRef::InSnapshot(HashRow(table, row, StableHash));
+  const uint64_t name = StableHash(table.schema) * kOddMultiplier + StableHash(table.name);
+  return EventRef::InSnapshot(HashRow(table, row, StableHash, name));
 }
 
 RowDigest DigestOfRow(const Table& table, std::span<const Cell> row) {
-  // A table that has replaced another has its name and its keys, but not its changes.
-  return {HashRow(table, row, StableHash),
-          HashRow(table, row, absl::Hash<absl::string_view>()) + table.oid};
+  // By OID: the table may have been renamed since the change, or replaced by one of its name.
+  return {HashRow(table, row, StableHash, table.oid),
+          HashRow(table, row, absl::Hash<absl::string_view>(), table.oid)};
 }
 
 }  // namespace walpost

@@ -137,10 +137,14 @@ std::optional<Gap> FindCatalogGap(const StartupState& state, CatalogKeeper& keep
         "be compact",
         "Events of a table that has left the publication or was renamed may be missing"};
   }
-  if (std::optional<Gap> gap = keeper.RunAudit(position.cursor.lsn).gap) return gap;
+  std::optional<Gap> found = keeper.RunAudit(position.cursor.lsn).gap;
   const std::optional<GapNote>& note = state.journal.gap;
-  if (!note || !note->binding || note->generation != position.generation) return std::nullopt;
-  return GapOf(*note, position);
+  if (!note || !note->binding || note->generation != position.generation) return found;
+  const Gap noted = GapOf(*note, position);
+  if (!found) return noted;
+  if (!found->tables.empty()) found->tables.Add(noted.tables);
+  if (noted.tables.empty()) found->tables = {};
+  return found;
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ absl::StatusOr<StartupState> WalFeed::ReadState() {
   const bool usable = IsUsable(state.slot);
   if (usable && !attempt_->holds_slot) return Outage("another relay has created the slot");
   RETURN_IF_ERROR(leadership_.CheckNotOutdated(state.config));
-  if (state.gap) return state.gap->ToStatus();
+  if (state.gap) return StopAtGap(*state.gap, state.position);
   if (usable) RETURN_IF_ERROR(CheckDecodable(state));
   if (attempt_->holds_slot && !usable) return Outage("the slot has just been dropped");
   if (state.slot) attempt_->slot_position = state.slot->confirmed;
@@ -78,7 +78,7 @@ absl::StatusOr<Position> WalFeed::Prepare(const StartupState& state) {
   RETURN_IF_ERROR(keeper_.PreparePublication());
   Position position = OnServer(state.position, state.server, settings_.database.slot_name);
   const Audit audit = keeper_.RunAudit(position.cursor.lsn);
-  if (audit.gap) return audit.gap->ToStatus();
+  if (audit.gap) return StopAtGap(*audit.gap, position);
   if (!audit.late.empty()) position = SnapshotDue(std::move(position), audit.late);
   // The catalog is stored ahead of the position. If it counted the late tables as published
   // already, a crash in between would forget their snapshot.
@@ -198,19 +198,25 @@ absl::Status WalFeed::AuditIfDue() {
 absl::Status WalFeed::ActOnAudit() {
   const Position& stored = attempt_->session.checkpointer.stored();
   const Audit audit = keeper_.RunAudit(stored.cursor.lsn);
-  if (audit.gap && audit.gap->kind == Gap::Kind::kLeftPublication) {
-    const absl::Status noted = NoteGap(journal_, stored,
-                                       {.generation = stored.generation,
-                                        .cause = audit.gap->cause,
-                                        .binding = true,
-                                        .tables = audit.gap->tables});
-    if (Classify(noted) != Fault::kGap) return attempt_->session.window.Fail(noted);
-  }
-  if (audit.gap) return audit.gap->ToStatus();
+  if (audit.gap) return StopAtGap(*audit.gap, stored);
   keeper_.Accept(/*except=*/audit.late.oids);
   if (audit.late.empty() && audit.addable.empty()) return absl::OkStatus();
   return RestartSession("the table ", audit.late.empty() ? audit.addable : audit.late.names.front(),
                         " is new");
+}
+
+// By the time that a person runs `recover`, the publication may look sound again, and the tables
+// may have other names. So the gap is noted, with all that has been learnt of them.
+absl::Status WalFeed::StopAtGap(const Gap& gap, const Position& stored) {
+  if (gap.kind != Gap::Kind::kLeftPublication) return gap.ToStatus();
+  std::vector<JournalEntry> entries = keeper_.catalog().TakeChanges();
+  entries.push_back(GapEntry({.generation = stored.generation,
+                              .cause = gap.cause,
+                              .binding = true,
+                              .tables = gap.tables}));
+  const absl::Status written = journal_.WriteAll(entries);
+  if (written.ok()) return gap.ToStatus();
+  return attempt_->session.window.Fail(Outage(gap.cause, "; ", written.message()));
 }
 
 void WalFeed::Confirmed(const Position& position) {

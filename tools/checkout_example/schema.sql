@@ -24,7 +24,7 @@ CREATE TABLE fulfilments (
   traceparent text
 );
 
--- Events that no retry would mend, kept for a person so that those behind them go on.
+-- Events that no retry would fix, kept for a person so that those behind them go on.
 CREATE TABLE parked_events (
   event_id text NOT NULL,
   order_id text,

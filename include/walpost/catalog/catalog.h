@@ -44,7 +44,8 @@ class Catalog {
   bool Captures(const TableName& name) const;
   // Whether another table has taken the name that this one was captured under.
   bool IsReplaced(const KnownTable& table, const Inventory& inventory) const;
-  // The renamed tables that stay captured: outboxes, and those that a person has said are wanted.
+  // The renamed tables that stay captured: outboxes, and others until a person says that they are
+  // not wanted. Until then they must not leave the publication, or be left out of a snapshot.
   FormerNames FindFormerNames(const Inventory& inventory) const;
 
   // Looking at the database is in three steps: these tables need their facts read, ...

@@ -114,6 +114,7 @@ struct CatalogHeader {
   uint32_t place = 0;
   uint32_t owner = 0;
   std::string options;
+  Lsn via_root_since;  // Zero without publish_via_partition_root.
   // The patterns of schema.include.list, schema.exclude.list, and the same two for tables. Empty if
   // they are not known.
   std::vector<std::vector<std::string>> filter;

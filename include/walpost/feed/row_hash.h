@@ -1,4 +1,4 @@
-// Names for rows that have no place in the WAL. They go by the table's name and the row's key, or
+// Names for rows that have no place in the WAL. They go by the table and the row's key, or
 // the whole row if there is no key.
 #pragma once
 

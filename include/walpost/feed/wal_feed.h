@@ -59,6 +59,7 @@ class WalFeed : public Feed {
   void StartReader();
   absl::Status AuditIfDue();
   absl::Status ActOnAudit();
+  absl::Status StopAtGap(const Gap& gap, const Position& stored);
   absl::Status LoseDatabase(const absl::Status& cause);
   absl::Status Settle(absl::Status cause);
   absl::Status StopForGood();

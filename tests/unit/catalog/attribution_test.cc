@@ -61,6 +61,18 @@ TEST_F(AttributionTest, APartitionIsJudgedAsOfItsChange) {
   EXPECT_EQ(FateOf(Write(detached)), "left out");
 }
 
+TEST_F(AttributionTest, ThroughTheRootAChangeUnderItsOwnNameIsNoPartitions) {
+  const uint32_t partition = schema_.Create("p1", schema_.CreatePartitioned("t"));
+  Look();
+  const Written by_leaf = Write(partition);
+  schema_.AlterPublication().via_root = true;
+  schema_.publication.options = "via root";
+  Look();
+  schema_.SetParent(partition, 0);
+  EXPECT_EQ(FateOf(Write(partition)), "left out");
+  EXPECT_EQ(FateOf(by_leaf), "t");
+}
+
 TEST_F(AttributionTest, ALikenessIsNeverProof) {
   const uint32_t parent = schema_.CreatePartitioned("t");
   Look();

@@ -91,6 +91,35 @@ TEST_F(AuditTest, AReplacementMustBePublishedBeforeItTakesTheName) {
   EXPECT_THAT(TheGap().cause, HasSubstr("public.t was replaced"));
 }
 
+TEST_F(AuditTest, AReplacementThatOnlyTheStreamShowsIsJudgedToo) {
+  const uint32_t replacement = schema_.Create("t_new");
+  schema_.Rename(table_, "t_old");
+  schema_.Rename(replacement, "t");
+  schema_.AddToPublication(replacement);
+  const Written change = Write(replacement);
+  schema_.Rename(replacement, "t_next");
+  catalog_.NoteCaptured(replacement, {"public", "t"}, change.place.ref, /*outbox=*/false);
+  EXPECT_THAT(TheGap().tables.oids, ElementsAre(replacement));
+}
+
+TEST_F(AuditTest, ANewTableThatWasMovedIntoAPublishedSchemaIsOwedASnapshot) {
+  const Listing schema_listing = {9, {schema_.NextXid()}};
+  simulation::Schema::Entry& outbox = schema_.Alter(schema_.Create("outbox"));
+  outbox.listed.schema_listing = schema_listing;
+  outbox.facts.traces.schema_xid = outbox.facts.traces.created_xid;
+  EXPECT_TRUE(AuditPublication(catalog_, Learn(), {}).late.empty());
+  schema_.Alter(outbox.facts.oid).facts.traces.schema_xid = schema_.NextXid();
+  EXPECT_THAT(Look().late.names, ElementsAre("public.outbox"));
+}
+
+TEST_F(AuditTest, ARenamedTableCountsUntilAPersonLeavesItOut) {
+  schema_.Rename(table_, "t2");
+  schema_.RemoveFromPublication(table_);
+  EXPECT_EQ(GapKind(), Gap::Kind::kLeftPublication);
+  catalog_.NoteAnswer(table_, {}, {"name public.t2", 0});
+  EXPECT_EQ(GapKind(), std::nullopt);
+}
+
 TEST_F(AuditTest, ATableThatWasUnloggedInBetweenIsAGap) {
   TableTraces& traces = schema_.Alter(table_).facts.traces;
   ++traces.toast;
