@@ -56,6 +56,21 @@ add_test(NAME simulation_catches_early_acknowledgement COMMAND simulate_planted 
 set_tests_properties(simulation_catches_early_acknowledgement PROPERTIES
                      PASS_REGULAR_EXPRESSION "the slot was acknowledged too early")
 
+# Polling and replay run in the same world, with a main of their own.
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+file(GLOB outbox_sources CONFIGURE_DEPENDS simulation/outbox/*.cc)
+add_library(outbox_simulation OBJECT ${sources} ${outbox_sources})
+target_link_libraries(outbox_simulation PUBLIC walpost_feed)
+add_executable(simulate_outbox)
+target_link_libraries(simulate_outbox PRIVATE outbox_simulation)
+add_executable(simulate_outbox_planted)
+target_link_libraries(simulate_outbox_planted PRIVATE planted outbox_simulation)
+add_dependencies(unit_tests simulate_outbox simulate_outbox_planted)
+add_test(NAME outbox_simulation COMMAND simulate_outbox 100)
+add_test(NAME outbox_simulation_catches_unconfirmed_events COMMAND simulate_outbox_planted 30)
+set_tests_properties(outbox_simulation_catches_unconfirmed_events PROPERTIES
+                     PASS_REGULAR_EXPRESSION "marked too early.*an event that Kafka lacks")
+
 # Without WALPOST_FUZZ these are only compiled, so that they keep up with the code.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*_fuzz.cc)
 add_custom_target(fuzzers)

@@ -208,7 +208,7 @@ def test_a_byte_that_has_no_utf8_form_is_one_bad_event(rig, stack, encoding, bad
     database = rig.postgres.database(name)
     database.execute(
         f"""CREATE TABLE outbox (id uuid PRIMARY KEY, aggregatetype text, aggregateid text,
-            payload text, created_at timestamptz DEFAULT clock_timestamp(),
+            type text DEFAULT 'Created', payload text, created_at timestamptz DEFAULT now(),
             published_at timestamptz, last_error text);
         INSERT INTO outbox (id, aggregatetype, aggregateid, payload) VALUES
             ('{event_id(1)}', '{rig.name}', 'key', E'\\x{bad_byte}'),
