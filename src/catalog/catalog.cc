@@ -318,6 +318,16 @@ void Catalog::StartAfresh(const Inventory& inventory) {
   }
 }
 
+void Catalog::Replace(std::vector<KnownTable> tables) {
+  header_ = {};
+  for (const auto& [oid, known] : std::exchange(tables_, {})) edited_.insert(oid);
+  with_history_.clear();
+  for (KnownTable& table : tables) {
+    KnownTable& known = Edit(table.oid);
+    known = std::move(table);
+  }
+}
+
 std::vector<uint64_t> MembershipsOf(const CatalogTable& table, const Inventory& inventory,
                                     const Catalog& catalog) {
   if (inventory.publication().all_tables) return {kAllTablesMembership};

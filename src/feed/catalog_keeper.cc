@@ -24,7 +24,9 @@ absl::Status CatalogKeeper::Load(JournalStore& journal, const std::optional<Posi
                                  bool afresh) {
   const uint64_t digest = position ? position->catalog_digest : 0;
   if (digest == 0) catalog_ = Catalog(settings_);
-  if (digest != catalog_.digest()) RETURN_IF_ERROR(ReadStored(journal, digest));
+  if (digest != catalog_.digest()) {
+    ASSIGN_OR_RETURN(catalog_, ReadCatalog(settings_, journal, digest));
+  }
   return reader_.AtOneMoment([&] {
     RETURN_IF_ERROR(List());
     if (digest == 0 && position && position->publication.oid != 0)
@@ -38,11 +40,14 @@ absl::Status CatalogKeeper::Load(JournalStore& journal, const std::optional<Posi
 // whole topic does not add up to the digest either, a relay has crashed between the catalog and the
 // position. That does no harm: a newer catalog knows all that the older one did of what is still to
 // be read.
-absl::Status CatalogKeeper::ReadStored(JournalStore& journal, uint64_t digest) {
-  return ReadPositionTopic(
-      settings_, journal, [&] { catalog_ = Catalog(settings_); },
-      [&](absl::string_view key, NullableBytes value) { return catalog_.Load(key, value); },
-      [&] { return catalog_.digest() == digest; });
+absl::StatusOr<Catalog> ReadCatalog(const Settings& settings, JournalStore& journal,
+                                    uint64_t digest) {
+  Catalog catalog(settings);
+  RETURN_IF_ERROR(ReadPositionTopic(
+      settings, journal, [&] { catalog = Catalog(settings); },
+      [&](absl::string_view key, NullableBytes value) { return catalog.Load(key, value); },
+      [&] { return catalog.digest() == digest; }));
+  return catalog;
 }
 
 absl::Status CatalogKeeper::List() {

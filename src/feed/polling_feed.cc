@@ -11,6 +11,8 @@
 #include "walpost/engine/engine.h"
 #include "walpost/engine/journal_reader.h"
 #include "walpost/engine/session.h"
+#include "walpost/feed/catalog_keeper.h"
+#include "walpost/feed/known_tables.h"
 #include "walpost/feed/row_hash.h"
 #include "walpost/position/transitions.h"
 
@@ -34,15 +36,23 @@ absl::Status PollingFeed::Start(Session& session) {
   session_ = &session;
   RETURN_IF_ERROR(database_.Connect());
   RETURN_IF_ERROR(OpenTables());
-  RETURN_IF_ERROR(AwaitTurn(clock_, status_, [&] { return database_.TryToLead(known_); }).status());
+  ASSIGN_OR_RETURN(const bool was_standby,
+                   AwaitTurn(clock_, status_, [&] { return database_.TryToLead(known_); }));
   next_count_ = absl::InfinitePast();
   RETURN_IF_ERROR(CountBacklog());
+  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings_, journal_));
+  RETURN_IF_ERROR(RecallTables(journal.position, was_standby));
+  // The turn is a lock on each table, so other tables need another.
+  if (TablesHaveChanged()) return RestartSession();
+  RETURN_IF_ERROR(database_.CheckTableCount(known_.size()));
   RETURN_IF_ERROR(session.window.Open(Transactions::kNone));
-  RETURN_IF_ERROR(StoreState());
+  RETURN_IF_ERROR(journal_.Ensure(OwnTopic::kPosition).status());
+  RETURN_IF_ERROR(StoreTables());
+  if (journal.held && journal.held->event != EventRef{}) RETURN_IF_ERROR(EndHold(std::nullopt));
   LogInfo("polling ", absl::StrJoin(known_, ", ", [](std::string* out, const TableIdentity& table) {
-            const std::string name = absl::StrCat(table.schema, ".", table.name);
-            absl::StrAppend(out, table.current_name,
-                            table.current_name == name ? "" : " as " + name);
+            absl::StrAppend(out, table.current_name.QualifiedName());
+            if (table.current_name != table.name)
+              absl::StrAppend(out, " as ", table.name.QualifiedName());
           }));
   status_.Enter(
       ConnectorState::kStarting);  // Ends a hold of the last session, whose row may be gone.
@@ -61,16 +71,38 @@ absl::Status PollingFeed::OpenTables() {
   return absl::OkStatus();
 }
 
-// Polling itself needs no position. This one tells a later relay on the slot to send the rows that
-// are still pending.
-absl::Status PollingFeed::StoreState() {
-  RETURN_IF_ERROR(journal_.Ensure(OwnTopic::kPosition).status());
-  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings_, journal_));
+// Adds the tables that earlier relays have stored. What this process has seen may not be stored
+// yet, and counts too, unless another relay has been polling since and knows better.
+absl::Status PollingFeed::RecallTables(const std::optional<Position>& position, bool was_standby) {
+  position_ = position;
+  catalog_ = Catalog(settings_);
+  std::vector<TableIdentity> known = was_standby ? std::vector<TableIdentity>() : known_;
+  if (position && position->catalog_digest != 0) {
+    ASSIGN_OR_RETURN(catalog_, ReadCatalog(settings_, journal_, position->catalog_digest));
+    std::ranges::copy(KnownTablesOf(catalog_, *position), std::back_inserter(known));
+  }
+  ASSIGN_OR_RETURN(known_, database_.FindTables(known));
+  return absl::OkStatus();
+}
+
+// Polling itself needs no position. This one goes with the catalog, and tells a later relay on the
+// slot to send the rows that are still pending.
+absl::Status PollingFeed::StoreTables() {
+  if (known_.empty()) return absl::OkStatus();
+  RememberTables(known_, catalog_);
+  Checkpointer& checkpointer = session_->checkpointer;
+  for (const JournalEntry& entry : catalog_.TakeChanges())
+    RETURN_IF_ERROR(checkpointer.Append(entry));
   const DatabaseSettings& database = settings_.database;
-  if (const auto position = PollingPosition(journal.position, database.name, database.slot_name))
-    RETURN_IF_ERROR(session_->checkpointer.Store(*position));
-  if (!journal.held || journal.held->event == EventRef{}) return absl::OkStatus();
-  return EndHold(std::nullopt);
+  const Position position = WithCatalog(
+      PollingPosition(position_, known_.front().system_id, database.name, database.slot_name),
+      catalog_.digest());
+  if (std::exchange(position_, position) == position) return session_->window.Drain();
+  return checkpointer.Store(position);
+}
+
+bool PollingFeed::TablesHaveChanged() const {
+  return !std::ranges::equal(known_, tables_, {}, {}, &PolledTable::identity);
 }
 
 absl::StatusOr<Feed::Pumped> PollingFeed::Pump() {
@@ -88,8 +120,10 @@ absl::StatusOr<Feed::Pumped> PollingFeed::Pump() {
   if (sent_rows == 0) status_.event_metrics.Forget();
   const absl::Duration cost = clock_.Now() - start;
   RETURN_IF_ERROR(FollowTables());
-  if (!std::ranges::equal(known_, tables_, {}, {}, &PolledTable::identity))
+  if (TablesHaveChanged()) {
+    RETURN_IF_ERROR(StoreTables());
     return RestartSession("the captured tables have changed");
+  }
   // Without an index even an empty poll is dear, so rest for at least as long as it took.
   const absl::Duration interval = settings_.outbox.poll_interval;
   RETURN_IF_ERROR(Pause(sent_rows > 0 ? std::min(interval, kBusyPause) : std::max(interval, cost)));

@@ -3,8 +3,10 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/engine/engine.h"
+#include "walpost/feed/known_tables.h"
 #include "walpost/feed/polling_feed.h"
 #include "walpost/feed/snapshot_only_feed.h"
 #include "walpost/feed/wal_feed.h"
@@ -78,6 +80,20 @@ absl::StatusOr<FormerNames> Connector::ReadFormerNames() {
   source->Disconnect();
   RETURN_IF_ERROR(loaded);
   return catalog->former_names();
+}
+
+std::vector<TableIdentity> Connector::ReadKnownTables() {
+  const auto read = [&]() -> absl::StatusOr<std::vector<TableIdentity>> {
+    ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings, *sink));
+    const std::optional<Position>& position = journal.position;
+    if (!position || position->catalog_digest == 0) return std::vector<TableIdentity>();
+    ASSIGN_OR_RETURN(const Catalog stored, ReadCatalog(settings, *sink, position->catalog_digest));
+    return KnownTablesOf(stored, *position);
+  };
+  const absl::StatusOr<std::vector<TableIdentity>> known = read();
+  if (known.ok()) return *known;
+  LogWarning("any outbox that was renamed is left out: ", known.status().message());
+  return {};
 }
 
 absl::Status Connector::Run() {

@@ -19,8 +19,9 @@ Outbox::Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database)
 }
 
 absl::StatusOr<Outbox> Outbox::Open(Connector& connector) {
-  ASSIGN_OR_RETURN(std::unique_ptr<PostgresOutbox> database,
-                   PostgresOutbox::Open(connector.settings, connector.clock, {}));
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<PostgresOutbox> database,
+      PostgresOutbox::Open(connector.settings, connector.clock, connector.ReadKnownTables()));
   return Outbox(connector, std::move(database));
 }
 

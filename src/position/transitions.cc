@@ -30,11 +30,12 @@ Position FirstPosition(const std::optional<Position>& previous, const std::strin
           .catalog_digest = previous ? previous->catalog_digest : 0};
 }
 
-std::optional<Position> PollingPosition(const std::optional<Position>& previous,
-                                        const std::string& database, const std::string& slot) {
-  if (previous && StateOf(*previous) == PositionState::kPolling) return std::nullopt;
-  return Position{.generation = NextGeneration(previous),
+Position PollingPosition(const std::optional<Position>& previous, const std::string& system_id,
+                         const std::string& database, const std::string& slot) {
+  const bool polled_before = previous && StateOf(*previous) == PositionState::kPolling;
+  return Position{.generation = polled_before ? previous->generation : NextGeneration(previous),
                   .retired = true,
+                  .system_id = system_id,
                   .database = database,
                   .slot = slot,
                   .snapshot_pending = true,

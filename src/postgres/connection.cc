@@ -68,14 +68,21 @@ std::vector<std::string> Rows::ColumnNames() const {
   return names;
 }
 
-bool Rows::IsNull(int row, const char* column) const {
+int Rows::IndexOf(int row, const char* column) const {
   const int index = PQfnumber(result_.get(), column);
-  return row >= size() || index < 0 || PQgetisnull(result_.get(), row, index) != 0;
+  if (index < 0 || row < 0 || row >= size()) {
+    CheckFailed(absl::StrCat("a result with the column ", column, " in row ", row).c_str(),
+                __FILE__, __LINE__);
+  }
+  return index;
+}
+
+bool Rows::IsNull(int row, const char* column) const {
+  return PQgetisnull(result_.get(), row, IndexOf(row, column)) != 0;
 }
 
 std::string Rows::Text(int row, const char* column) const {
-  return IsNull(row, column) ? ""
-                             : PQgetvalue(result_.get(), row, PQfnumber(result_.get(), column));
+  return PQgetvalue(result_.get(), row, IndexOf(row, column));
 }
 
 int64_t Rows::Integer(int row, const char* column) const {

@@ -77,8 +77,9 @@ void CheckStandby(const Rows& standby, int version, const std::string& address, 
                                      "there, and a dbname in primary_conninfo"
                                    : "has no copy of the slot; let the cluster manager copy it "
                                      "(Patroni's `slots`), or use pg_failover_slots");
-  } else if (standby.Text(0, "wal_status") == "lost" || !standby.IsNull(0, "invalidation_reason") ||
-             standby.Boolean(0, "conflicting")) {
+  } else if (standby.Text(0, "wal_status") == "lost" ||
+             (standby.Has("invalidation_reason") && !standby.IsNull(0, "invalidation_reason")) ||
+             (standby.Has("conflicting") && standby.Boolean(0, "conflicting"))) {
     risk("has an invalidated copy of the slot");
   } else if (standby.Boolean(0, "temporary")) {
     risk(

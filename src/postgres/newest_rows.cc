@@ -22,7 +22,8 @@ absl::StatusOr<std::string> SearchedPart(Connection& connection,
            LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS pages) size
       WHERE pages > 0 ORDER BY oid DESC LIMIT 1)sql",
                                                        {ArrayLiteral(oids)}));
-  if (newest.Integer(0, "all_pages") <= kPagesSearched) return OwnRowsOf(captured.table);
+  if (newest.empty() || newest.Integer(0, "all_pages") <= kPagesSearched)
+    return OwnRowsOf(captured.table);
   return absl::StrCat("ONLY ", newest.Text(0, "name"), " WHERE ctid >= '(",
                       std::max<int64_t>(newest.Integer(0, "pages") - kPagesSearched, 0), ",0)'");
 }

@@ -49,13 +49,23 @@ std::string ChooseStatus(const OutboxTable& table, std::initializer_list<const c
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadSystemId(Connection& connection) {
+  const absl::StatusOr<Rows> rows =
+      connection.Query("SELECT system_identifier FROM pg_control_system()");
+  if (Classify(rows.status()) == Fault::kFatal) return "";
+  RETURN_IF_ERROR(rows.status());
+  // The replication protocol, which the slot's position goes by, prints it without a sign.
+  return absl::StrCat(static_cast<uint64_t>(rows->Integer(0, "system_identifier")));
+}
+
 std::vector<TableIdentity> FollowTables(const Inventory& inventory, const TableFilter& filter,
+                                        const std::string& system_id,
                                         const std::vector<TableIdentity>& known) {
   std::vector<TableIdentity> captured;
   std::set<uint32_t> read;  // The tables through which rows are read.
   for (const Inventory::Captured& found : inventory.captured()) {
     const CatalogTable& table = found.table;
-    captured.push_back({table.oid, table.schema, table.name, table.QualifiedName()});
+    captured.push_back({table.oid, table.table_name(), table.table_name(), system_id});
     read.insert(table.oid);
   }
   const auto reader_of = [&](const CatalogTable* table) {
@@ -65,15 +75,20 @@ std::vector<TableIdentity> FollowTables(const Inventory& inventory, const TableF
   std::vector<TableIdentity> tables;
   const auto follow = [&](const TableIdentity& was, uint32_t oid, bool detached) {
     const CatalogTable* now = inventory.Find(oid);
-    if (now == nullptr || reader_of(now) != nullptr || !filter.Captures(was.schema, was.name))
+    if (now == nullptr || reader_of(now) != nullptr ||
+        !filter.Captures(was.name.schema, was.name.name))
       return;
-    tables.push_back({oid, was.schema, was.name, now->QualifiedName(), {}, detached});
+    // In another cluster, as after a dump was restored, the OID may be any table's. pg_upgrade
+    // keeps OIDs, and the name then shows that it is the same table.
+    if (was.system_id != system_id && now->table_name() != was.current_name) return;
+    tables.push_back({oid, was.name, now->table_name(), system_id, {}, detached});
     read.insert(oid);
   };
   for (const TableIdentity& was : known) follow(was, was.oid, was.detached);
   for (const TableIdentity& was : known) {
     for (const uint32_t partition : was.partitions) follow(was, partition, /*detached=*/true);
   }
+  std::ranges::sort(tables, {}, &TableIdentity::oid);
   tables.insert(tables.end(), captured.begin(), captured.end());
   std::map<uint32_t, std::vector<uint32_t>> partitions;
   for (const auto& [oid, table] : inventory.tables()) {
@@ -110,10 +125,10 @@ absl::StatusOr<OutboxSql> OutboxSql::Read(Connection& connection, const Settings
   ASSIGN_OR_RETURN(const Rows now,
                    connection.Query(absl::StrCat(
                        "SELECT ", FingerprintOf(absl::StrCat(identity.oid)), " AS print")));
-  if (now.IsNull(0, "print")) return Outage(identity.current_name, " has just been dropped");
+  if (now.IsNull(0, "print"))
+    return Outage(identity.current_name.QualifiedName(), " has just been dropped");
   sql.fingerprint = now.Text(0, "print");
-  ASSIGN_OR_RETURN(sql.outbox.table,
-                   ReadTable(connection, {*catalog, {identity.schema, identity.name}}));
+  ASSIGN_OR_RETURN(sql.outbox.table, ReadTable(connection, {*catalog, identity.name}));
   ASSIGN_OR_RETURN(sql.order, RowOrder::Read(connection, settings, *catalog));
   sql.outbox.has_time = !sql.order.time_column.empty();
   sql.outbox.time_has_zone = sql.order.time_has_zone;

@@ -8,6 +8,7 @@
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 #include "walpost/postgres/copy_reader.h"
+#include "walpost/postgres/snapshot_query.h"
 
 namespace walpost {
 namespace {
@@ -52,13 +53,20 @@ absl::StatusOr<std::unique_ptr<PostgresOutbox>> PostgresOutbox::Open(
     const Settings& settings, const Clock& clock, const std::vector<TableIdentity>& known) {
   ASSIGN_OR_RETURN(Connection connection, Connection::OpenPrimary(settings.database, clock));
   ASSIGN_OR_RETURN(const Inventory inventory, ReadInventory(connection, settings));
-  std::vector<TableIdentity> found = FollowTables(inventory, settings.capture, known);
+  ASSIGN_OR_RETURN(const std::string system_id, ReadSystemId(connection));
+  std::vector<TableIdentity> found = FollowTables(inventory, settings.capture, system_id, known);
   // What was detached is no longer the outbox, and may be somebody's archive.
   std::erase_if(found, [](const TableIdentity& table) { return table.detached; });
   RETURN_IF_ERROR(CheckTableCount(settings, found.size()));
   std::vector<OutboxSql> tables;
   for (const TableIdentity& identity : found) {
     ASSIGN_OR_RETURN(OutboxSql table, OutboxSql::Read(connection, settings, inventory, identity));
+    const auto is_filtered = [](const CatalogTable& each) { return each.row_filtered; };
+    if (is_filtered(table.catalog) || std::ranges::any_of(table.partitions, is_filtered)) {
+      ASSIGN_OR_RETURN(
+          table.published_rows,
+          PublishedRows(connection, inventory, {table.catalog, identity.name, table.partitions}));
+    }
     table.outbox.index = static_cast<uint16_t>(tables.size());
     tables.push_back(std::move(table));
   }
@@ -156,7 +164,8 @@ absl::Status PostgresOutbox::Fetch(const OutboxTable& table, std::span<const Row
 absl::StatusOr<std::optional<std::vector<KeptCell>>> PostgresOutbox::FindRow(
     const OutboxTable& table, const std::vector<KeptCell>& values) {
   const OutboxSql& sql = tables_[table.index];
-  std::string select = absl::StrCat("SELECT ", sql.Columns(), " FROM ", sql.From(), " WHERE true");
+  std::string select =
+      absl::StrCat("SELECT ", sql.Columns(), " FROM ", sql.From(), " WHERE ", sql.published_rows);
   for (const KeptCell& value : values) {
     // Only the types of a key are sure to have an equality operator.
     const std::string column = "r." + QuoteIdentifier(value.column);

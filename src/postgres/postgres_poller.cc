@@ -33,15 +33,14 @@ constexpr char kPendingIndexQuery[] = R"sql(
 
 absl::Status PostgresPoller::Connect() {
   ASSIGN_OR_RETURN(connection_, Connection::OpenPrimary(settings_.database, clock_));
+  ASSIGN_OR_RETURN(system_id_, ReadSystemId(sql()));
   return sql().Query(kLease).status();
 }
 
 absl::StatusOr<std::vector<TableIdentity>> PostgresPoller::FindTables(
     const std::vector<TableIdentity>& known) {
   ASSIGN_OR_RETURN(inventory_, ReadInventory(sql(), settings_));
-  std::vector<TableIdentity> tables = FollowTables(inventory_.value(), settings_.capture, known);
-  RETURN_IF_ERROR(CheckTableCount(settings_, tables.size()));
-  return tables;
+  return FollowTables(inventory_.value(), settings_.capture, system_id_, known);
 }
 
 absl::StatusOr<OutboxSql> PostgresPoller::Describe(const TableIdentity& table) {
@@ -59,7 +58,7 @@ absl::StatusOr<std::unique_ptr<PendingRows>> PostgresPoller::Open(const TableIde
   // after, so this waits instead of giving up.
   if (table.detached && Classify(fault) == Fault::kFatal) {
     return Outage(
-        table.current_name, " was detached from ", table.schema, ".", table.name,
+        table.current_name.QualifiedName(), " was detached from ", table.name.QualifiedName(),
         " and may hold pending rows. Drop it if it holds none. Otherwise: ", fault.message());
   }
   RETURN_IF_ERROR(fault);
@@ -96,12 +95,13 @@ absl::StatusOr<std::vector<PolledTableState>> PostgresPoller::Inspect(
     const std::vector<TableIdentity>& known) {
   RETURN_IF_ERROR(Connect());
   ASSIGN_OR_RETURN(const std::vector<TableIdentity> tables, FindTables(known));
+  RETURN_IF_ERROR(CheckTableCount(tables.size()));
   std::vector<PolledTableState> states;
   for (const TableIdentity& table : tables) {
     ASSIGN_OR_RETURN(const OutboxSql described, Describe(table));
     PostgresPendingRows rows(sql(), described);
     PolledTableState& state = states.emplace_back();
-    state.name = table.current_name;
+    state.name = table.current_name.QualifiedName();
     state.fault = rows.Check();
     if (!state.fault.ok()) continue;
     ASSIGN_OR_RETURN(state.backlog, rows.Count());

@@ -9,7 +9,7 @@
 namespace walpost {
 namespace {
 
-// A row even with no slot. Columns that the server's version lacks read as NULL.
+// A row even with no slot. Which columns `s` has depends on the server's version.
 constexpr char kSlotFiguresQuery[] = R"sql(
   SELECT s.*, a.application_name, greatest(age(s.xmin), age(s.catalog_xmin)) AS xid_age,
     (extract(epoch FROM clock_timestamp() - (to_jsonb(s) ->> 'inactive_since')::timestamptz)
@@ -47,20 +47,24 @@ int64_t BytesBehind(Lsn lsn, Lsn wal_end) {
 // PostgreSQL 17 names the reason. 16 calls every invalid slot conflicting, but forgets the
 // restart_lsn only of one whose WAL was removed.
 std::string InvalidationOf(const Rows& rows, int row) {
-  if (!rows.IsNull(row, "invalidation_reason")) return rows.Text(row, "invalidation_reason");
-  if (rows.Boolean(row, "conflicting") && !rows.IsNull(row, "restart_lsn")) return "conflicting";
+  if (rows.Has("invalidation_reason") && !rows.IsNull(row, "invalidation_reason"))
+    return rows.Text(row, "invalidation_reason");
+  if (rows.Has("conflicting") && rows.Boolean(row, "conflicting") &&
+      !rows.IsNull(row, "restart_lsn"))
+    return "conflicting";
   return rows.Text(row, "wal_status") == "lost" ? "wal_removed" : "";
 }
 
 SlotFigures FiguresOf(const Rows& rows, int row, const ServerSlots& server) {
-  SlotFigures slot = {.name = rows.Text(row, "slot_name"),
-                      .plugin = rows.Text(row, "plugin"),
-                      .database = rows.Text(row, "database"),
-                      .invalidation = InvalidationOf(rows, row),
-                      .holder_pid = static_cast<int>(rows.Integer(row, "active_pid")),
-                      .holder = rows.Text(row, "application_name"),
-                      .failover = rows.Boolean(row, "failover"),
-                      .synced = server.standby && rows.Boolean(row, "synced")};
+  SlotFigures slot = {
+      .name = rows.Text(row, "slot_name"),
+      .plugin = rows.Text(row, "plugin"),
+      .database = rows.Text(row, "database"),
+      .invalidation = InvalidationOf(rows, row),
+      .holder_pid = static_cast<int>(rows.Integer(row, "active_pid")),
+      .holder = rows.Text(row, "application_name"),
+      .failover = rows.Has("failover") && rows.Boolean(row, "failover"),
+      .synced = server.standby && rows.Has("synced") && rows.Boolean(row, "synced")};
   slot.position = rows.Position(row, slot.is_logical() ? "confirmed_flush_lsn" : "restart_lsn");
   slot.lag_bytes = BytesBehind(slot.position, server.wal_end);
   if (!slot.invalidation.empty()) {

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/row_order.h"
@@ -18,8 +19,11 @@ absl::StatusOr<std::string> RowFilterOf(Connection& connection, const CatalogTab
                    connection.Query("SELECT pg_get_expr(prqual, prrelid) AS filter "
                                     "FROM pg_publication_rel WHERE oid = $1",
                                     {absl::StrCat(table.listing.oid)}));
+  if (rows.empty()) return Outage("the row filter of ", table.QualifiedName(), " has just changed");
   return absl::StrCat("(", rows.Text(0, "filter"), ")");
 }
+
+}  // namespace
 
 // PostgreSQL applies the row filter of the table whose name a change is published under.
 absl::StatusOr<std::string> PublishedRows(Connection& connection, const Inventory& inventory,
@@ -43,8 +47,6 @@ absl::StatusOr<std::string> PublishedRows(Connection& connection, const Inventor
   return absl::StrCat(own, " AND (tableoid = ANY ('{", absl::StrJoin(whole, ","), "}'::oid[])",
                       filtered, ")");
 }
-
-}  // namespace
 
 std::string OwnRowsOf(const CatalogTable& table) {
   return absl::StrCat(table.partitioned ? "" : "ONLY ", SqlName(table));

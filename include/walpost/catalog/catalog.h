@@ -69,6 +69,8 @@ class Catalog {
   // For a new slot, which has no backlog and may be in another database: keeps only the tables that
   // have the OID and name that they had, and nothing of their history or of the publication.
   void StartAfresh(const Inventory& inventory);
+  // For a connector that polls, and so needs no history and no publication.
+  void Replace(std::vector<KnownTable> tables);
 
   // Takes a record of the position topic, in the topic's order. Others than its own are ignored.
   absl::Status Load(absl::string_view key, NullableBytes value);

@@ -15,6 +15,10 @@
 
 namespace walpost {
 
+// The catalog that was stored with a position that has this digest.
+absl::StatusOr<Catalog> ReadCatalog(const Settings& settings, JournalStore& journal,
+                                    uint64_t digest);
+
 // Keeps a Catalog in step with the database on one side and the position topic on the other. It
 // outlives sessions. One thread.
 class CatalogKeeper : public TableRules {
@@ -64,7 +68,6 @@ class CatalogKeeper : public TableRules {
   }
 
  private:
-  absl::Status ReadStored(JournalStore& journal, uint64_t digest);
   absl::Status List();
   absl::Status Learn();
 

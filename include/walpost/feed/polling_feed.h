@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "walpost/catalog/catalog.h"
 #include "walpost/engine/dispatcher.h"
 #include "walpost/engine/feed.h"
 #include "walpost/ports/polled_database.h"
@@ -54,7 +55,9 @@ class PollingFeed : public Feed {
   };
 
   absl::Status OpenTables();
-  absl::Status StoreState();
+  absl::Status RecallTables(const std::optional<Position>& position, bool was_standby);
+  absl::Status StoreTables();
+  bool TablesHaveChanged() const;
   absl::StatusOr<int64_t> PollTable(PolledTable& table);
   absl::StatusOr<bool> SendBatch(Plan& plan, const PendingRows::Batch& batch, int64_t& sent_rows);
   absl::StatusOr<bool> MustWait(const PendingRows::Row& row, const Event& event);
@@ -77,6 +80,8 @@ class PollingFeed : public Feed {
   int mark_failures_ = 0;  // In a row.
 
   Session* session_ = nullptr;
+  std::optional<Position> position_;  // These two are as they are stored.
+  Catalog catalog_{settings_};
   std::vector<PolledTable> tables_;
   std::optional<Claim> claim_;
   // The topics and keys of rows that others have locked. Their later rows wait for the next list.

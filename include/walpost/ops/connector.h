@@ -10,6 +10,7 @@
 #include "walpost/feed/recover.h"
 #include "walpost/feed/skip.h"
 #include "walpost/kafka/kafka_sink.h"
+#include "walpost/ports/outbox_table.h"
 #include "walpost/postgres/postgres_source.h"
 
 namespace walpost {
@@ -36,6 +37,10 @@ struct Connector {
 
   // The renamed tables that stay captured. An error if the position topic cannot be read.
   absl::StatusOr<FormerNames> ReadFormerNames();
+
+  // The outboxes that the relay has seen, under whichever names they have now. None if the position
+  // topic cannot be read: a command then sees only the tables that the config names.
+  std::vector<TableIdentity> ReadKnownTables();
 
   bool uses_slot() const { return !settings.outbox.polling; }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "walpost/catalog/table_facts.h"
 #include "walpost/model/change.h"
 #include "walpost/model/table.h"
 #include "walpost/ports/row_ref.h"
@@ -19,10 +20,9 @@ struct TableIdentity {
   friend bool operator==(const TableIdentity&, const TableIdentity&) = default;
 
   uint32_t oid = 0;
-  // The name by which the config captures it, and under which its rows are sent.
-  std::string schema;
-  std::string name;
-  std::string current_name;          // With its schema.
+  TableName name;  // By which the config captures it, and under which its rows are sent.
+  TableName current_name;
+  std::string system_id;             // Of the server whose OID it is. Empty if that is not known.
   std::vector<uint32_t> partitions;  // Those that hold rows, at any depth.
   // It was a partition of the table that `name` stands for, and may have taken pending rows along.
   bool detached = false;

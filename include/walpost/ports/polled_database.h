@@ -70,6 +70,8 @@ class PolledDatabase {
   // would lose track of otherwise.
   virtual absl::StatusOr<std::vector<TableIdentity>> FindTables(
       const std::vector<TableIdentity>& known) = 0;
+  // An error if a connector with this many tables cannot run.
+  virtual absl::Status CheckTableCount(size_t tables) const = 0;
   // An error says why the table cannot be polled. The result is valid until Disconnect().
   virtual absl::StatusOr<std::unique_ptr<PendingRows>> Open(const TableIdentity& table) = 0;
 

@@ -31,9 +31,9 @@ bool IsResumable(const std::optional<Position>& stored);
 // pending rows is due in any case.
 Position FirstPosition(const std::optional<Position>& previous, const std::string& slot,
                        bool snapshot, int64_t now_us);
-// For a connector that polls. Nothing if `previous` says so already.
-std::optional<Position> PollingPosition(const std::optional<Position>& previous,
-                                        const std::string& database, const std::string& slot);
+// For a connector that polls the database of this server.
+Position PollingPosition(const std::optional<Position>& previous, const std::string& system_id,
+                         const std::string& database, const std::string& slot);
 
 // The position as of the server that it has been checked against, which may be on a later timeline.
 Position OnServer(Position position, const Server& server, const std::string& slot);

@@ -24,7 +24,8 @@ std::string QuoteLiteral(absl::string_view text);
 // The text of an array, to pass as a parameter.
 std::string ArrayLiteral(const std::vector<std::string>& items);
 
-// A result set. NULL reads as empty, zero or false.
+// A result set. NULL reads as empty, zero or false. To read a row or a column that it lacks
+// breaks an invariant: where either may be absent, ask empty() or Has() first.
 class Rows {
  public:
   explicit Rows(PGresult* result = nullptr) : result_(result, PQclear) {}
@@ -45,6 +46,8 @@ class Rows {
   }
 
  private:
+  int IndexOf(int row, const char* column) const;
+
   std::unique_ptr<PGresult, decltype(&PQclear)> result_;
 };
 

@@ -17,8 +17,12 @@ inline constexpr char kByAddressOnly[] =
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_indexscan = off; "
     "SET LOCAL enable_bitmapscan = off; ";
 
+// Empty if the role may not read it.
+absl::StatusOr<std::string> ReadSystemId(Connection& connection);
+
 // See PolledDatabase::FindTables(). Tables that have lost their name come first, as the older ones.
 std::vector<TableIdentity> FollowTables(const Inventory& inventory, const TableFilter& filter,
+                                        const std::string& system_id,
                                         const std::vector<TableIdentity>& known);
 // An error if the connector has no table, or too many.
 absl::Status CheckTableCount(const Settings& settings, size_t tables);
@@ -51,6 +55,7 @@ struct OutboxSql {
   std::vector<CatalogTable> partitions;
   RowOrder order;
   std::string fingerprint;
+  std::string published_rows = "true";  // The publication's row filter, where that matters.
 };
 
 RowRef ParseRowRef(absl::string_view text, uint16_t table);

@@ -30,6 +30,9 @@ class PostgresPoller : public PolledDatabase {
   absl::Status KeepAlive() override { return sql().Query("SELECT").status(); }
   absl::StatusOr<std::vector<TableIdentity>> FindTables(
       const std::vector<TableIdentity>& known) override;
+  absl::Status CheckTableCount(size_t tables) const override {
+    return walpost::CheckTableCount(settings_, tables);
+  }
   absl::StatusOr<std::unique_ptr<PendingRows>> Open(const TableIdentity& table) override;
   absl::StatusOr<std::optional<std::string>> TryToLead(
       const std::vector<TableIdentity>& tables) override;
@@ -44,6 +47,7 @@ class PostgresPoller : public PolledDatabase {
   const Settings& settings_;
   const Clock& clock_;
   std::optional<Connection> connection_;
+  std::string system_id_;
   std::optional<Inventory> inventory_;  // As of the last FindTables().
 };
 

@@ -15,6 +15,10 @@ absl::StatusOr<std::string> SnapshotQuery(Connection& connection, const Settings
                                           const Inventory::Captured& captured, const Table& table,
                                           bool only_pending);
 
+// A condition for the rows whose changes the publication sends.
+absl::StatusOr<std::string> PublishedRows(Connection& connection, const Inventory& inventory,
+                                          const Inventory::Captured& captured);
+
 // What follows FROM. Tables that merely inherit from it are left out, as they are in its stream.
 std::string OwnRowsOf(const CatalogTable& table);
 

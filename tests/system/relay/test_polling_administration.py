@@ -89,6 +89,15 @@ def test_a_renamed_outbox_stays_polled_under_its_old_name(shaped):
     rig.assert_nothing_lost(once=True)
     assert "polling moved.events as public.outbox_event" in relay.log
 
+    assert relay.stop() == 0
+    rig.database.execute("ALTER TABLE moved.events RENAME TO again")
+    rig.commit(2)
+    rig.launch()
+    rig.wait_until_done()
+    rig.assert_nothing_lost(once=True)
+    assert rig.report("status")["tables"][0]["table"] == "moved.again"
+    assert rig.report("verify")["counts"]["delivered"] == 6
+
 
 def test_after_a_swap_the_pending_rows_of_both_tables_are_sent(shaped):
     rig = shaped("B", "polling")
@@ -123,6 +132,21 @@ def test_a_detached_partition_is_polled_until_its_pending_rows_are_sent(shaped):
     rig.commit(2)
     rig.wait_until_done()
     rig.assert_nothing_lost(once=True)
+
+
+def test_a_partition_that_was_detached_while_no_relay_ran_is_not_forgotten(shaped):
+    rig = partitioned(shaped)
+    rig.deliver()
+    partition = partition_of(rig, rig.commit(age="2 days"))
+    rig.database.execute(f"ALTER TABLE outbox DETACH PARTITION {partition}")
+    rig.allow_polling(partition)
+
+    relay = rig.launch()
+    rig.assert_nothing_lost(once=True)
+
+    relay.wait_for_log("polling public.outbox", count=2)
+    assert relay.stop() == 0
+    assert partition not in rig.start().log
 
 
 def test_an_attached_partitions_pending_rows_are_sent_and_its_published_ones_are_not(shaped):

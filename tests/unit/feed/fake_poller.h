@@ -30,9 +30,13 @@ class FakePoller : public PolledDatabase {
     for (const auto& [oid, table] : outbox_.tables) {
       const auto was = std::ranges::find(known, oid, &TableIdentity::oid);
       if (table.name != "outbox" && was == known.end()) continue;
-      found.push_back({oid, "public", "outbox", "public." + table.name});
+      found.push_back({oid, {"public", "outbox"}, {"public", table.name}});
     }
     return found;
+  }
+
+  absl::Status CheckTableCount(size_t tables) const override {
+    return tables > 0 ? absl::OkStatus() : absl::FailedPreconditionError("no table");
   }
 
   absl::StatusOr<std::unique_ptr<PendingRows>> Open(const TableIdentity& table) override {
@@ -132,7 +136,7 @@ class FakePoller : public PolledDatabase {
 
     absl::Status Call(absl::string_view name) {
       RETURN_IF_ERROR(poller_.Call(name));
-      if ("public." + outbox_.tables.at(identity_.oid).name == identity_.current_name)
+      if (outbox_.tables.at(identity_.oid).name == identity_.current_name.name)
         return absl::OkStatus();
       return RestartSession("the table has changed");
     }

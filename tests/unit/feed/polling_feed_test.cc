@@ -191,5 +191,17 @@ TEST_F(PollingFeedTest, ARenamedTableIsPolledBesideTheOneThatTookItsName) {
   EXPECT_THAT(kafka.Delivered(), ElementsAre("old", "new"));
 }
 
+TEST_F(PollingFeedTest, ATableThatWasRenamedWhileNoRelayRanStaysPolled) {
+  ASSERT_TRUE(Poll(Seconds(1)).ok());
+  outbox.table().name = "events";
+  outbox.Insert({{"a"}});
+  ASSERT_TRUE(Poll(Seconds(1)).ok());
+  EXPECT_THAT(kafka.Delivered(), ElementsAre("a"));
+  // Only a change of the tables is written.
+  const size_t confirmations = kafka.trace.size();
+  ASSERT_TRUE(Poll(Seconds(1)).ok());
+  EXPECT_EQ(kafka.trace.size(), confirmations);
+}
+
 }  // namespace
 }  // namespace walpost

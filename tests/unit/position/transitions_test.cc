@@ -23,15 +23,15 @@ TEST(TransitionsTest, WhateverMayMoveTheCursorBackOutranksThePast) {
   const Position far = WithCatalog(Streaming(), 7).AdvancedTo(Cursor::At({9000}));
   for (const Position& next :
        {Restarted(far, Cursor::At({1})), Retired(far), FirstPosition(far, "slot", false, 1),
-        PollingPosition(far, "shop", "slot").value_or(Position())}) {
+        PollingPosition(far, "1", "shop", "slot")}) {
     EXPECT_TRUE(next.Supersedes(far) && !far.Supersedes(next));
     EXPECT_EQ(next.catalog_digest, 7U);
   }
 }
 
 TEST(TransitionsTest, AfterPollingThePendingRowsAreOwedWhateverTheSnapshotMode) {
-  const std::optional<Position> polling = PollingPosition({}, "shop", "slot");
-  EXPECT_EQ(PollingPosition(polling, "shop", "slot"), std::nullopt);
+  const std::optional<Position> polling = PollingPosition({}, "1", "shop", "slot");
+  EXPECT_EQ(PollingPosition(polling, "1", "shop", "slot"), polling);
   const Position first = FirstPosition(polling, "slot", /*snapshot=*/false, 1);
   EXPECT_TRUE(first.snapshot_pending && first.polled);
 }

@@ -34,12 +34,16 @@ class FollowTablesTest : public testing::Test {
 
   // Looks at a database with these tables. Each word is "OID:name it is sent under".
   std::vector<std::string> See(const std::vector<CatalogTable>& tables) {
-    known_ = FollowTables(Inventory(settings_, {.tables = tables}), settings_.capture, known_);
+    known_ = FollowTables(Inventory(settings_, {.tables = tables}), settings_.capture, system_id,
+                          known_);
     std::vector<std::string> words;
     for (const TableIdentity& table : known_)
-      words.push_back(absl::StrCat(table.oid, ":", table.name, table.detached ? " detached" : ""));
+      words.push_back(
+          absl::StrCat(table.oid, ":", table.name.name, table.detached ? " detached" : ""));
     return words;
   }
+
+  std::string system_id = "1";
 
  private:
   Settings settings_;
@@ -57,6 +61,15 @@ TEST_F(FollowTablesTest, ARenamedTableKeepsItsOldNameUntilItIsDroppedOrTheConfig
   EXPECT_THAT(See({{2, "public", "events"}}), ElementsAre("2:events"));
   Capture("public.other");
   EXPECT_THAT(See({{2, "public", "events"}}), ElementsAre());
+}
+
+TEST_F(FollowTablesTest, InAnotherClusterAnOidCountsOnlyWithItsName) {
+  See({{1, "public", "outbox"}});
+  See({{1, "public", "events"}});
+  system_id = "upgraded";
+  EXPECT_THAT(See({{1, "public", "events"}}), ElementsAre("1:outbox"));
+  system_id = "restored";
+  EXPECT_THAT(See({{1, "public", "articles"}}), ElementsAre());
 }
 
 TEST_F(FollowTablesTest, APartitionIsATableOfItsOwnOnlyWhileItIsDetached) {
