@@ -154,6 +154,7 @@ def test_after_a_rewrite_no_row_is_sent_in_the_place_of_a_chosen_one(shaped):
     rig = shaped("B", "polling")
     rig.commit(40, keys=2)
     rig.deliver()
+    rig.database.execute("VACUUM FULL outbox_event")
     rig.database.execute("CREATE INDEX by_key ON outbox_event (aggregateid)")
     with ThreadPoolExecutor() as pool:
         replay = pool.submit(rig.report, "replay", "--key", "key-1", "--rate", "4", "--yes", code=1)
