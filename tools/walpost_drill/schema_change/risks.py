@@ -34,7 +34,8 @@ class Risks:
         return any(names is None or named & {*names} for names in self._tables.get(cause, []))
 
     def clear(self) -> None:
-        self._tables.clear()
+        """A poller may find a partition detached only after it has caught up with the parent."""
+        self._tables = {c: names for c, names in self._tables.items() if c is Cause.DETACHED}
 
 
 def tables_in(words: str) -> set[str]:
