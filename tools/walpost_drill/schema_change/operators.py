@@ -111,11 +111,12 @@ class Operator(abc.ABC):
     def _pending(self) -> Iterator[Change]:
         return self._app.ledger.unsettled(self._topic.arrived)
 
-    def _follow_router_column(self) -> None:
-        """Names the column as the oldest unsent event has it, or else as the tables have it now."""
+    def _follow_router_column(self, words: str) -> None:
+        """Names the column as the message has it, else as the oldest unsent event or the tables."""
         current = self._relay.config.get(ROUTER_KEY, "aggregateid")
         streamed = [change.router_column for change in self._pending() if change.duty is Duty.MUST]
-        names = [*streamed, self._app.router_column]
+        listed = re.findall(r"\baggregate(?:id|_key_\d+)", words)
+        names = [*listed, *streamed, self._app.router_column]
         self._restart({ROUTER_KEY: next((name for name in names if name != current), current)})
 
     @contextlib.contextmanager
@@ -186,7 +187,7 @@ class WalpostOperator(Operator):
         elif cause is Cause.KEY:
             self._choose_key(words)
         elif cause is Cause.ROUTER:
-            self._follow_router_column()
+            self._follow_router_column(words)
         elif cause is Cause.TOPIC:
             self._topic.limit_size(too_small=False)
         else:
@@ -308,7 +309,7 @@ class DebeziumOperator(Operator):
             self._restart({ROUTER_KEY: self._app.router_column} if self._scenario.outboxes else {})
         elif Cause.ROUTER in self.risks and "aggregate" in halt.words:
             self.stops[Cause.ROUTER.value] += 1
-            self._follow_router_column()
+            self._follow_router_column(halt.words)
         else:
             self.stops["a failed task"] += 1
             self._restart()
