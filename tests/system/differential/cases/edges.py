@@ -50,13 +50,18 @@ TABLES = [
         ACROSS,
     ),
     plain("partitioned_unfiltered", {"snapshot.mode": "no_data"}, RANGED, ACROSS),
-    plain(
+    chain(
         "inherited",
-        {},
-        """CREATE TABLE base (id int PRIMARY KEY); INSERT INTO base VALUES (1);
-           CREATE TABLE heir (n int, PRIMARY KEY (id)) INHERITS (base);
-           INSERT INTO heir VALUES (2, 2)""",
-        ["INSERT INTO heir VALUES (3, 3)"],
+        (UNWRAP, {}),
+        config=BARE_JSON | ONE_PARTITION | {"extended.headers.enabled": "false"},
+        setup="""CREATE TABLE base (id int PRIMARY KEY); INSERT INTO base VALUES (1);
+                 CREATE TABLE heir (n int, PRIMARY KEY (id)) INHERITS (base);
+                 INSERT INTO heir VALUES (2, 2)""",
+        changes=["INSERT INTO heir VALUES (3, 3)"],
+        difference="Inheriting table",
+        edits={
+            'base partition 0 at <ms>\n  key = {"id":2}\n  value = {"id":2}\nd2a51f7b5.public.': ""
+        },
     ),
     plain(
         "views",
