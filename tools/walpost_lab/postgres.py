@@ -198,6 +198,20 @@ class Postgres(Server):
         shutil.rmtree(self.data)
         Process(["cp", "-aT", image, self.data], self.directory / "cp.log").check()
 
+    def upgrade_from(self, old: "Postgres") -> None:
+        """Stops `old`, takes its data with pg_upgrade, and starts in its place, on its port."""
+        old.stop()
+        self.stop()
+        self.port, self.address, self.admin = old.port, old.address, old.admin
+        for server in (old, self):
+            self._write(server.data / "pg_hba.conf", b"local all all trust\n")
+        # Version 18 is the first to turn checksums on, and both sides must agree.
+        if old.version < 18 <= self.version:
+            self._run("pg_checksums", "--disable", "--no-sync", self.data).check()
+        places = ["-b", old.bin, "-d", old.data, "-D", self.data, "-s", self.directory]
+        self._run("pg_upgrade", *map(str, places), "--no-sync", "-U", self.admin.user).check()
+        self.start()
+
     def _initdb(self) -> None:
         password = self.directory / "password"
         self._write(password, self.admin.password.encode())

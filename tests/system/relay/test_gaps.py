@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from walpost_lab import Postgres
 from walpost_lab.database import format_lsn
 
 
@@ -197,3 +198,27 @@ def test_a_table_that_left_the_publication_for_a_moment_is_noticed(rig):
 
     assert "public.outbox" in rig.refusal()
     assert rig.confirmed_lsn <= skipped.lsn
+
+
+@pytest.mark.full
+def test_after_pg_upgrade_the_relay_names_the_way_on_and_keeps_its_renamed_outbox(make_rig, stack):
+    rig = make_rig(17)
+    relay = rig.start()
+    rig.commit(10)
+    rig.assert_nothing_lost()
+    rig.database.execute(
+        "ALTER TABLE outbox RENAME TO renamed; CREATE VIEW outbox AS TABLE renamed"
+    )
+    rig.commit(10)
+    rig.assert_nothing_lost()
+    rig.stop(relay)
+    upgraded = stack.enter_context(Postgres(18))
+    upgraded.upgrade_from(rig.postgres)
+    rig.postgres = upgraded
+    rig.commit(10)
+
+    reason = rig.refusal()
+    assert "pg_upgrade" in reason
+    assert "--accept-gap" in reason
+    rig.recover("--accept-gap")
+    assert_streams_again(rig)
