@@ -58,7 +58,7 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
   connector->warnings.insert(connector->warnings.begin(), settings.warnings.begin(),
                              settings.warnings.end());
   if (sources.offline) return connector;
-  connector->source = std::make_unique<PostgresSource>(settings, clock);
+  connector->source = std::make_unique<PostgresDatabase>(settings, clock);
   connector->catalog = std::make_unique<CatalogKeeper>(
       settings, clock, connector->source->catalog(), *connector->pipeline);
   ASSIGN_OR_RETURN(connector->sink, KafkaSink::Create(settings, clock));

@@ -47,7 +47,7 @@ absl::StatusOr<RelayProgress> Outbox::BeginSnapshot() {
   ASSIGN_OR_RETURN(const std::vector<const PlannedTable*> tables, EventTables());
   RETURN_IF_ERROR(database_->BeginSnapshot({tables.begin(), tables.end()}));
   if (!connector_.uses_slot()) return RelayProgress::OfPolling();
-  PostgresSource& source = *connector_.source;
+  PostgresDatabase& source = *connector_.source;
   RETURN_IF_ERROR(source.Connect());
   ASSIGN_OR_RETURN(Connection * connection, source.Sql());
   ASSIGN_OR_RETURN(const Lsn now, source.MarkWal());

@@ -2,7 +2,7 @@
 
 #include "walpost/base/status.h"
 #include "walpost/postgres/catalog_listing.h"
-#include "walpost/postgres/postgres_source.h"
+#include "walpost/postgres/postgres_database.h"
 
 namespace walpost {
 namespace {

@@ -11,7 +11,7 @@
 #include "walpost/feed/skip.h"
 #include "walpost/kafka/kafka_sink.h"
 #include "walpost/ports/outbox_table.h"
-#include "walpost/postgres/postgres_source.h"
+#include "walpost/postgres/postgres_database.h"
 
 namespace walpost {
 
@@ -50,7 +50,7 @@ struct Connector {
   int64_t written_us = 0;  // See ConfigWrittenAt().
   std::vector<std::string> warnings;
   std::unique_ptr<Pipeline> pipeline;
-  std::unique_ptr<PostgresSource> source;
+  std::unique_ptr<PostgresDatabase> source;
   std::unique_ptr<KafkaSink> sink;
   std::unique_ptr<CatalogKeeper> catalog;  // For the commands. A relay has its own.
   bool must_reload = false;                // Run() has ended because the file has changed.

@@ -10,9 +10,9 @@
 namespace walpost {
 
 // The database on libpq. One thread.
-class PostgresSource : public Database {
+class PostgresDatabase : public Database {
  public:
-  PostgresSource(const Settings& settings, const Clock& clock)
+  PostgresDatabase(const Settings& settings, const Clock& clock)
       : primary_(settings.database, clock),
         slot_(settings, primary_),
         stream_(settings.database, clock, primary_),

@@ -1,4 +1,4 @@
-#include "walpost/postgres/postgres_source.h"
+#include "walpost/postgres/postgres_database.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -40,7 +40,7 @@ absl::StatusOr<Server> IdentifySystem(Connection& replication) {
 
 }  // namespace
 
-absl::Status PostgresSource::Connect() {
+absl::Status PostgresDatabase::Connect() {
   Disconnect();
   RETURN_IF_ERROR(primary_.Connect());
   ASSIGN_OR_RETURN(const Rows level, primary_.Query("SHOW wal_level"));
@@ -55,18 +55,18 @@ absl::Status PostgresSource::Connect() {
   return absl::OkStatus();
 }
 
-void PostgresSource::Disconnect() {
+void PostgresDatabase::Disconnect() {
   stream_.Close();
   primary_.Disconnect();
 }
 
-absl::StatusOr<Server> PostgresSource::Identify() {
+absl::StatusOr<Server> PostgresDatabase::Identify() {
   ASSIGN_OR_RETURN(const Rows wal, primary_.Query("SELECT pg_current_wal_insert_lsn() AS lsn"));
   server_.wal_end = wal.Position(0, "lsn");
   return server_;
 }
 
-absl::StatusOr<Lsn> PostgresSource::MarkWal() {
+absl::StatusOr<Lsn> PostgresDatabase::MarkWal() {
   // Taking a transaction id makes this statement write a commit record beyond the position.
   ASSIGN_OR_RETURN(
       const Rows rows,
