@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/catalog/hidden_columns.h"
 
 namespace walpost {
 namespace {
@@ -181,12 +182,8 @@ Attribution KeepHiddenColumnsHidden(const Catalog& catalog, const TableRules& ru
       }
       const std::string now = absl::StrCat(name, ".", column.name);
       Attribution answer =
-          Ask(catalog, {table->oid,
-                        absl::StrCat("column ", now),
-                        absl::StrCat("the config hides the column ", hidden.table, ".",
-                                     hidden.column, ", but not under the name ", now,
-                                     ". To keep it hidden, add that name to the rule and restart"),
-                        {{sent.table, sent.name}}});
+          Ask(catalog,
+              {table->oid, ExposureId(now), ExposureCause(hidden, now), {{sent.table, sent.name}}});
       if (!answer.is_sent()) return answer;
     }
   }

@@ -105,6 +105,20 @@ class TableAudit {
                                " as those of its parent, which the config does not capture"));
   }
 
+  // Only for a change from before the first look. A later one comes from a transaction that was
+  // open when the table was added, which says nothing.
+  void AddIfRejoined(const CatalogTable& late, const CatalogTable& changed, ChangePlace place) {
+    const KnownTable* known = catalog_.Find(changed.oid);
+    if (known == nullptr || known->versions.empty() ||
+        known->versions.front().since <= place.ref.commit_lsn ||
+        WasPublishedBy(changed, known->traces, place.xid) ||
+        absl::c_linear_search(tables_.oids, late.oid)) {
+      return;
+    }
+    AddGap(late, absl::StrCat("the table ", late.QualifiedName(), " left ", publication_,
+                              " and was added again: it was removed, moved or filtered anew"));
+  }
+
   std::optional<Gap> Finish(const std::string& since) {
     if (tables_.empty()) return std::nullopt;
     const size_t others = tables_.names.size() - 1;
@@ -154,6 +168,19 @@ class TableAudit {
     return inventory_.publication().all_tables;
   }
 
+  // Whether one of today's listings is old enough to have published a change of that transaction.
+  bool WasPublishedBy(const CatalogTable& table, const TableTraces& traces, uint32_t xid) const {
+    const auto by_then = [&](const Listing& listing) {
+      return listing.oid != 0 && !XidPrecedes(xid, listing.added.xid);
+    };
+    for (const CatalogTable* up = &table; up != nullptr; up = inventory_.Find(up->parent)) {
+      if (by_then(up->listing)) return true;
+      if (by_then(up->schema_listing) && (up != &table || !XidPrecedes(xid, traces.schema_xid)))
+        return true;
+    }
+    return inventory_.publication().all_tables;
+  }
+
   bool HasPredecessor(const KnownTable& table) const {
     return absl::c_any_of(catalog_.tables(), [&](const auto& entry) {
       return entry.first != table.oid && entry.second.captured_as == table.captured_as &&
@@ -173,13 +200,30 @@ class TableAudit {
   TableSet tables_;
 };
 
+std::string CommittedSince(Lsn delivered) {
+  return absl::StrCat(" committed since ", delivered.ToString(), " may be missing");
+}
+
 }  // namespace
+
+std::optional<Gap> AuditLateTables(const Catalog& catalog, const Inventory& inventory,
+                                   const TableSet& late,
+                                   const std::map<uint32_t, ChangePlace>& first_changes,
+                                   Lsn delivered) {
+  TableAudit tables(catalog, inventory);
+  for (const auto& [oid, place] : first_changes) {
+    const CatalogTable* changed = inventory.Find(oid);
+    for (const CatalogTable* up = changed; up != nullptr; up = inventory.Find(up->parent)) {
+      if (absl::c_linear_search(late.oids, up->oid)) tables.AddIfRejoined(*up, *changed, place);
+    }
+  }
+  return tables.Finish(CommittedSince(delivered));
+}
 
 Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn delivered) {
   Audit audit;
   if (catalog.header().oid == 0) return audit;
-  const std::string since =
-      absl::StrCat(" committed since ", delivered.ToString(), " may be missing");
+  const std::string since = CommittedSince(delivered);
   TableAudit tables(catalog, inventory);
   for (const Inventory::Captured& captured : inventory.captured()) tables.Add(captured, audit);
   for (const auto& [oid, known] : catalog.tables()) {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "walpost/catalog/attribution.h"
+#include "walpost/catalog/hidden_columns.h"
 #include "walpost/catalog/table_builder.h"
 
 namespace walpost {
@@ -41,24 +42,6 @@ void AddVersion(KnownTable& table, TableVersion version) {
     if (last == version) return;
   }
   table.versions.push_back(std::move(version));
-}
-
-// A rule hides a column by its name and its table's. If either changes while the rule stays as it
-// is, the column's entry stays too, and says that its values must not go out.
-void NoteHiddenColumns(const TableFacts& facts, const TableRules& rules, KnownTable& table) {
-  const std::string name = table.captured_as.QualifiedName();
-  std::vector<HiddenColumn> hidden;
-  for (const ColumnFacts& each : facts.columns) {
-    const std::string& column = each.column.name;
-    const auto before = absl::c_find_if(
-        table.hidden, [&](const HiddenColumn& entry) { return entry.number == each.number; });
-    if (rules.Hides(name, column)) {
-      hidden.push_back({each.number, name, column, column});
-    } else if (before != table.hidden.end() && rules.Hides(before->table, before->column)) {
-      hidden.push_back({each.number, before->table, before->column, column});
-    }
-  }
-  table.hidden = std::move(hidden);
 }
 
 }  // namespace
@@ -177,9 +160,10 @@ void Catalog::Learn(const TableFacts& facts, const Inventory& inventory, const T
   }
   if (Captures(known.captured_as)) {
     // An outbox whose columns are changed so that the router fails on it must hold, and not vanish.
-    known.outbox = rules.IsOutbox(CurrentTable(facts, *table, known.captured_as)) ||
-                   (known.outbox && known.name != known.captured_as);
-    NoteHiddenColumns(facts, rules, known);
+    const Table current = CurrentTable(facts, *table, known.captured_as);
+    known.outbox = rules.IsOutbox(current) ||
+                   (known.outbox && (known.name != known.captured_as || !rules.Suits(current)));
+    NoteColumns(facts.oid, facts.columns, rules);
   }
   if (former_parent != 0 && former_parent != facts.parent) {
     // A partition leaves the publication with its parent, and nothing is missing. If the config
@@ -189,6 +173,11 @@ void Catalog::Learn(const TableFacts& facts, const Inventory& inventory, const T
       known.coverage = known.outbox ? Coverage::kExempt : Coverage::kMissing;
   }
   AddVersion(known, VersionOf(facts, *table));
+}
+
+void Catalog::NoteColumns(uint32_t oid, std::span<const ColumnFacts> columns,
+                          const TableRules& rules) {
+  NoteHiddenColumns(columns, rules, Edit(oid));
 }
 
 void Catalog::FinishLearning(const Inventory& inventory) {

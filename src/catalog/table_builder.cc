@@ -48,8 +48,8 @@ std::string UnstreamedKeyFault(const Table& table, const TableVersion& version) 
 // Finds the key that a table had at the time of a change.
 class KeyFinder {
  public:
-  KeyFinder(Table& table, KnownTable::Around around, bool is_partition)
-      : table_(table), is_partition_(is_partition) {
+  KeyFinder(Table& table, KnownTable::Around around, uint32_t created_xid, bool is_partition)
+      : table_(table), created_xid_(created_xid), is_partition_(is_partition) {
     if (around.before != nullptr && !around.before->dropped) before_ = around.before;
     if (around.after != nullptr && !around.after->dropped) after_ = around.after;
   }
@@ -106,8 +106,11 @@ class KeyFinder {
     if (after_->key.empty()) return before_ == nullptr ? after_ : nullptr;
     // The new key held for all rows by the time that a later transaction could commit. An earlier
     // one proves nothing, since the index's row may have been written again after the key was made.
-    if (!XidPrecedes(xid, after_->key_xid)) return after_;
-    return before_ != nullptr && before_->key.empty() ? before_ : nullptr;
+    if (XidPrecedes(after_->key_xid, xid)) return after_;
+    const bool had_none = before_ != nullptr && before_->key.empty();
+    // The transaction that made the key may have written rows under another before it did.
+    if (xid == after_->key_xid) return had_none || xid == created_xid_ ? after_ : nullptr;
+    return had_none ? before_ : nullptr;
   }
 
   // The cells of those of the version's key columns that the stream has.
@@ -136,6 +139,7 @@ class KeyFinder {
   }
 
   Table& table_;
+  uint32_t created_xid_;
   bool is_partition_;
   const TableVersion* before_ = nullptr;
   const TableVersion* after_ = nullptr;
@@ -230,7 +234,10 @@ Table HistoricTable(const pgoutput::Relation& relation, const Attribution& attri
   const KnownTable::Around around = knowledge.remembered != nullptr
                                         ? knowledge.remembered->VersionsAround(place.ref.commit_lsn)
                                         : KnownTable::Around();
-  KeyFinder(table, around, /*is_partition=*/relation.oid != attribution.table).Find(place.xid);
+  const uint32_t created_xid =
+      knowledge.remembered != nullptr ? knowledge.remembered->created_xid : 0;
+  KeyFinder(table, around, created_xid, /*is_partition=*/relation.oid != attribution.table)
+      .Find(place.xid);
   // Where both are known, a row is told from others by the same columns as in a snapshot.
   if (knowledge.today != nullptr && !table.record_key.empty())
     table.key = CellsOf(knowledge.today->key, *knowledge.today, table);

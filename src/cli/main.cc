@@ -116,7 +116,7 @@ Action DefineDecide(CLI::App& command) {
   choices->add_option("--send-as", *send_as, "Send its changes as those of this captured table")
       ->type_name("NAME")
       ->check([](const std::string& name) { return name.empty() ? "must name a table" : ""; });
-  choices->add_flag("--leave-out", "Never send its changes");
+  choices->add_flag("--leave-out")->description("Never send its changes");
   choices->require_option(1);
   return [=](const Clock& clock) { return DecideCommand(*sources, *table, *send_as, clock); };
 }

@@ -71,7 +71,7 @@ absl::Status CatalogKeeper::Learn() {
     for (size_t i = 0; i < oids.size(); i += kTablesPerQuery) {
       const auto some = std::span(oids).subspan(i, std::min(kTablesPerQuery, oids.size() - i));
       ASSIGN_OR_RETURN(const std::vector<TableFacts> tables, reader_.Describe(some));
-      for (const TableFacts& facts : tables) catalog_.Learn(facts, inventory, *this);
+      for (const TableFacts& facts : tables) catalog_.Learn(facts, inventory, rules());
     }
     if (oids.empty()) break;
   }
@@ -119,7 +119,7 @@ absl::StatusOr<std::optional<TableFacts>> CatalogKeeper::LookAt(uint32_t oid) {
   // A table that was unpublished at the last look, and is in the stream, may have been added since.
   if (listed != nullptr && listed->stamp == facts.stamp && inventory().IsPublished(*listed)) {
     // Columns and keys can change without the stamp.
-    if (known != nullptr) catalog_.Learn(facts, inventory(), *this);
+    if (known != nullptr) catalog_.Learn(facts, inventory(), rules());
     return std::move(facts);
   }
   RETURN_IF_ERROR(reader_.AtOneMoment([&] {
@@ -129,7 +129,7 @@ absl::StatusOr<std::optional<TableFacts>> CatalogKeeper::LookAt(uint32_t oid) {
     return absl::OkStatus();
   }));
   if (found.empty()) return std::nullopt;
-  if (catalog_.Find(oid) != nullptr) catalog_.Learn(found.front(), inventory(), *this);
+  if (catalog_.Find(oid) != nullptr) catalog_.Learn(found.front(), inventory(), rules());
   return std::move(found.front());
 }
 

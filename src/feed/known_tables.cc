@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "walpost/catalog/hidden_columns.h"
+
 namespace walpost {
 
 std::vector<TableIdentity> KnownTablesOf(const Catalog& catalog, const Position& position) {
@@ -29,6 +31,14 @@ std::vector<TableIdentity> KnownTablesOf(const Catalog& catalog, const Position&
   return tables;
 }
 
+absl::Status CheckHiddenColumns(const OutboxTable& table, const TableRules& rules,
+                                Catalog& catalog) {
+  const KnownTable* known = catalog.Find(table.table.oid);
+  if (known == nullptr || known->captured_as.empty()) return absl::OkStatus();
+  catalog.NoteColumns(known->oid, table.column_facts, rules);
+  return CheckHiddenColumns(*known);
+}
+
 void RememberTables(const std::vector<TableIdentity>& tables, Catalog& catalog) {
   std::vector<KnownTable> known;
   for (const TableIdentity& table : tables) {
@@ -38,6 +48,7 @@ void RememberTables(const std::vector<TableIdentity>& tables, Catalog& catalog) 
                      .captured_as = table.name,
                      .outbox = true,
                      .versions = {{}}});
+    if (const KnownTable* before = catalog.Find(table.oid)) known.back().hidden = before->hidden;
     for (const uint32_t partition : table.partitions)
       known.push_back({.oid = partition, .versions = {{.parent = table.oid}}});
   }

@@ -13,6 +13,7 @@
 #include "walpost/engine/session.h"
 #include "walpost/feed/catalog_keeper.h"
 #include "walpost/feed/known_tables.h"
+#include "walpost/feed/pipeline_rules.h"
 #include "walpost/feed/row_hash.h"
 #include "walpost/position/transitions.h"
 
@@ -90,6 +91,8 @@ absl::Status PollingFeed::RecallTables(const std::optional<Position>& position, 
 absl::Status PollingFeed::StoreTables() {
   if (known_.empty()) return absl::OkStatus();
   RememberTables(known_, catalog_);
+  for (const PolledTable& table : tables_)
+    RETURN_IF_ERROR(CheckHiddenColumns(table.rows->table(), PipelineRules(pipeline_), catalog_));
   Checkpointer& checkpointer = session_->checkpointer;
   for (const JournalEntry& entry : catalog_.TakeChanges())
     RETURN_IF_ERROR(checkpointer.Append(entry));

@@ -41,12 +41,13 @@ absl::StatusOr<StreamedRows> StreamedRows::Collect(const Clock& clock, WalStream
       passed = frame.lsn;
     } else if (const auto* row = std::get_if<pgoutput::Row>(&frame.message)) {
       ++changes;
-      if (row->change.operation != Operation::kInsert || !open_commit || *open_commit < from)
-        continue;
+      if (!open_commit || *open_commit < from) continue;
+      const ChangePlace place = {EventRef::InStream(*open_commit, changes), xid};
+      rows.first_changes_.try_emplace(row->relation_oid, place);
+      if (row->change.operation != Operation::kInsert) continue;
       // A row whose table is in doubt counts as not streamed, which at worst sends it twice.
       ASSIGN_OR_RETURN(const Relations::Found found,
-                       relations.Find(row->relation_oid, row->change,
-                                      {EventRef::InStream(*open_commit, changes), xid}));
+                       relations.Find(row->relation_oid, row->change, place));
       if (found.bound != nullptr)
         rows.digests_.push_back(DigestOfRow(found.bound->table, row->change.after));
       if (rows.digests_.size() <= kMaxRows) continue;

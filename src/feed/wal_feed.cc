@@ -1,8 +1,10 @@
 #include "walpost/feed/wal_feed.h"
 
+#include "absl/algorithm/container.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/catalog/hidden_columns.h"
 #include "walpost/position/transitions.h"
 
 namespace walpost {
@@ -83,6 +85,7 @@ absl::StatusOr<Position> WalFeed::Prepare(const StartupState& state) {
   // The catalog is stored ahead of the position. If it counted the late tables as published
   // already, a crash in between would forget their snapshot.
   keeper_.Accept(/*except=*/audit.late.oids);
+  attempt_->late = audit.late;
   keeper_.catalog().SetConfig(leadership_.config());
   if (settings_.snapshot.mode == SnapshotMode::kAlways && !snapshot_taken_)
     position = SnapshotDue(std::move(position), {});
@@ -108,6 +111,12 @@ absl::StatusOr<std::unique_ptr<Snapshot>> WalFeed::CreateSlot(Position& position
 }
 
 absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Snapshot> snapshot) {
+  for (const auto& [oid, table] : keeper_.catalog().tables()) {
+    const bool in_scope =
+        position.snapshot_tables.empty() || absl::c_linear_search(position.snapshot_oids, oid);
+    if (in_scope && !table.dropped() && keeper_.catalog().Captures(table.captured_as))
+      RETURN_IF_ERROR(CheckHiddenColumns(table));
+  }
   StreamedRows streamed;
   if (!snapshot) {
     // Only a new slot comes with a snapshot. A later one sees rows that the stream holds too.
@@ -124,6 +133,10 @@ absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Sn
         StreamedRows::Collect(clock_, database_.stream(), relations, position.cursor.lsn, until);
     RETURN_IF_ERROR(NoteGap(journal_, position, collected.status(), /*unreadable=*/true));
     streamed = *std::move(collected);
+    if (const std::optional<Gap> gap =
+            AuditLateTables(keeper_.catalog(), keeper_.inventory(), attempt_->late,
+                            streamed.first_changes(), position.cursor.lsn))
+      return StopAtGap(*gap, position);
     RETURN_IF_ERROR(database_.stream().Start());
     // The slot was free for a moment, in which another relay may have had it.
     ASSIGN_OR_RETURN(const std::optional<Slot> slot, database_.slot().Find());

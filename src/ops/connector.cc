@@ -82,18 +82,18 @@ absl::StatusOr<FormerNames> Connector::ReadFormerNames() {
   return catalog->former_names();
 }
 
-std::vector<TableIdentity> Connector::ReadKnownTables() {
-  const auto read = [&]() -> absl::StatusOr<std::vector<TableIdentity>> {
+Connector::KnownTables Connector::ReadKnownTables() {
+  const auto read = [&]() -> absl::StatusOr<KnownTables> {
     ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings, *sink));
     const std::optional<Position>& position = journal.position;
-    if (!position || position->catalog_digest == 0) return std::vector<TableIdentity>();
+    if (!position || position->catalog_digest == 0) return KnownTables{Catalog(settings)};
     ASSIGN_OR_RETURN(const Catalog stored, ReadCatalog(settings, *sink, position->catalog_digest));
-    return KnownTablesOf(stored, *position);
+    return KnownTables{stored, KnownTablesOf(stored, *position)};
   };
-  const absl::StatusOr<std::vector<TableIdentity>> known = read();
-  if (known.ok()) return *known;
+  absl::StatusOr<KnownTables> known = read();
+  if (known.ok()) return *std::move(known);
   LogWarning("any outbox that was renamed is left out: ", known.status().message());
-  return {};
+  return {Catalog(settings)};
 }
 
 absl::Status Connector::Run() {

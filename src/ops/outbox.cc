@@ -4,14 +4,17 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/engine/engine.h"
+#include "walpost/feed/known_tables.h"
+#include "walpost/feed/pipeline_rules.h"
 #include "walpost/feed/row_replay.h"
 #include "walpost/ops/row_batches.h"
 #include "walpost/postgres/acknowledged_rows.h"
 
 namespace walpost {
 
-Outbox::Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database)
+Outbox::Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database, Catalog catalog)
     : connector_(connector),
+      catalog_(std::move(catalog)),
       database_(std::move(database)),
       scanner_(*connector.sink, connector.clock) {
   for (OutboxTable& table : database_->tables())
@@ -19,10 +22,10 @@ Outbox::Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database)
 }
 
 absl::StatusOr<Outbox> Outbox::Open(Connector& connector) {
-  ASSIGN_OR_RETURN(
-      std::unique_ptr<PostgresOutbox> database,
-      PostgresOutbox::Open(connector.settings, connector.clock, connector.ReadKnownTables()));
-  return Outbox(connector, std::move(database));
+  Connector::KnownTables known = connector.ReadKnownTables();
+  ASSIGN_OR_RETURN(std::unique_ptr<PostgresOutbox> database,
+                   PostgresOutbox::Open(connector.settings, connector.clock, known.outboxes));
+  return Outbox(connector, std::move(database), std::move(known.catalog));
 }
 
 absl::StatusOr<std::vector<const PlannedTable*>> Outbox::EventTables() const {
@@ -64,6 +67,8 @@ LetterReplay Outbox::Letters(const EventChoice& choice) {
 }
 
 absl::StatusOr<int64_t> Outbox::Resend(ReplaySource& source, const ReplayOptions& options) {
+  for (const PlannedTable& table : tables_)
+    RETURN_IF_ERROR(CheckHiddenColumns(table, PipelineRules(*connector_.pipeline), catalog_));
   KafkaSink& sink = *connector_.sink;
   // The engine would wait minutes for brokers that are not there.
   const absl::Status reached = sink.Describe(settings().kafka.position_topic).status();

@@ -21,7 +21,8 @@ std::string DescribePending(const PolledTableState& table, int64_t now_us) {
 }
 
 absl::StatusOr<std::vector<PolledTableState>> InspectPolledTables(Connector& connector) {
-  return PostgresPoller(connector.settings, connector.clock).Inspect(connector.ReadKnownTables());
+  return PostgresPoller(connector.settings, connector.clock)
+      .Inspect(connector.ReadKnownTables().outboxes);
 }
 
 absl::Status CheckPolledTables(Connector& connector, Report& report) {

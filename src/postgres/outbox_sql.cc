@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
+#include "walpost/catalog/table_builder.h"
 #include "walpost/postgres/copy_reader.h"
 #include "walpost/postgres/table_reader.h"
 
@@ -21,11 +22,16 @@ namespace {
 
 constexpr size_t kMaxOutboxTables = 10'000;
 
-// Of the columns of the table whose OID the expression `oid` gives.
+// Of the columns and partitions of the table whose OID the expression `oid` gives. A partition that
+// is detached must be noticed at once, or later rows of its parent would overtake its own.
 std::string FingerprintOf(absl::string_view oid) {
   return absl::StrCat(
       "(SELECT md5(array_agg((attrelid, attname, atttypid, atttypmod, attnotnull) ORDER BY attnum)",
-      "::text) FROM pg_attribute WHERE attnum > 0 AND attrelid = ", oid, ")");
+      "::text || ARRAY(WITH RECURSIVE tree(id) AS (SELECT (", oid,
+      ")::oid UNION ALL SELECT inhrelid ",
+      "FROM pg_inherits JOIN tree ON inhparent = id WHERE NOT inhdetachpending) ",
+      "SELECT id FROM tree ORDER BY id)::text) FROM pg_attribute WHERE attnum > 0 AND attrelid = ",
+      oid, ")");
 }
 
 // The first of `words` that the status column takes: one of an enum's labels, or for text the first
@@ -128,7 +134,9 @@ absl::StatusOr<OutboxSql> OutboxSql::Read(Connection& connection, const Settings
   if (now.IsNull(0, "print"))
     return Outage(identity.current_name.QualifiedName(), " has just been dropped");
   sql.fingerprint = now.Text(0, "print");
-  ASSIGN_OR_RETURN(sql.outbox.table, ReadTable(connection, {*catalog, identity.name}));
+  ASSIGN_OR_RETURN(const TableFacts facts, ReadFactsOf(connection, *catalog));
+  sql.outbox.table = CurrentTable(facts, *catalog, identity.name);
+  sql.outbox.column_facts = facts.columns;
   ASSIGN_OR_RETURN(sql.order, RowOrder::Read(connection, settings, *catalog));
   sql.outbox.has_time = !sql.order.time_column.empty();
   sql.outbox.time_has_zone = sql.order.time_has_zone;

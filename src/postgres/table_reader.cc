@@ -171,12 +171,16 @@ absl::StatusOr<std::vector<TableFacts>> ReadTableFacts(Connection& connection,
   return tables;
 }
 
+absl::StatusOr<TableFacts> ReadFactsOf(Connection& connection, const CatalogTable& table) {
+  ASSIGN_OR_RETURN(std::vector<TableFacts> facts, ReadTableFacts(connection, {&table.oid, 1}));
+  if (facts.empty()) return Outage(table.QualifiedName(), " has just been dropped");
+  return std::move(facts.front());
+}
+
 absl::StatusOr<Table> ReadTable(Connection& connection, const Inventory::Captured& captured,
                                 bool for_snapshot) {
-  ASSIGN_OR_RETURN(const std::vector<TableFacts> facts,
-                   ReadTableFacts(connection, {&captured.table.oid, 1}));
-  if (facts.empty()) return Outage(captured.table.QualifiedName(), " has just been dropped");
-  return CurrentTable(facts.front(), captured.table, captured.reported, for_snapshot);
+  ASSIGN_OR_RETURN(const TableFacts facts, ReadFactsOf(connection, captured.table));
+  return CurrentTable(facts, captured.table, captured.reported, for_snapshot);
 }
 
 }  // namespace walpost

@@ -1,5 +1,6 @@
 #include "tests/simulation/fake_catalog.h"
 
+#include "absl/algorithm/container.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/catalog/table_builder.h"

@@ -19,7 +19,8 @@ World::World(uint64_t seed)
       bad_events(OneIn(3)),
       publishes_all_tables(OneIn(2)) {
   settings.capture.tables =
-      ReadNameFilter(Options({{"table.include.list", "public.outbox,public.tenant.*"}}), "table")
+      ReadNameFilter(Options(Properties{{"table.include.list", "public.outbox,public.tenant.*"}}),
+                     "table")
           .value();
   const bool partitioned = OneIn(3);
   Schema& schema = database.schema;

@@ -3,8 +3,10 @@
 // is the only way to notice one.
 #pragma once
 
+#include <map>
 #include <optional>
 
+#include "walpost/catalog/attribution.h"
 #include "walpost/catalog/catalog.h"
 #include "walpost/position/continuity.h"
 
@@ -20,5 +22,13 @@ struct Audit {
 
 // The catalog must have learnt the inventory. `delivered` is for the gap's words.
 Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn delivered);
+
+// A late table has joined the publication once, so the backlog has no change of it from before. If
+// it has, the table left and came back before walpost first saw it, and that is a gap.
+// `first_changes` has the backlog's first change of each relation.
+std::optional<Gap> AuditLateTables(const Catalog& catalog, const Inventory& inventory,
+                                   const TableSet& late,
+                                   const std::map<uint32_t, ChangePlace>& first_changes,
+                                   Lsn delivered);
 
 }  // namespace walpost

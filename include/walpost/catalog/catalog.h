@@ -4,23 +4,17 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "walpost/catalog/inventory.h"
 #include "walpost/catalog/known_table.h"
+#include "walpost/catalog/table_rules.h"
 #include "walpost/position/position.h"
 
 namespace walpost {
-
-// What the catalog needs to know of the transforms, which lie above it.
-class TableRules {
- public:
-  virtual ~TableRules() = default;
-  virtual bool IsOutbox(const Table& table) const = 0;
-  virtual bool Hides(const std::string& table, const std::string& column) const = 0;
-};
 
 // What walpost knows of the tables that concern a connector, by OID: those that it captures, their
 // partitions, and those that were either for as long as the slot may hold changes of them. No I/O.
@@ -63,6 +57,8 @@ class Catalog {
 
   // The stream has shown the table under a name that the config captures.
   void NoteCaptured(uint32_t oid, const TableName& name, EventRef at, bool outbox);
+  // The table has these columns now. See hidden_columns.h.
+  void NoteColumns(uint32_t oid, std::span<const ColumnFacts> columns, const TableRules& rules);
   void NoteAnswer(uint32_t oid, const TableName& name, TableAnswer answer);
   // Lets go of what only the changes before `lsn` needed.
   void ForgetBefore(Lsn lsn);

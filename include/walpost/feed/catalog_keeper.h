@@ -9,6 +9,7 @@
 #include "walpost/catalog/audit.h"
 #include "walpost/catalog/catalog.h"
 #include "walpost/engine/checkpointer.h"
+#include "walpost/feed/pipeline_rules.h"
 #include "walpost/pipeline/pipeline.h"
 #include "walpost/ports/catalog_reader.h"
 #include "walpost/ports/journal_store.h"
@@ -21,7 +22,7 @@ absl::StatusOr<Catalog> ReadCatalog(const Settings& settings, JournalStore& jour
 
 // Keeps a Catalog in step with the database on one side and the position topic on the other. It
 // outlives sessions. One thread.
-class CatalogKeeper : public TableRules {
+class CatalogKeeper {
  public:
   CatalogKeeper(const Settings& settings, const Clock& clock, CatalogReader& reader,
                 Pipeline& pipeline)
@@ -62,10 +63,7 @@ class CatalogKeeper : public TableRules {
 
   bool only_inserts_needed() const { return pipeline_.NeedsOnlyInserts(); }
 
-  bool IsOutbox(const Table& table) const override { return pipeline_.Compile(table)->is_outbox; }
-  bool Hides(const std::string& table, const std::string& column) const override {
-    return pipeline_.Hides(table, column);
-  }
+  PipelineRules rules() const { return PipelineRules(pipeline_); }
 
  private:
   absl::Status List();

@@ -14,7 +14,11 @@ namespace walpost {
 // For PolledDatabase::FindTables(). `position` is the one that the catalog was stored with.
 std::vector<TableIdentity> KnownTablesOf(const Catalog& catalog, const Position& position);
 
-// Makes the catalog say this and no more.
+// Notes the table's columns. An error if one that the config hides has been renamed.
+absl::Status CheckHiddenColumns(const OutboxTable& table, const TableRules& rules,
+                                Catalog& catalog);
+
+// Makes the catalog say this, and what it knew of their hidden columns, and no more.
 void RememberTables(const std::vector<TableIdentity>& tables, Catalog& catalog);
 
 }  // namespace walpost

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -26,7 +27,11 @@ class StreamedRows {
   // Whether the stream has this row. Each insert answers for one row only.
   bool Take(const Table& table, std::span<const Cell> row);
 
+  // By the relation's OID.
+  const std::map<uint32_t, ChangePlace>& first_changes() const { return first_changes_; }
+
  private:
+  std::map<uint32_t, ChangePlace> first_changes_;
   std::deque<RowDigest> digests_;  // Sorted.
   std::vector<bool> taken_;
 };

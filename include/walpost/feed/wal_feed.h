@@ -47,6 +47,7 @@ class WalFeed : public Feed {
     bool connected = false;  // Its stream is open, and the database has not failed since.
     Lsn slot_position;
     Lsn resumed_from;
+    TableSet late;  // See Audit.
     std::optional<SnapshotFeed> snapshot;
     std::optional<WalReader> reader;
   };

@@ -38,9 +38,13 @@ struct Connector {
   // The renamed tables that stay captured. An error if the position topic cannot be read.
   absl::StatusOr<FormerNames> ReadFormerNames();
 
+  struct KnownTables {
+    Catalog catalog;
+    std::vector<TableIdentity> outboxes;
+  };
   // The outboxes that the relay has seen, under whichever names they have now. None if the position
   // topic cannot be read: a command then sees only the tables that the config names.
-  std::vector<TableIdentity> ReadKnownTables();
+  KnownTables ReadKnownTables();
 
   bool uses_slot() const { return !settings.outbox.polling; }
 

@@ -51,9 +51,10 @@ class Outbox {
   absl::StatusOr<int64_t> ResendRows(SpillSorter<RowRef>& rows, const ReplayOptions& options);
 
  private:
-  Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database);
+  Outbox(Connector& connector, std::unique_ptr<PostgresOutbox> database, Catalog catalog);
 
   Connector& connector_;
+  Catalog catalog_;  // As the relay stored it.
   std::unique_ptr<PostgresOutbox> database_;
   KafkaScanner scanner_;
   std::vector<PlannedTable> tables_;

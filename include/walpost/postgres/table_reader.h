@@ -18,7 +18,10 @@ absl::StatusOr<std::vector<TableFacts>> ReadTableFacts(Connection& connection,
 // Those of the types that exist, and those that they are declared over.
 absl::StatusOr<Types> ReadTypes(Connection& connection, const std::vector<uint32_t>& oids);
 
-// See CurrentTable(). An outage if the table has gone since the inventory.
+// An outage if the table has gone since the inventory.
+absl::StatusOr<TableFacts> ReadFactsOf(Connection& connection, const CatalogTable& table);
+
+// Likewise. See CurrentTable().
 absl::StatusOr<Table> ReadTable(Connection& connection, const Inventory::Captured& captured,
                                 bool for_snapshot = false);
 

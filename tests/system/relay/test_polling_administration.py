@@ -99,6 +99,30 @@ def test_a_renamed_outbox_stays_polled_under_its_old_name(shaped):
     assert rig.report("verify")["counts"]["delivered"] == 6
 
 
+def test_a_hidden_column_does_not_escape_by_a_rename(shaped):
+    rig = shaped("B", "polling")
+    rig.database.execute("ALTER TABLE outbox_event ADD note text DEFAULT 'secret'")
+    rig.config |= {
+        "column.mask.with.3.chars": "public.outbox_event.note",
+        "transforms.outbox.table.fields.additional.placement": "note:header:note",
+    }
+    rig.commit()
+    rig.deliver()
+    rig.database.execute("ALTER TABLE outbox_event RENAME note TO remark")
+    rig.config["transforms.outbox.table.fields.additional.placement"] = "remark:header:note"
+    rig.commit()
+
+    relay = rig.launch()
+    assert relay.wait(60) == 1
+    replayed = rig.command("replay", "--since", "1h", "--yes")
+    for text in (relay.log, replayed.stderr):
+        assert "but not under the name public.outbox_event.remark" in text
+
+    rig.config["column.mask.with.3.chars"] += ",public.outbox_event.remark"
+    rig.deliver()
+    assert [dict(record.headers)["note"] for record in rig.kafka.read(rig.topic)] == [b"***"] * 2
+
+
 def test_after_a_swap_the_pending_rows_of_both_tables_are_sent(shaped):
     rig = shaped("B", "polling")
     rig.database.execute("CREATE TABLE fresh (LIKE outbox_event INCLUDING ALL)")

@@ -171,3 +171,15 @@ def test_the_catalog_is_written_only_when_it_changes(rig):
 
     rig.database.execute("ALTER TABLE outbox RENAME TO renamed")
     assert catalog_records() == [*first, table]
+
+
+def test_a_hidden_column_does_not_escape_into_a_snapshot_by_a_rename(rig):
+    rig.database.execute("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    capture(rig, "t", column_exclude_list="public.t.v")
+    rig.stop(rig.start())
+    rig.database.execute("ALTER TABLE t RENAME v TO w")
+    rig.config["snapshot.mode"] = "always"
+
+    relay = rig.launch()
+    assert relay.wait(60) == 1
+    assert "but not under the name public.t.w" in relay.log

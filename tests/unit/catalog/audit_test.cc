@@ -66,6 +66,23 @@ TEST_F(AuditTest, ANewTableIsOwedASnapshotUntilThatIsNoted) {
   EXPECT_TRUE(Look().late.empty());
 }
 
+TEST_F(AuditTest, ANewTableThatLeftAndCameBackBeforeTheFirstLookIsAGap) {
+  const uint32_t outbox = schema_.Create("outbox");
+  schema_.AddToPublication(outbox);
+  const ChangePlace before = Write(outbox).place;
+  schema_.RemoveFromPublication(outbox);
+  const uint32_t open_meanwhile = schema_.NextXid();
+  schema_.AddToPublication(outbox);
+  const ChangePlace after = Write(outbox).place;
+  const TableSet late = Look().late;
+  const auto is_gap = [&](ChangePlace first) {
+    return AuditLateTables(catalog_, Learn(), late, {{outbox, first}}, {}).has_value();
+  };
+  EXPECT_TRUE(is_gap(before));
+  EXPECT_FALSE(is_gap(after));
+  EXPECT_FALSE(is_gap({Write(outbox).place.ref, open_meanwhile}));
+}
+
 TEST_F(AuditTest, ATableThatJoinsTheConfigIsOwedNothingButOneThatWasAlreadyInItIs) {
   schema_.AddToPublication(schema_.Create("old"));
   schema_.AddToPublication(schema_.Create("outbox"));

@@ -24,13 +24,14 @@ class CatalogRig : public testing::Test, public TableRules {
   }
 
   bool IsOutbox(const Table& table) const override { return table.name == "outbox"; }
+  bool Suits(const Table& /*table*/) const override { return true; }
   bool Hides(const std::string& table, const std::string& column) const override {
     return hidden_.contains(table + "." + column);
   }
 
   void Include(const std::string& list) {
     settings_.capture.tables =
-        ReadNameFilter(Options({{"table.include.list", list}}), "table").value();
+        ReadNameFilter(Options(Properties{{"table.include.list", list}}), "table").value();
   }
 
   Lsn Now() { return {lsn_ += 10}; }

@@ -60,6 +60,15 @@ TEST_F(HistoricTableTest, UnderAFullIdentityAKeyThatMovedIsNotGuessed) {
   EXPECT_EQ(KeyOf(after), "aggregatetype");
 }
 
+TEST_F(HistoricTableTest, TheTransactionThatMovesAKeyMayHaveWrittenUnderEither) {
+  Alter().replica_identity = 'f';
+  Look();
+  Written change = Write(table_);
+  SetKey({2});
+  change.place.xid = schema_.tables.at(table_).facts.key_xid;
+  EXPECT_EQ(KeyOf(change), "unknown");
+}
+
 TEST_F(HistoricTableTest, AKeyColumnIsFoundUnderANameThatWasNeverSeen) {
   Alter().replica_identity = 'f';
   Look();

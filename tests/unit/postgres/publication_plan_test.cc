@@ -21,7 +21,7 @@ class PublicationPlanTest : public testing::Test {
  protected:
   void Include(const std::string& list) {
     settings_.capture.tables =
-        ReadNameFilter(Options({{"table.include.list", list}}), "table").value();
+        ReadNameFilter(Options(Properties{{"table.include.list", list}}), "table").value();
   }
 
   // The SQL, or else the error.
