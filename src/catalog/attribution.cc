@@ -170,22 +170,15 @@ Attribution AttributeRenamed(const Catalog& catalog, const KnownTable& table,
 }
 
 Attribution KeepHiddenColumnsHidden(const Catalog& catalog, const TableRules& rules,
-                                    const pgoutput::Relation& relation, Attribution sent) {
+                                    const pgoutput::Relation& relation, const TableFacts* today,
+                                    ChangePlace place, Attribution sent) {
   const KnownTable* table = catalog.Find(sent.table);
   if (table == nullptr) return sent;
-  const std::string name = sent.name.QualifiedName();
-  for (const HiddenColumn& hidden : table->hidden) {
-    for (const pgoutput::RelationColumn& column : relation.columns) {
-      if ((column.name != hidden.column && column.name != hidden.current_name) ||
-          rules.Hides(name, column.name) || !rules.Hides(hidden.table, hidden.column)) {
-        continue;
-      }
-      const std::string now = absl::StrCat(name, ".", column.name);
-      Attribution answer =
-          Ask(catalog,
-              {table->oid, ExposureId(now), ExposureCause(hidden, now), {{sent.table, sent.name}}});
-      if (!answer.is_sent()) return answer;
-    }
+  for (const Exposure& exposure :
+       FindExposures(*table, today, relation, sent.name, place.ref.commit_lsn, rules)) {
+    Attribution answer =
+        Ask(catalog, {table->oid, exposure.question, exposure.cause, {{sent.table, sent.name}}});
+    if (!answer.is_sent()) return answer;
   }
   return sent;
 }

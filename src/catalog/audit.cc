@@ -161,7 +161,7 @@ class TableAudit {
       if (up->listing.oid != 0 && up->listing.added.Precedes(named)) return true;
       // A table that was moved into its schema may have been written to in another.
       if (up->schema_listing.oid != 0 && up->schema_listing.added.Precedes(named) &&
-          (up != &table || traces.schema_xid == traces.created_xid)) {
+          (up != &table || !traces.changed_schema)) {
         return true;
       }
     }

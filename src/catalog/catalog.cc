@@ -163,7 +163,11 @@ void Catalog::Learn(const TableFacts& facts, const Inventory& inventory, const T
     const Table current = CurrentTable(facts, *table, known.captured_as);
     known.outbox = rules.IsOutbox(current) ||
                    (known.outbox && (known.name != known.captured_as || !rules.Suits(current)));
-    NoteColumns(facts.oid, facts.columns, rules);
+    std::vector<std::string> ancestors;
+    for (const CatalogTable* up = inventory.Find(table->parent); up != nullptr;
+         up = inventory.Find(up->parent))
+      ancestors.push_back(up->QualifiedName());
+    NoteHiddenColumns(facts, ancestors, rules, known);
   }
   if (former_parent != 0 && former_parent != facts.parent) {
     // A partition leaves the publication with its parent, and nothing is missing. If the config
@@ -175,9 +179,17 @@ void Catalog::Learn(const TableFacts& facts, const Inventory& inventory, const T
   AddVersion(known, VersionOf(facts, *table));
 }
 
-void Catalog::NoteColumns(uint32_t oid, std::span<const ColumnFacts> columns,
+void Catalog::NoteColumns(const TableFacts& facts, const TableRules& rules) {
+  NoteHiddenColumns(facts, /*ancestors=*/{}, rules, Edit(facts.oid));
+}
+
+void Catalog::NoteColumns(const TableFacts& today, const pgoutput::Relation& relation,
                           const TableRules& rules) {
-  NoteHiddenColumns(columns, rules, Edit(oid));
+  const KnownTable* known = Find(today.oid);
+  if (known == nullptr) return;
+  while (const std::optional<HiddenColumn> unseen =
+             FindUnseenHiddenColumn(*known, today, relation, rules))
+    Edit(today.oid).hidden.push_back(*unseen);
 }
 
 void Catalog::FinishLearning(const Inventory& inventory) {

@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "walpost/base/stable_hash.h"
 #include "walpost/base/status.h"
 #include "walpost/catalog/catalog.h"
 #include "walpost/position/record_format.h"
@@ -53,6 +54,7 @@ void Members(Format& format, HiddenColumn& hidden) {
   format("table", hidden.table);
   format("column", hidden.column);
   format("current_name", hidden.current_name);
+  format.Optional("dropped_at", hidden.dropped_at);
 }
 
 template <typename Format>
@@ -116,7 +118,7 @@ absl::Status Catalog::Load(absl::string_view key, NullableBytes value) {
 
 // The digest is the exclusive-or of the records' hashes, so it does not depend on their order.
 void Catalog::NoteStored(const std::string& key, absl::string_view value) {
-  const uint64_t hash = value.empty() ? 0 : std::hash<std::string>()(absl::StrCat(key, value));
+  const uint64_t hash = value.empty() ? 0 : StableHash(absl::StrCat(key, value));
   digest_ ^= std::exchange(stored_hashes_[key], hash) ^ hash;
   if (hash == 0) stored_hashes_.erase(key);
 }

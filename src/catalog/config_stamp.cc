@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/stable_hash.h"
 
 namespace walpost {
 
@@ -21,7 +22,7 @@ uint64_t DigestOfConfig(const Properties& config) {
   for (const auto& [key, value] : config) {
     if (ShapesStream(key)) absl::StrAppend(&text, key, "=", value, "\n");
   }
-  return std::hash<std::string>()(text);
+  return StableHash(text);
 }
 
 }  // namespace walpost

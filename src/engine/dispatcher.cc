@@ -201,7 +201,7 @@ absl::Status Dispatcher::HoldForAnswer(const HeldEvent& held,
     const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
     if (journal.ok() && is_answered(*journal)) break;
     if (clock_.Now() >= next_announcement) {
-      RETURN_IF_ERROR(Announce(held, Cause::kBadEvent, held.id));
+      RETURN_IF_ERROR(Announce(held, Cause::kBadEvent, held.id, /*needs_answer=*/true));
       LogError("held at event ", held.id, ": ", held.cause, ". Nothing is lost");
       next_announcement = clock_.Now() + kHoldReminder;
     }
@@ -212,12 +212,13 @@ absl::Status Dispatcher::HoldForAnswer(const HeldEvent& held,
 }
 
 // Settles all that came before the event, and tells `walpost status` and the health check of it.
-absl::Status Dispatcher::Announce(const HeldEvent& held, Cause cause, const std::string& caption) {
+absl::Status Dispatcher::Announce(const HeldEvent& held, Cause cause, const std::string& caption,
+                                  bool needs_answer) {
   RETURN_IF_ERROR(window_.Drain());
   RETURN_IF_ERROR(feed_.OnHold(held));
   RETURN_IF_ERROR(Reclassify(journal_.Write(HeldEntry(held)), Fault::kOutage));
-  status_.Hold(held.event,
-               {cause, absl::StrCat("held at event ", caption, ": ", held.cause), held.id});
+  status_.Hold(held.event, {cause, absl::StrCat("held at event ", caption, ": ", held.cause),
+                            held.id, needs_answer});
   return absl::OkStatus();
 }
 

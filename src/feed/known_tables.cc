@@ -33,9 +33,9 @@ std::vector<TableIdentity> KnownTablesOf(const Catalog& catalog, const Position&
 
 absl::Status CheckHiddenColumns(const OutboxTable& table, const TableRules& rules,
                                 Catalog& catalog) {
-  const KnownTable* known = catalog.Find(table.table.oid);
+  const KnownTable* known = catalog.Find(table.facts.oid);
   if (known == nullptr || known->captured_as.empty()) return absl::OkStatus();
-  catalog.NoteColumns(known->oid, table.column_facts, rules);
+  catalog.NoteColumns(table.facts, rules);
   return CheckHiddenColumns(*known);
 }
 

@@ -89,8 +89,10 @@ absl::Status Relations::Judge(Entry& entry, ChangePlace place) {
   const KnownTable* known = catalog.Find(attribution.table);
   if (keeper_.looks() != looks || (known != nullptr && known->coverage != Coverage::kPublished))
     RETURN_IF_ERROR(audit_());
-  entry.attribution =
-      KeepHiddenColumnsHidden(catalog, keeper_.rules(), relation, std::move(attribution));
+  const PipelineRules rules = keeper_.rules();
+  if (facts && attribution.is_sent()) catalog.NoteColumns(*facts, relation, rules);
+  entry.attribution = KeepHiddenColumnsHidden(catalog, rules, relation, facts ? &*facts : nullptr,
+                                              place, std::move(attribution));
   if (entry.attribution.is_sent()) {
     RETURN_IF_ERROR(Bind(entry, std::move(facts), place));
     const Bound& bound = *entry.bound;

@@ -111,11 +111,12 @@ absl::StatusOr<std::unique_ptr<Snapshot>> WalFeed::CreateSlot(Position& position
 }
 
 absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Snapshot> snapshot) {
-  for (const auto& [oid, table] : keeper_.catalog().tables()) {
-    const bool in_scope =
-        position.snapshot_tables.empty() || absl::c_linear_search(position.snapshot_oids, oid);
-    if (in_scope && !table.dropped() && keeper_.catalog().Captures(table.captured_as))
-      RETURN_IF_ERROR(CheckHiddenColumns(table));
+  for (const Inventory::Captured& captured : keeper_.inventory().captured()) {
+    const KnownTable* known = keeper_.catalog().Find(captured.table.oid);
+    if (known == nullptr) continue;
+    if (position.snapshot_tables.empty() ||
+        absl::c_linear_search(position.snapshot_oids, known->oid))
+      RETURN_IF_ERROR(CheckHiddenColumns(*known));
   }
   StreamedRows streamed;
   if (!snapshot) {

@@ -41,6 +41,9 @@ Health OfProblem(const HealthFacts& facts, const Problem& problem) {
   };
   switch (problem.cause) {
     case Cause::kBadEvent:
+      if (problem.needs_answer)
+        return unready(ConnectorState::kHeld,
+                       "Change the config, or answer with `walpost decide`.");
       return unready(ConnectorState::kHeld,
                      absl::StrCat("Fix the cause, or pass this one event as a dead letter with "
                                   "`walpost skip ",

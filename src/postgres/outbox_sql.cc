@@ -134,9 +134,8 @@ absl::StatusOr<OutboxSql> OutboxSql::Read(Connection& connection, const Settings
   if (now.IsNull(0, "print"))
     return Outage(identity.current_name.QualifiedName(), " has just been dropped");
   sql.fingerprint = now.Text(0, "print");
-  ASSIGN_OR_RETURN(const TableFacts facts, ReadFactsOf(connection, *catalog));
-  sql.outbox.table = CurrentTable(facts, *catalog, identity.name);
-  sql.outbox.column_facts = facts.columns;
+  ASSIGN_OR_RETURN(sql.outbox.facts, ReadFactsOf(connection, *catalog));
+  sql.outbox.table = CurrentTable(sql.outbox.facts, *catalog, identity.name);
   ASSIGN_OR_RETURN(sql.order, RowOrder::Read(connection, settings, *catalog));
   sql.outbox.has_time = !sql.order.time_column.empty();
   sql.outbox.time_has_zone = sql.order.time_has_zone;

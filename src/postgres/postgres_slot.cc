@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/stable_hash.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/publication_plan.h"
 #include "walpost/postgres/table_reader.h"
@@ -84,7 +85,7 @@ absl::Status PostgresSlot::Drop() {
 // A waiting relay says so in its application_name, which every role can read and which goes with
 // its connection. That has room for 63 bytes, so the slot's name is hashed.
 std::string PostgresSlot::WaitingPrefix() const {
-  const auto hash = static_cast<uint32_t>(std::hash<std::string>()(settings_.database.slot_name));
+  const auto hash = static_cast<uint32_t>(StableHash(settings_.database.slot_name));
   return absl::StrCat("walpost standby ", absl::Hex(hash), " ");
 }
 

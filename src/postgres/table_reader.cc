@@ -31,8 +31,8 @@ constexpr char kFactsQuery[] = R"sql(
            c.reltoastrelid, created.xmin AS created_xid, y.xmin AS named_xid, y.cmin AS named_command,
            CASE WHEN h.inhdetachpending THEN created.xmin WHEN h.inhparent <> 0 THEN h.xmin
                 WHEN NOT ages.xids[1] = created.xmin THEN ages.xids[1] END AS moved_xid,
-           (SELECT xmin FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid
-              AND refclassid = n.tableoid LIMIT 1) AS schema_xid,
+           placed.xid AS schema_xid,
+           NOT (placed.xid = created.xmin AND placed.command = created.cmin) AS changed_schema,
            EXISTS (SELECT FROM pg_attribute toast JOIN pg_depend link
                      ON link.classid = c.tableoid AND link.objid = toast.attrelid
                    WHERE toast.attrelid = c.reltoastrelid AND toast.attnum = -1
@@ -47,6 +47,9 @@ constexpr char kFactsQuery[] = R"sql(
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_type y ON y.oid = c.reltype
     JOIN pg_attribute created ON created.attrelid = c.oid AND created.attnum = -1
     LEFT JOIN pg_inherits h ON h.inhrelid = c.oid AND c.relispartition
+    LEFT JOIN LATERAL (
+      SELECT xmin AS xid, cmin AS command FROM pg_depend
+      WHERE classid = c.tableoid AND objid = c.oid AND refclassid = n.tableoid LIMIT 1) placed ON true
     CROSS JOIN LATERAL (
       SELECT array_agg(xmin ORDER BY age(xmin) DESC) FILTER (WHERE NOT attisdropped) AS xids,
              min(age(xmin)) AS youngest
@@ -99,6 +102,7 @@ TableFacts FactsOf(const Rows& rows, int i) {
           .traces = {.created_xid = rows.Oid(i, "created_xid"),
                      .moved_xid = rows.Oid(i, "moved_xid"),
                      .schema_xid = rows.Oid(i, "schema_xid"),
+                     .changed_schema = rows.Boolean(i, "changed_schema"),
                      .named = {rows.Oid(i, "named_xid"), rows.Oid(i, "named_command")},
                      .toast = rows.Oid(i, "reltoastrelid"),
                      .was_unlogged = rows.Boolean(i, "was_unlogged")},

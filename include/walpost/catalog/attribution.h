@@ -52,9 +52,11 @@ Attribution Attribute(const Catalog& catalog, const Inventory& inventory,
 Attribution AttributeRenamed(const Catalog& catalog, const KnownTable& table,
                              const TableName& name);
 
-// `sent` if the columns that the config hid are hidden under the relation's names too.
+// `sent` if the columns that the config hid are hidden under the relation's names too. `today`
+// is of the table that it is sent as, and null if that is gone.
 Attribution KeepHiddenColumnsHidden(const Catalog& catalog, const TableRules& rules,
-                                    const pgoutput::Relation& relation, Attribution sent);
+                                    const pgoutput::Relation& relation, const TableFacts* today,
+                                    ChangePlace place, Attribution sent);
 
 // `sent` if a TRUNCATE of the partitions `truncated` has emptied the whole table that it names.
 Attribution AttributeTruncate(const Catalog& catalog, const Inventory& inventory,

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +11,7 @@
 #include "walpost/catalog/inventory.h"
 #include "walpost/catalog/known_table.h"
 #include "walpost/catalog/table_rules.h"
+#include "walpost/pgoutput/decoder.h"
 #include "walpost/position/position.h"
 
 namespace walpost {
@@ -57,8 +57,10 @@ class Catalog {
 
   // The stream has shown the table under a name that the config captures.
   void NoteCaptured(uint32_t oid, const TableName& name, EventRef at, bool outbox);
-  // The table has these columns now. See hidden_columns.h.
-  void NoteColumns(uint32_t oid, std::span<const ColumnFacts> columns, const TableRules& rules);
+  // Follows the columns that the config hides, as they are today and as the stream has shown them.
+  void NoteColumns(const TableFacts& facts, const TableRules& rules);
+  void NoteColumns(const TableFacts& today, const pgoutput::Relation& relation,
+                   const TableRules& rules);
   void NoteAnswer(uint32_t oid, const TableName& name, TableAnswer answer);
   // Lets go of what only the changes before `lsn` needed.
   void ForgetBefore(Lsn lsn);

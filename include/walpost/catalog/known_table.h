@@ -56,6 +56,7 @@ struct HiddenColumn {
   std::string table;  // The names under which it was last seen hidden.
   std::string column;
   std::string current_name;
+  Lsn dropped_at;  // When it was first seen to be gone, if it is.
 };
 
 // What a person has decided.

@@ -84,9 +84,10 @@ struct TableTraces {
   // Of a partition, the transaction that attached it. Of another table, the last that may have
   // detached it, or zero if it was never a partition.
   uint32_t moved_xid = 0;
-  uint32_t schema_xid = 0;  // The transaction that put it into its schema.
-  WrittenAt named;          // When it got its name, at the latest.
-  uint32_t toast = 0;       // The OID of its TOAST table.
+  uint32_t schema_xid = 0;      // The transaction that put it into its schema.
+  bool changed_schema = false;  // Even within the transaction that created it.
+  WrittenAt named;              // When it got its name, at the latest.
+  uint32_t toast = 0;           // The OID of its TOAST table.
   // ALTER TABLE has rewritten it, and not for the sake of a column: that is SET LOGGED.
   bool was_unlogged = false;
 };

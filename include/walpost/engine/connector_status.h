@@ -25,8 +25,9 @@ inline constexpr size_t kCauses = 4;
 
 struct Problem {
   Cause cause;
-  std::string message;   // Holds no secret and no payload.
-  std::string event_id;  // Of a held event.
+  std::string message;        // Holds no secret and no payload.
+  std::string event_id;       // Of a held event.
+  bool needs_answer = false;  // It waits for `walpost decide`, and cannot be skipped.
 };
 
 class ConnectorStatus {

@@ -77,7 +77,8 @@ class Dispatcher {
   absl::Status SendAlone(std::span<const EncodedRecord> records, EventRef ref);
   absl::Status ReopenTransactions();
   absl::Status Hold(const Event& event, absl::Status fault);
-  absl::Status Announce(const HeldEvent& held, Cause cause, const std::string& caption);
+  absl::Status Announce(const HeldEvent& held, Cause cause, const std::string& caption,
+                        bool needs_answer = false);
   absl::Status Pause(absl::Duration duration);
   absl::Status SendDeadLetter(const Event& event, const HeldEvent& held);
   HeldEvent DescribeHeldEvent(const Event& event, const absl::Status& fault);

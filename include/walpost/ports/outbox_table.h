@@ -41,7 +41,7 @@ struct OutboxTable {
 
   uint16_t index = 0;  // Among the connector's tables.
   Table table;
-  std::vector<ColumnFacts> column_facts;
+  TableFacts facts;
   bool has_time = false;  // A column says when each row was written.
   bool time_has_zone = false;
   bool has_published_at = false;

@@ -218,3 +218,17 @@ def test_a_two_phase_slot_is_refused_by_name(rig):
     assert "two-phase slot" in checked.stdout
     assert "new slot.name" in checked.stdout
     assert rig.launch().wait() == 1
+
+
+def test_a_table_that_is_filled_and_moved_into_the_published_schema_at_once_gets_a_snapshot(rig):
+    rig.database.execute("CREATE SCHEMA staging; CREATE TABLE t (id int PRIMARY KEY)")
+    capture(rig, "t,moved,born", "TABLES IN SCHEMA public")
+    relay = rig.start()
+    rig.database.execute(
+        """CREATE TABLE born (id int PRIMARY KEY); INSERT INTO born VALUES (1);
+        CREATE TABLE staging.moved (id int PRIMARY KEY); INSERT INTO staging.moved VALUES (1);
+        ALTER TABLE staging.moved SET SCHEMA public; INSERT INTO moved VALUES (2)"""
+    )
+    relay.wait_for_log("snapshot started: 1 table")
+    assert ids(rig, "moved") == [1, 2]
+    assert ids(rig, "born") == [1]

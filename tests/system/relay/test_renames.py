@@ -173,6 +173,63 @@ def test_the_catalog_is_written_only_when_it_changes(rig):
     assert catalog_records() == [*first, table]
 
 
+SECRET = "INSERT INTO t VALUES (1, 'secret')"
+
+
+@pytest.mark.parametrize(
+    ("statements", "rule", "exposed"),
+    [
+        ([f"ALTER TABLE t RENAME v TO w; {SECRET}; ALTER TABLE t RENAME w TO v"], "v", "w"),
+        (
+            [
+                "ALTER TABLE t RENAME v TO w; ALTER TABLE t ADD v text",
+                SECRET,
+                "ALTER TABLE t DROP w",
+            ],
+            "v",
+            "w",
+        ),
+        ([SECRET, "ALTER TABLE t RENAME v TO w"], "w", "v"),
+        (
+            [
+                "ALTER TABLE t ADD x text",
+                SECRET,
+                "ALTER TABLE t RENAME x TO w",
+                "UPDATE t SET w = v",
+            ],
+            "(v|x)",
+            "w",
+        ),
+    ],
+    ids=["renamed_back", "replaced", "rule_follows", "added_and_renamed"],
+)
+def test_a_hidden_column_does_not_escape_under_an_unseen_name(rig, statements, rule, exposed):
+    rig.database.execute(TABLE)
+    capture(rig, "t", column_exclude_list="public.t.v")
+    rig.stop(rig.start())
+    for statement in statements:
+        rig.database.execute(statement)
+    rig.config["column.exclude.list"] = f"public.t.{rule}"
+
+    assert f"not under the name public.t.{exposed}" in rig.launch().wait_for_log("held at event")
+
+
+def test_a_column_that_is_hidden_in_a_parent_does_not_escape_through_a_partition(rig):
+    rig.database.execute(
+        f"{TABLE} PARTITION BY RANGE (id); CREATE TABLE t_1 PARTITION OF t DEFAULT; {SECRET}"
+    )
+    capture(
+        rig, "t.*", "TABLE t WITH (publish_via_partition_root)", column_exclude_list="public.t.v"
+    )
+    rig.database.execute("ALTER PUBLICATION dbz_publication ADD TABLE t_1")
+    relay = rig.start()
+    assert changes(rig, "t") == [("r", {"id": 1}, {"id": 1})]
+
+    rig.database.execute("ALTER TABLE t DETACH PARTITION t_1; UPDATE t_1 SET id = id")
+    relay.wait_for_log("not under the name public.t_1.v")
+    assert f"{rig.name}.public.t_1" not in rig.kafka.topics()
+
+
 def test_a_hidden_column_does_not_escape_into_a_snapshot_by_a_rename(rig):
     rig.database.execute("CREATE TABLE t (id int PRIMARY KEY, v text)")
     capture(rig, "t", column_exclude_list="public.t.v")

@@ -123,9 +123,8 @@ TEST_F(AuditTest, ANewTableThatWasMovedIntoAPublishedSchemaIsOwedASnapshot) {
   const Listing schema_listing = {9, {schema_.NextXid()}};
   simulation::Schema::Entry& outbox = schema_.Alter(schema_.Create("outbox"));
   outbox.listed.schema_listing = schema_listing;
-  outbox.facts.traces.schema_xid = outbox.facts.traces.created_xid;
   EXPECT_TRUE(AuditPublication(catalog_, Learn(), {}).late.empty());
-  schema_.Alter(outbox.facts.oid).facts.traces.schema_xid = schema_.NextXid();
+  schema_.Alter(outbox.facts.oid).facts.traces.changed_schema = true;
   EXPECT_THAT(Look().late.names, ElementsAre("public.outbox"));
 }
 

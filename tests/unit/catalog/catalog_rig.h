@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "absl/algorithm/container.h"
 #include "tests/simulation/schema.h"
 #include "walpost/catalog/audit.h"
 #include "walpost/catalog/table_builder.h"
@@ -73,9 +74,11 @@ class CatalogRig : public testing::Test, public TableRules {
   Attribution Judge(const Written& change) {
     const Inventory& inventory = Learn();
     const std::optional<TableFacts> facts = schema_.Describe(change.relation.oid, Now());
+    const TableFacts* today = facts ? &*facts : nullptr;
+    if (today != nullptr) catalog_.NoteColumns(*today, change.relation, *this);
     return KeepHiddenColumnsHidden(
-        catalog_, *this, change.relation,
-        Attribute(catalog_, inventory, change.relation, facts ? &*facts : nullptr, change.place));
+        catalog_, *this, change.relation, today, change.place,
+        Attribute(catalog_, inventory, change.relation, today, change.place));
   }
 
   // The table that it is sent as, "left out" or "ask".
