@@ -146,7 +146,7 @@ class TableAudit {
          ShareMembership(known->memberships, MembershipsOf(table, inventory_, catalog_))))
       return "";
     return absl::StrCat(name, " left ", publication_, published ? " and was added again" : "",
-                        ": it was removed, moved, filtered anew or made unlogged");
+                        ": it was removed, moved, attached, filtered anew or made unlogged");
   }
 
   // Whether a new table was in the publication from the moment that it had its name.

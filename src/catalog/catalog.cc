@@ -15,6 +15,7 @@ namespace walpost {
 namespace {
 
 constexpr uint64_t kAllTablesMembership = 1;
+constexpr uint64_t kBrokenMembership = 2;  // No table has it, so the audit finds a break.
 
 template <typename Filter>
 auto ListsOf(Filter& filter) {
@@ -29,6 +30,15 @@ std::vector<std::vector<std::string>> PatternsOf(const TableFilter& filter) {
     for (const Regex& regex : *list) lists.back().emplace_back(regex.pattern());
   }
   return lists;
+}
+
+bool HasUncapturedRoot(const Inventory& inventory) {
+  return inventory.publication().via_root &&
+         absl::c_any_of(inventory.tables(), [&](const auto& entry) {
+           const CatalogTable& table = entry.second;
+           return table.partitioned && inventory.IsPublished(table) &&
+                  inventory.ReportedAs(table) == nullptr;
+         });
 }
 
 // Adds `version` unless nothing has changed since the last.
@@ -176,6 +186,10 @@ void Catalog::Learn(const TableFacts& facts, const Inventory& inventory, const T
     if (!inventory.IsPublished(*table))
       known.coverage = known.outbox ? Coverage::kExempt : Coverage::kMissing;
   }
+  // While it was attached, its changes came under the name of a parent that is left out.
+  const bool was_attached = former_parent == 0 && facts.parent == 0 && !known.versions.empty() &&
+                            known.versions.back().moved_xid != facts.traces.moved_xid;
+  if (was_attached && HasUncapturedRoot(inventory)) known.memberships = {kBrokenMembership};
   AddVersion(known, VersionOf(facts, *table));
 }
 

@@ -102,17 +102,18 @@ absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, D
   if (state.start != StartupState::Start::kResume ||
       (remedy == Remedy::kSnapshot && tables.empty()))
     position = SnapshotWaived(std::move(position));
-  if (remedy == Remedy::kSnapshot) {
-    // The backlog may hold older changes of a row that was then changed within the gap. Sent after
-    // the snapshot, they would be the last word on it. An outbox's rows never change, and its
-    // events must keep their order, which is best served by the snapshot going first.
-    Lsn after;
-    if (gap && gap->kind == Gap::Kind::kLeftPublication && !keeper.only_inserts_needed()) {
-      ASSIGN_OR_RETURN(after, database.MarkWal());
-    }
-    position = SnapshotDue(std::move(position), tables, after);
-  }
+  if (remedy == Remedy::kSnapshot) position = SnapshotDue(std::move(position), tables);
   if (!audit.late.empty()) position = SnapshotDue(std::move(position), audit.late);
+  // The backlog may hold older changes of a row that was then changed within the gap. Sent after
+  // the snapshot, they would be the last word on it. That holds for the gap of an earlier `recover`
+  // too, while its snapshot is not taken. An outbox's rows never change, and its events must keep
+  // their order, which is best served by the snapshot going first.
+  const bool left_out =
+      (gap && gap->kind == Gap::Kind::kLeftPublication) || state.position.snapshot_after;
+  if (position.snapshot_pending && left_out && !keeper.only_inserts_needed()) {
+    ASSIGN_OR_RETURN(const Lsn after, database.MarkWal());
+    position = SnapshotDue(position, {position.snapshot_tables, position.snapshot_oids}, after);
+  }
   if (remedy == Remedy::kAcceptGap) position = GapAccepted(std::move(position), clock.WallTimeUs());
   keeper.Accept();
   // Here the position goes first. After a crash in between, the old catalog shows the gap again.

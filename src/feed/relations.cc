@@ -1,5 +1,6 @@
 #include "walpost/feed/relations.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
@@ -55,6 +56,8 @@ absl::StatusOr<Relations::Found> Relations::Find(uint32_t oid, const Change& cha
   }
   Entry& entry = found->second;
   RETURN_IF_ERROR(CheckWidth(entry.relation, change));
+  if (entry.renamed_xid != 0) [[unlikely]]
+    FollowSchemaRename(entry, place);
   if (!entry.bound) {
     if (entry.judged_at != keeper_.catalog().revision()) RETURN_IF_ERROR(Judge(entry, place));
     if (const std::optional<Question>& question = entry.attribution.question)
@@ -69,12 +72,45 @@ absl::StatusOr<Relations::Found> Relations::Find(uint32_t oid, const Change& cha
   return Found{entry.bound.get()};
 }
 
+bool Relations::MissedSchemaRename() const {
+  const Catalog& catalog = keeper_.catalog();
+  return absl::c_any_of(entries_, [&](const auto& each) {
+    const Entry& entry = each.second;
+    const CatalogTable* now = keeper_.inventory().Find(each.first);
+    return entry.schema_oid != 0 && now != nullptr && now->schema_oid == entry.schema_oid &&
+           now->schema != entry.schema && keeper_.inventory().seen_at() > entry.seen_at &&
+           (catalog.Captures(now->table_name()) || (entry.bound && !entry.bound->plan->is_outbox));
+  });
+}
+
+void Relations::NoteSchema(Entry& entry, const TableFacts& facts, ChangePlace place) {
+  const TableTraces& traces = facts.traces;
+  if (traces.schema_named_xid == 0) return;
+  entry.schema_oid = facts.schema_oid;
+  entry.schema = facts.name.schema;
+  entry.seen_at = facts.seen_at;
+  // A table that was moved since is announced again, and its name here is right.
+  const bool moved_since = traces.changed_schema && !XidPrecedes(traces.schema_xid, place.xid);
+  if (entry.relation.schema == entry.schema || moved_since) return;
+  entry.renamed_xid = traces.schema_named_xid;
+  FollowSchemaRename(entry, place);
+}
+
+void Relations::FollowSchemaRename(Entry& entry, ChangePlace place) {
+  if (XidPrecedes(place.xid, entry.renamed_xid)) return;
+  entry.relation.schema = entry.schema;
+  entry.renamed_xid = 0;
+  entry.judged_at.reset();
+  entry.bound.reset();
+}
+
 absl::Status Relations::Judge(Entry& entry, ChangePlace place) {
   const pgoutput::Relation& relation = entry.relation;
   Catalog& catalog = keeper_.catalog();
   const uint64_t looks = keeper_.looks();
   RETURN_IF_ERROR(keeper_.reader().AwaitVisible(place.xid));
   ASSIGN_OR_RETURN(std::optional<TableFacts> facts, keeper_.LookAt(relation.oid));
+  if (facts) NoteSchema(entry, *facts, place);
   Attribution attribution =
       Attribute(catalog, keeper_.inventory(), relation, facts ? &*facts : nullptr, place);
   if (attribution.is_sent() && attribution.table != relation.oid) {

@@ -202,6 +202,8 @@ absl::Status WalFeed::AuditIfDue() {
     LoseDatabase(looked.status()).IgnoreError();
     return absl::OkStatus();
   }
+  if (attempt_->reader && attempt_->reader->relations().MissedSchemaRename())
+    return RestartSession("a schema was renamed");
   const absl::Status outcome = *looked ? ActOnAudit() : absl::OkStatus();
   if (Classify(outcome) != Fault::kRestart) return outcome;
   attempt_->session.window.Interrupt(outcome).IgnoreError();

@@ -69,9 +69,7 @@ Position SnapshotDue(Position position, const TableSet& tables, Lsn after) {
   const bool of_all = tables.empty() || (position.snapshot_pending && due.empty());
   due.Add(tables);
   if (of_all) due = {};
-  // A first snapshot must precede the whole stream, and does not wait for a later one.
-  if (!position.snapshot_pending || position.snapshot_after)
-    position.snapshot_after = std::max(position.snapshot_after, after);
+  position.snapshot_after = std::max(position.snapshot_after, after);
   position.snapshot_pending = true;
   position.snapshot_tables = std::move(due.names);
   position.snapshot_oids = std::move(due.oids);

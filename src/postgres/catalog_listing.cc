@@ -29,7 +29,7 @@ constexpr char kPublicationsQuery[] = R"sql(
 
 // A partitioned table passes its primary key on to new partitions, but not REPLICA IDENTITY FULL.
 constexpr char kTablesQuery[] = R"sql(
-  SELECT c.oid, n.nspname, c.relname, h.inhparent, c.relkind = 'p' AS partitioned,
+  SELECT c.oid, c.relnamespace, n.nspname, c.relname, h.inhparent, c.relkind = 'p' AS partitioned,
          c.relpersistence = 'p' AS logged, pg_has_role(c.relowner, 'USAGE') AS owned,
          has_schema_privilege(n.oid, 'USAGE') AND (has_table_privilege(c.oid, 'SELECT') OR (
            SELECT bool_and(has_column_privilege(c.oid, listed, 'SELECT'))
@@ -133,6 +133,7 @@ absl::StatusOr<CatalogListing> ReadCatalogListing(Connection& connection,
         {.oid = rows.Oid(i, "oid"),
          .schema = rows.Text(i, "nspname"),
          .name = rows.Text(i, "relname"),
+         .schema_oid = rows.Oid(i, "relnamespace"),
          .parent = rows.Oid(i, "inhparent"),
          .partitioned = rows.Boolean(i, "partitioned"),
          .logged = rows.Boolean(i, "logged"),

@@ -17,6 +17,7 @@ namespace {
 constexpr char kFingerprintQuery[] = R"sql(
   SELECT md5(concat(
     ARRAY(SELECT concat(oid, ':', xmin) FROM pg_class WHERE relname = ANY ($2::name[]) ORDER BY oid),
+    ARRAY(SELECT nspname FROM pg_namespace ORDER BY oid),
     (SELECT concat(p.oid, ':', p.xmin,
        ARRAY(SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid ORDER BY 1))sql";
 constexpr char kSchemaListingsSince15[] =

@@ -23,11 +23,14 @@ namespace {
 // The traces: nothing ever writes a system column's row again, so that dates the table. DETACH
 // writes the row of every column, and renaming writes that of the row type. A rewrite by ALTER
 // TABLE makes a new TOAST table and links it in the same transaction, which pg_repack does not.
+// Within the transaction that creates the table, only the order of the OIDs shows such a rewrite.
 //
 // pg_get_expr() locks the table that it is given. Only a generated column's expression needs one.
 constexpr char kFactsQuery[] = R"sql(
   WITH t AS MATERIALIZED (
     SELECT c.oid, n.nspname, c.relname, {stamp} AS stamp, h.inhparent, c.relreplident,
+           c.relnamespace, CASE WHEN current_setting('server_version_num')::int < 160000
+             THEN n.xmin END AS schema_named_xid,
            c.reltoastrelid, created.xmin AS created_xid, y.xmin AS named_xid, y.cmin AS named_command,
            CASE WHEN h.inhdetachpending THEN created.xmin WHEN h.inhparent <> 0 THEN h.xmin
                 WHEN NOT ages.xids[1] = created.xmin THEN ages.xids[1] END AS moved_xid,
@@ -36,7 +39,9 @@ constexpr char kFactsQuery[] = R"sql(
            EXISTS (SELECT FROM pg_attribute toast JOIN pg_depend link
                      ON link.classid = c.tableoid AND link.objid = toast.attrelid
                    WHERE toast.attrelid = c.reltoastrelid AND toast.attnum = -1
-                     AND link.xmin = toast.xmin AND age(toast.xmin) < ages.youngest) AS was_unlogged,
+                     AND link.xmin = toast.xmin AND (age(toast.xmin) < ages.youngest OR
+                       toast.xmin = created.xmin AND c.oid < c.relfilenode AND
+                       c.relfilenode < c.reltoastrelid)) AS was_unlogged,
            key.columns AS key, record_key.columns AS record_key,
            key.indisprimary AND key.indimmediate AS key_is_default_identity,
            coalesce(record_key.xid, key.xid) AS key_xid,
@@ -96,6 +101,7 @@ TypeInfo::Kind KindOf(const std::string& letter, bool is_array) {
 TableFacts FactsOf(const Rows& rows, int i) {
   return {.oid = rows.Oid(i, "oid"),
           .name = {rows.Text(i, "nspname"), rows.Text(i, "relname")},
+          .schema_oid = rows.Oid(i, "relnamespace"),
           .stamp = rows.Text(i, "stamp"),
           .seen_at = rows.Position(i, "seen_at"),
           .parent = rows.Oid(i, "inhparent"),
@@ -103,6 +109,7 @@ TableFacts FactsOf(const Rows& rows, int i) {
                      .moved_xid = rows.Oid(i, "moved_xid"),
                      .schema_xid = rows.Oid(i, "schema_xid"),
                      .changed_schema = rows.Boolean(i, "changed_schema"),
+                     .schema_named_xid = rows.Oid(i, "schema_named_xid"),
                      .named = {rows.Oid(i, "named_xid"), rows.Oid(i, "named_command")},
                      .toast = rows.Oid(i, "reltoastrelid"),
                      .was_unlogged = rows.Boolean(i, "was_unlogged")},

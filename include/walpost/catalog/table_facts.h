@@ -58,6 +58,7 @@ struct CatalogTable {
   uint32_t oid = 0;
   std::string schema;
   std::string name;
+  uint32_t schema_oid = 0;
   uint32_t parent = 0;  // Of a partition.
   bool partitioned = false;
   bool logged = true;
@@ -86,8 +87,11 @@ struct TableTraces {
   uint32_t moved_xid = 0;
   uint32_t schema_xid = 0;      // The transaction that put it into its schema.
   bool changed_schema = false;  // Even within the transaction that created it.
-  WrittenAt named;              // When it got its name, at the latest.
-  uint32_t toast = 0;           // The OID of its TOAST table.
+  // The last transaction that may have renamed its schema. Zero from PostgreSQL 16 on, where the
+  // stream announces a table again after that.
+  uint32_t schema_named_xid = 0;
+  WrittenAt named;     // When it got its name, at the latest.
+  uint32_t toast = 0;  // The OID of its TOAST table.
   // ALTER TABLE has rewritten it, and not for the sake of a column: that is SET LOGGED.
   bool was_unlogged = false;
 };
@@ -101,6 +105,7 @@ struct ColumnFacts {
 struct TableFacts {
   uint32_t oid = 0;
   TableName name;
+  uint32_t schema_oid = 0;
   std::string stamp;  // As in CatalogTable.
   Lsn seen_at;        // These facts include every commit before this.
   uint32_t parent = 0;

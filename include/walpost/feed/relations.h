@@ -47,16 +47,29 @@ class Relations {
   // The name that the stream gave the relation.
   TableName NameOf(uint32_t oid) const;
 
+  // Whether a schema has been renamed under a relation since it was judged, in a way that concerns
+  // the connector. Its latest changes may then have had the wrong fate, and must be read again.
+  bool MissedSchemaRename() const;
+
  private:
   struct Entry {
     pgoutput::Relation relation;
     std::optional<uint64_t> judged_at;  // The catalog's revision.
     Attribution attribution;
+    // Before PostgreSQL 16 the stream keeps a schema's old name after a rename. So these say what
+    // the schema was called when the relation was judged, and, if the relation has another name
+    // for it, from which transaction on that is out of date.
+    uint32_t schema_oid = 0;
+    std::string schema;
+    Lsn seen_at;
+    uint32_t renamed_xid = 0;
     std::unique_ptr<Bound> bound;
     std::vector<size_t> required;                               // The NOT NULL columns.
     std::map<size_t, absl::flat_hash_set<std::string>> labels;  // Of each enum column.
   };
 
+  static void NoteSchema(Entry& entry, const TableFacts& facts, ChangePlace place);
+  static void FollowSchemaRename(Entry& entry, ChangePlace place);
   absl::Status Judge(Entry& entry, ChangePlace place);
   absl::Status Bind(Entry& entry, std::optional<TableFacts> facts, ChangePlace place);
   void Compile(Entry& entry, Table table);

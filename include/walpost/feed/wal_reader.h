@@ -28,6 +28,7 @@ class WalReader {
   absl::Status Checkpoint();
   // Lets the slot give up what is stored as delivered.
   void Acknowledge();
+  const Relations& relations() const { return relations_; }
 
  private:
   absl::Status AwaitDecoding();

@@ -232,3 +232,44 @@ def test_a_table_that_is_filled_and_moved_into_the_published_schema_at_once_gets
     relay.wait_for_log("snapshot started: 1 table")
     assert ids(rig, "moved") == [1, 2]
     assert ids(rig, "born") == [1]
+
+
+def test_a_table_that_is_filled_and_made_logged_at_once_gets_a_snapshot(rig):
+    capture(rig, "t,logged", "ALL TABLES")
+    rig.database.execute("DROP TABLE noise; CREATE TABLE t (id int PRIMARY KEY)")
+    relay = rig.start()
+    rig.database.execute(
+        """CREATE UNLOGGED TABLE logged (id int PRIMARY KEY, v text); INSERT INTO logged VALUES (1);
+        ALTER TABLE logged SET LOGGED; INSERT INTO logged VALUES (2)"""
+    )
+    relay.wait_for_log("snapshot started: 1 table", count=2)
+    assert ids(rig, "logged") == [1, 2]
+
+
+def test_a_table_that_was_a_partition_of_an_uncaptured_parent_in_between_is_a_gap(rig):
+    rig.database.execute(
+        "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE p (LIKE t) PARTITION BY RANGE (id)"
+    )
+    capture(rig, "t", "TABLE t, p WITH (publish_via_partition_root)")
+    attach, detach = "ALTER TABLE p ATTACH PARTITION t DEFAULT", "ALTER TABLE p DETACH PARTITION t"
+
+    assert "attached" in rig.refusal(behind(rig, attach, "INSERT INTO t VALUES (1)", detach))
+    rig.recover("--snapshot")
+    rig.start().wait_for_log("snapshot started")
+    assert ids(rig, "t") == [1]
+
+
+def test_the_snapshot_has_the_last_word_however_often_it_is_asked_for(rig):
+    rig.database.execute("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    capture(rig, "t")
+    rig.stop(rig.start())
+    rig.recover("--snapshot")
+    rig.database.execute("INSERT INTO t VALUES (1, 'old')")
+    rig.database.execute("ALTER PUBLICATION dbz_publication DROP TABLE t")
+    rig.database.execute("UPDATE t SET v = 'new'")
+    rig.database.execute("ALTER PUBLICATION dbz_publication ADD TABLE t")
+    rig.recover("--snapshot")
+    rig.recover("--snapshot")
+
+    rig.start().wait_for_log("snapshot finished")
+    assert [row["v"] for _, _, row in changes(rig, "t")] == ["old", "new"]

@@ -240,3 +240,33 @@ def test_a_hidden_column_does_not_escape_into_a_snapshot_by_a_rename(rig):
     relay = rig.launch()
     assert relay.wait(60) == 1
     assert "but not under the name public.t.w" in relay.log
+
+
+SWAP = "ALTER SCHEMA app RENAME TO old; ALTER SCHEMA green RENAME TO app"
+
+
+@pytest.mark.parametrize("running", [False, True], ids=["behind", "running"])
+def test_a_table_whose_schema_takes_a_captured_name_is_sent_from_then_on(versioned_rig, running):
+    rig = versioned_rig
+    rig.database.execute("DROP TABLE noise")
+    for name in ("app", "green"):
+        rig.database.execute(f"CREATE SCHEMA {name}; CREATE TABLE {name}.t (id int PRIMARY KEY)")
+        rig.database.execute(f"GRANT USAGE ON SCHEMA {name} TO {rig.role}")
+    capture(rig, "t", "ALL TABLES")
+    rig.config["table.include.list"] = "app.t"
+    relay = rig.start()
+    if not running:
+        rig.stop(relay)
+    rig.database.execute("INSERT INTO green.t VALUES (1); INSERT INTO app.t VALUES (2)")
+    if running:
+        rig.wait_for_acknowledgement()
+    rig.database.execute(SWAP)
+    rig.database.execute("INSERT INTO app.t VALUES (3)")
+    if not running:
+        relay = rig.start()
+
+    rig.wait_for_acknowledgement()
+    sent = {record.json()["after"]["id"] for record in rig.kafka.read(f"{rig.name}.app.t")}
+    assert sent == {2, 3}
+    rig.database.execute("INSERT INTO old.t VALUES (4)")
+    assert "renamed to old.t" in relay.wait_for_log("held at event")

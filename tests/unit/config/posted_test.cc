@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_cat.h"
+
 namespace walpost {
 namespace {
 
@@ -26,7 +28,7 @@ TEST(RestoreSecretsTest, AnotherDestinationNeedsItsSecretAgain) {
   const auto needs = [](const std::string& secret, const Properties& changes) {
     for (const auto& [key, value] : changes) {
       EXPECT_THAT(std::string(PutBack({{key, value}}).status().message()),
-                  testing::StartsWith("`" + secret + "`: is masked, but `" + key));
+                  testing::StartsWith(absl::StrCat("`", secret, "`: is masked, but `", key)));
       EXPECT_TRUE(PutBack({{key, value}, {secret, "again"}}).ok()) << key;
     }
   };

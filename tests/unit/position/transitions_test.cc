@@ -44,11 +44,12 @@ TEST(TransitionsTest, ASnapshotThatIsDueNeverShrinks) {
   EXPECT_EQ(SnapshotDue(all, {{"b"}, {2}}), all);
 }
 
-TEST(TransitionsTest, OnlyASnapshotThatWasNotDueYetWaitsForTheStream) {
+TEST(TransitionsTest, ASnapshotWaitsForTheStreamIfAnyOfItsReasonsSaysSo) {
   const Position deferred = SnapshotDue(Streaming(), {}, /*after=*/{600});
   EXPECT_FALSE(deferred.snapshot_is_due());
   EXPECT_TRUE(deferred.AdvancedTo(Cursor::At({600})).snapshot_is_due());
-  EXPECT_TRUE(SnapshotDue(SnapshotDue(Streaming(), {}), {}, /*after=*/{600}).snapshot_is_due());
+  EXPECT_FALSE(SnapshotDue(SnapshotDue(Streaming(), {}), {}, /*after=*/{600}).snapshot_is_due());
+  EXPECT_FALSE(SnapshotDue(deferred, {}).snapshot_is_due());
 }
 
 TEST(TransitionsTest, OnlyAWholeSnapshotMakesUpForAnAcceptedGap) {
