@@ -271,7 +271,7 @@ bool HasWindowForNewOutboxes(const Settings& settings, const Inventory& inventor
 
 absl::Status RowSecurityFault(const CatalogTable& table, const std::string& role) {
   return absl::PermissionDeniedError(absl::StrCat(
-      "row security would hide rows of ", table.QualifiedName(),
+      "row-level security would hide rows of ", table.QualifiedName(),
       " from a snapshot. Set snapshot.mode=no_data, or an administrator must run: ALTER ROLE ",
       QuoteIdentifier(role), " BYPASSRLS;"));
 }

@@ -242,9 +242,6 @@ def test_a_hidden_column_does_not_escape_into_a_snapshot_by_a_rename(rig):
     assert "but not under the name public.t.w" in relay.log
 
 
-SWAP = "ALTER SCHEMA app RENAME TO old; ALTER SCHEMA green RENAME TO app"
-
-
 @pytest.mark.parametrize("running", [False, True], ids=["behind", "running"])
 def test_a_table_whose_schema_takes_a_captured_name_is_sent_from_then_on(versioned_rig, running):
     rig = versioned_rig
@@ -260,7 +257,7 @@ def test_a_table_whose_schema_takes_a_captured_name_is_sent_from_then_on(version
     rig.database.execute("INSERT INTO green.t VALUES (1); INSERT INTO app.t VALUES (2)")
     if running:
         rig.wait_for_acknowledgement()
-    rig.database.execute(SWAP)
+    rig.database.execute("ALTER SCHEMA app RENAME TO old; ALTER SCHEMA green RENAME TO app")
     rig.database.execute("INSERT INTO app.t VALUES (3)")
     if not running:
         relay = rig.start()
