@@ -1,5 +1,5 @@
 # For `promtool test rules`.
-rule_files: [../../docker/monitoring/alerts.yml]
+rule_files: [../../../docker/monitoring/alerts.yml]
 tests:
   - name: a healthy pair, a short restart, a swinging slot and a standby server raise nothing
     interval: 1m
