@@ -141,15 +141,31 @@ absl::Status PollingFeed::Finish(absl::Status cause) {
   return cause;
 }
 
+// A key's pending rows may lie on both sides of a detach. So a detached partition and the other
+// tables take turns, by the time of their rows.
+absl::StatusOr<PollingFeed::Turn> PollingFeed::FindTurn(const PolledTable& table) {
+  Turn turn;
+  for (const PolledTable& other : tables_) {
+    if (&other == &table || !(table.identity.detached || other.identity.detached)) continue;
+    ASSIGN_OR_RETURN(const PendingCount count, other.rows->Count());
+    if (count.oldest_us != 0) turn.until_us = std::min(turn.until_us, count.oldest_us);
+  }
+  if (turn.until_us == Turn().until_us) return turn;
+  ASSIGN_OR_RETURN(const PendingCount own, table.rows->Count());
+  turn.has_oldest = own.oldest_us != 0 && own.oldest_us <= turn.until_us;
+  return turn;
+}
+
 absl::StatusOr<int64_t> PollingFeed::PollTable(PolledTable& table) {
   SendWindow& window = session_->window;
+  ASSIGN_OR_RETURN(const Turn turn, FindTurn(table));
   int64_t sent_rows = 0;
   waiting_keys_.clear();
   for (bool first = true, more = true; more; first = false) {
     RETURN_IF_ERROR(window.Interruption());
     ASSIGN_OR_RETURN(const PendingRows::Batch batch, table.rows->Claim(first));
     Claim& claim = claim_.emplace(Claim{*table.rows, clock_.Now()});
-    const absl::StatusOr<bool> whole = SendBatch(*table.plan, batch, sent_rows);
+    const absl::StatusOr<bool> whole = SendBatch(*table.plan, batch, turn, sent_rows);
     // What Kafka has is marked even if the session must end.
     if (!IsPlanted(Failpoint::kEarlyMark)) RETURN_IF_ERROR(window.Drain());
     // A hold ends its batch, so if it ended with a dead letter, that is the last one.
@@ -170,7 +186,7 @@ absl::StatusOr<int64_t> PollingFeed::PollTable(PolledTable& table) {
 }
 
 // False if it stopped early, so that the rest must be listed anew.
-absl::StatusOr<bool> PollingFeed::SendBatch(Plan& plan, const PendingRows::Batch& batch,
+absl::StatusOr<bool> PollingFeed::SendBatch(Plan& plan, const PendingRows::Batch& batch, Turn turn,
                                             int64_t& sent_rows) {
   Claim& claim = claim_.value();
   const Table& table = claim.rows.table().table;
@@ -178,6 +194,8 @@ absl::StatusOr<bool> PollingFeed::SendBatch(Plan& plan, const PendingRows::Batch
   for (const PendingRows::Row& row : batch.rows) {
     // Once the locks are given up, the rows may no longer be what was read.
     if (!claim.rows.holds_locks()) return false;
+    const bool is_later = row.ref.has_time() && row.ref.time_us > turn.until_us;
+    if (is_later && (sent_rows > 0 || !turn.has_oldest)) return false;
     const Change change = {.after = row.cells};
     const Provenance provenance = ProvenanceOf(row.ref, now_us);
     const Event event = {.ref = RefOfRow(table, row.cells),

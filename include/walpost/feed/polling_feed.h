@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,12 +55,21 @@ class PollingFeed : public Feed {
     std::optional<HeldEvent> dead_letter;  // Of the current row.
   };
 
+  // How far a table may be sent before another has older rows.
+  struct Turn {
+    int64_t until_us = std::numeric_limits<int64_t>::max();
+    // Its first row then goes in any case: a list in the order of a sequence may start later.
+    bool has_oldest = false;
+  };
+
   absl::Status OpenTables();
   absl::Status RecallTables(const std::optional<Position>& position, bool was_standby);
   absl::Status StoreTables();
   bool TablesHaveChanged() const;
+  absl::StatusOr<Turn> FindTurn(const PolledTable& table);
   absl::StatusOr<int64_t> PollTable(PolledTable& table);
-  absl::StatusOr<bool> SendBatch(Plan& plan, const PendingRows::Batch& batch, int64_t& sent_rows);
+  absl::StatusOr<bool> SendBatch(Plan& plan, const PendingRows::Batch& batch, Turn turn,
+                                 int64_t& sent_rows);
   absl::StatusOr<bool> MustWait(const PendingRows::Row& row, const Event& event);
   absl::Status MarkSent();
   absl::Status CountMarkFailure(const absl::Status& failure);

@@ -158,6 +158,23 @@ def test_a_detached_partition_is_polled_until_its_pending_rows_are_sent(shaped):
     rig.assert_nothing_lost(once=True)
 
 
+def test_a_detached_partition_and_its_parent_are_sent_in_the_order_of_their_rows(shaped):
+    rig = partitioned(shaped)
+    sent = rig.commit(age="3 days")
+    rig.deliver()
+    rig.commit(keys=1, age="3 days")
+    partition = partition_of(rig, rig.commit(keys=1, age="2 days"))
+    rig.commit(keys=1, age="1 day")
+    assert partition != partition_of(rig, sent)
+    rig.database.execute(f"ALTER TABLE outbox DETACH PARTITION {partition}")
+    rig.database.execute(f"GRANT SELECT, UPDATE ON {partition} TO {rig.role}")
+
+    rig.launch()
+    rig.assert_nothing_lost(once=True)
+    records = [record for record in rig.kafka.read(rig.topic) if b"key-0" in record.key]
+    assert [record.json()["n"] for record in records] == [2, 3, 4]
+
+
 def test_a_partition_that_was_detached_while_no_relay_ran_is_not_forgotten(shaped):
     rig = partitioned(shaped)
     rig.deliver()
