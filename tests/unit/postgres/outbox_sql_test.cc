@@ -74,10 +74,11 @@ TEST_F(FollowTablesTest, InAnotherClusterAnOidCountsOnlyWithItsName) {
 
 TEST_F(FollowTablesTest, APartitionIsATableOfItsOwnOnlyWhileItIsDetached) {
   See({{1, "public", "outbox"}});
-  const CatalogTable parent = {2, "public", "outbox", 0, /*partitioned=*/true};
-  EXPECT_THAT(See({parent, {1, "public", "day", 2}}), ElementsAre("2:outbox"));
+  const CatalogTable parent = {.oid = 2, .schema = "public", .name = "outbox", .partitioned = true};
+  const CatalogTable attached = {.oid = 1, .schema = "public", .name = "day", .parent = 2};
+  EXPECT_THAT(See({parent, attached}), ElementsAre("2:outbox"));
   EXPECT_THAT(See({parent, {1, "public", "day"}}), ElementsAre("1:outbox detached", "2:outbox"));
-  EXPECT_THAT(See({parent, {1, "public", "day", 2}}), ElementsAre("2:outbox"));
+  EXPECT_THAT(See({parent, attached}), ElementsAre("2:outbox"));
 }
 
 }  // namespace
