@@ -21,7 +21,12 @@ constexpr Parentage kNoParent;
 // case. One that began later may still have got the lock first, and so proves nothing about a
 // detach.
 Parentage ParentAt(const KnownTable& table, ChangePlace place, bool published_on_its_own) {
-  const auto [before, after] = table.VersionsAround(place.ref.commit_lsn);
+  auto [before, after] = table.VersionsAround(place.ref.commit_lsn);
+  // A look takes time, and may have missed a move that committed before its LSN.
+  while (after != nullptr && after != &table.versions.back() && after[1].moved_xid != 0 &&
+         after[1].moved_xid != after->moved_xid && XidPrecedes(after[1].moved_xid, place.xid)) {
+    before = after++;
+  }
   const uint32_t old_parent = before != nullptr ? before->parent : 0;
   if (after == nullptr || after->dropped) {
     // A table that is gone has left no trace, so it may have been attached before it went.

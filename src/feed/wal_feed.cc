@@ -224,6 +224,12 @@ absl::Status WalFeed::ActOnAudit() {
 // By the time that a person runs `recover`, the publication may look sound again, and the tables
 // may have other names. So the gap is noted, with all that has been learnt of them.
 absl::Status WalFeed::StopAtGap(const Gap& gap, const Position& stored) {
+  if (gap.kind == Gap::Kind::kRestore) {
+    // Its WAL may have grown past the position by then.
+    const absl::Status noted =
+        journal_.Write(GapEntry({.generation = stored.generation, .cause = gap.cause}));
+    if (!noted.ok()) return Outage(gap.cause, "; ", noted.message());
+  }
   if (gap.kind != Gap::Kind::kLeftPublication) return gap.ToStatus();
   std::vector<JournalEntry> entries = keeper_.catalog().TakeChanges();
   entries.push_back(GapEntry({.generation = stored.generation,
