@@ -8,6 +8,17 @@
 #include "walpost/position/transitions.h"
 
 namespace walpost {
+namespace {
+
+// A snapshot lists the tables anew, and any of them may be renamed between the last look and that.
+FormerNames NamesForSnapshot(const CatalogKeeper& keeper) {
+  FormerNames names = keeper.former_names();
+  for (const Inventory::Captured& captured : keeper.inventory().captured())
+    names.emplace(captured.table.oid, captured.reported);
+  return names;
+}
+
+}  // namespace
 
 absl::Status WalFeed::Start(Session& session) {
   attempt_ = std::make_unique<Attempt>(Attempt{session});
@@ -102,9 +113,9 @@ absl::StatusOr<std::unique_ptr<Snapshot>> WalFeed::CreateSlot(Position& position
   position = SlotCreated(std::move(position), slot.start, clock_.WallTimeUs());
   std::unique_ptr<Snapshot> snapshot;
   if (position.snapshot_pending) {
-    ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open(slot.snapshot_name,
-                                                          {.former_names = keeper_.former_names(),
-                                                           .only_pending = position.polled}));
+    ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open(
+                                   slot.snapshot_name, {.former_names = NamesForSnapshot(keeper_),
+                                                        .only_pending = position.polled}));
   }
   RETURN_IF_ERROR(database_.stream().Start());
   return snapshot;
@@ -124,7 +135,7 @@ absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Sn
     LogInfo("a snapshot is due; reading ahead for the rows that the stream will deliver itself");
     const SnapshotScope scope = {
         .tables = {position.snapshot_tables, position.snapshot_oids},
-        .former_names = keeper_.former_names(),
+        .former_names = NamesForSnapshot(keeper_),
         .only_pending = position.polled,
         .await_writers = !position.snapshot_tables.empty() || position.generation > 1};
     ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open("", scope));
