@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -182,15 +182,38 @@ class Kafka(Server):
         wait_until(lambda: topic in self.topics(), f"the topic {topic}")
 
     def delete_topics(self, *topics: str) -> None:
-        """Deletes those of the topics that exist."""
+        """Deletes those of the topics that exist. A running producer may create one again."""
         admin = self.admin()
+        before = self.topic_ids(topics)
         for deletion in admin.delete_topics(list(topics)).values() if topics else ():
             try:
                 deletion.result()
             except KafkaException as error:
                 if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                     raise
-        wait_until(lambda: self.topics().keys().isdisjoint(topics), "topics to be deleted")
+        wait_until(lambda: self.topic_ids(topics).isdisjoint(before), "topics to be deleted")
+
+    def replace_topic(self, topic: str, partitions: int) -> None:
+        """Deletes it and creates it anew, again if a running producer is quicker to create it."""
+        while True:
+            self.delete_topics(topic)
+            try:
+                return self.create_topic(topic, partitions)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise
+
+    def topic_ids(self, topics: Sequence[str]) -> set[str]:
+        """The ids of those that exist. A topic that is created again has a new one."""
+        admin = self.admin()
+        ids = set()
+        for answer in admin.describe_topics(TopicCollection([*topics])).values() if topics else ():
+            try:
+                ids.add(str(answer.result().topic_id))
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise
+        return ids
 
     def topic_config(self, topic: str) -> dict[str, str]:
         admin = self.admin()

@@ -83,9 +83,10 @@ def test_a_dead_letter_topic_that_is_deleted_is_made_again_as_it_was(rig):
 def test_an_event_topic_is_deleted_or_created_again(rig, mode, newer, partitions):
     rig.config |= mode
     start_and_deliver(rig, newer)
-    rig.kafka.delete_topics(rig.topic)
     if partitions:
-        rig.kafka.create_topic(rig.topic, partitions)
+        rig.kafka.replace_topic(rig.topic, partitions)
+    else:
+        rig.kafka.delete_topics(rig.topic)
     assert_arrive_at_once(rig, rig.commit(60, keys=60))
 
 

@@ -49,8 +49,7 @@ class Topic:
 
     def recreate(self, partitions: int) -> None:
         self.read_to_end()
-        self._kafka.delete_topics(self.name)
-        self._kafka.create_topic(self.name, partitions)
+        self._kafka.replace_topic(self.name, partitions)
         self.partitions = partitions
         self._incarnation += 1
         self._read_afresh()
