@@ -13,7 +13,9 @@ set(rows
     "ports"
     "engine"
     "feed"
-    "postgres kafka http"
+    "net"
+    "secrets"
+    "postgres kafka http registry"
     "ops monitor"
     "worker"
     "cli")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 STORE_PASSWORD = "store-password"
+KEY_PASSWORD = "key-password"
 
 
 def _run(*command: str | Path) -> None:
@@ -52,6 +53,16 @@ class Identity:
         path = self.key.with_suffix(".legacy.p12" if legacy else ".p12")
         options = ["-passout", f"pass:{STORE_PASSWORD}", *(["-legacy"] if legacy else [])]
         _run("openssl", "pkcs12", "-export", "-in", self.pem_bundle(), "-out", path, *options)
+        return path
+
+    def jks(self) -> Path:
+        """A key store as keytool makes it, whose key has a password of its own."""
+        path = self.key.with_suffix(".jks")
+        path.unlink(missing_ok=True)
+        source: list[str | Path] = ["-srckeystore", self.pkcs12(), "-srcstorepass", STORE_PASSWORD]
+        target: list[str | Path] = ["-destkeystore", path, "-deststorepass", STORE_PASSWORD]
+        options = ["-deststoretype", "JKS", "-srcalias", "1", "-destkeypass", KEY_PASSWORD]
+        _run("keytool", "-importkeystore", *source, *target, *options)
         return path
 
     def trust_store(self, store_type: str) -> Path:

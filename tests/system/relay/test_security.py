@@ -11,7 +11,7 @@ import pytest
 from tests.system.relay.rig import EXACTLY_ONCE
 from walpost_lab import acls, secured
 from walpost_lab.acls import jaas
-from walpost_lab.certificates import STORE_PASSWORD, Identity
+from walpost_lab.certificates import KEY_PASSWORD, STORE_PASSWORD, Identity
 from walpost_lab.java import write_properties
 from walpost_lab.ports import HOST, free_port
 from walpost_lab.secured import PASSWORD, SERVER_NAME, USER
@@ -177,10 +177,12 @@ def on_one_line(path):
 
 
 @pytest.mark.parametrize(
-    "form", ["pem", "pkcs12", *in_full("inline pem", "java 8 pkcs12", "chain")]
+    "form", ["pem", "pkcs12", "jks", *in_full("inline pem", "java 8 pkcs12", "chain")]
 )
 def test_kafka_with_mutual_tls(rig, authority, form):
-    issuer = authority.issue("intermediate", authority=True) if form == "chain" else authority
+    issuer = (
+        authority.issue("intermediate", authority=True) if form in {"chain", "jks"} else authority
+    )
     client = issuer.issue(USER)
     if form == "pem":
         settings = {"ssl.keystore.type": "PEM", "ssl.keystore.location": client.pem_bundle()}
@@ -193,6 +195,9 @@ def test_kafka_with_mutual_tls(rig, authority, form):
             "ssl.truststore.location": "",
             "ssl.truststore.certificates": on_one_line(authority.certificate),
         }
+    elif form == "jks":
+        settings = store("keystore", client.jks(), "JKS") | {"ssl.key.password": KEY_PASSWORD}
+        settings |= store("truststore", authority.trust_store("JKS"), "JKS")
     else:
         settings = store("keystore", client.pkcs12(legacy="java 8" in form))
         settings |= store("truststore", authority.trust_store("PKCS12"))
@@ -200,22 +205,9 @@ def test_kafka_with_mutual_tls(rig, authority, form):
     assert_relays(rig)
 
 
-def test_a_jks_store_gets_a_command_that_works(rig, authority):
-    jks = authority.trust_store("JKS")
-    use_listener(rig, "TLS", authority, store("truststore", jks, "JKS"))
-    refusal = rig.command("run")
-    assert refusal.returncode == 2
-    assert_no_secret(refusal.stderr)
-    command = shlex.split(re.search("(keytool .*) ;", refusal.stderr)[1])
-    passwords = ["-srcstorepass", STORE_PASSWORD, "-deststorepass", STORE_PASSWORD]
-    subprocess.run([*command, *passwords], check=True)
-
-    use_listener(rig, "TLS", authority, store("truststore", f"{jks}.p12"))
-    assert_relays(rig)
-
-
-def test_a_wrong_store_password_is_a_bad_config(rig, authority):
-    settings = store("truststore", authority.trust_store("PKCS12"))
+@pytest.mark.parametrize("kind", ["PKCS12", "JKS"])
+def test_a_wrong_store_password_is_a_bad_config(rig, authority, kind):
+    settings = store("truststore", authority.trust_store(kind))
     use_listener(rig, "TLS", authority, settings | {"ssl.truststore.password": WRONG})
     refusal = rig.command("run")
     assert refusal.returncode == 2

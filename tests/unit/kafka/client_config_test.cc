@@ -67,12 +67,6 @@ TEST_F(ClientConfigTest, RestoresTheLinesOfInlinePem) {
                             "-----BEGIN CERTIFICATE-----\nAABB\n-----END CERTIFICATE-----\n")));
 }
 
-TEST_F(ClientConfigTest, GivesTheCommandThatConvertsJks) {
-  EXPECT_THAT(Refusal(Tls({{"ssl.truststore.location", Write("it's.jks", "\xFE\xED\xFE\xED")},
-                           {"ssl.truststore.password", "hunter2"}})),
-              HasSubstr("keytool -importkeystore -srckeystore '" + directory_ + "/it'\\''s.jks'"));
-}
-
 TEST_F(ClientConfigTest, RefusesTlsSettingsThatItCannotApply) {
   const Properties cases = {{"ssl.cipher.suites", "TLS_AES_256_GCM_SHA384"},
                             {"ssl.enabled.protocols", "TLSv1.3"},
