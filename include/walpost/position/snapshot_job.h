@@ -1,0 +1,100 @@
+// The snapshots that a connector has yet to finish, and how far each has come. They are part of the
+// position, so whoever takes the slot next goes on with them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "walpost/base/lsn.h"
+
+namespace walpost {
+
+// A place in the order in which a table is read. Only the reader of the table interprets it.
+struct ScanPosition {
+  friend bool operator==(const ScanPosition&, const ScanPosition&) = default;
+
+  // What the values are of. If the table is no longer read in that order, it starts again.
+  std::string order;
+  std::vector<std::string> after;  // Of the last row that is done, C-escaped. Empty: none is.
+  std::vector<std::string> last;   // Of the table's last row when the reading began.
+};
+
+struct TableProgress {
+  friend bool operator==(const TableProgress&, const TableProgress&) = default;
+
+  uint32_t oid = 0;
+  // An outbox's old rows must go before its new events, and none of those twice. So it is read in
+  // two parts: first the rows that this pg_snapshot sees, and after the backlog any other that the
+  // stream did not have. Empty for other tables.
+  std::string boundary;
+  bool second_part = false;
+  ScanPosition scan;
+  int64_t rows = 0;
+  int64_t chunks = 0;
+};
+
+// Users' SQL that chooses a table's rows: a condition, or for a blocking snapshot a whole SELECT.
+struct RowChoice {
+  friend bool operator==(const RowChoice&, const RowChoice&) = default;
+
+  uint32_t oid = 0;  // Zero: every table of the job.
+  std::string sql;
+};
+
+struct SnapshotJob {
+  // The numbers are stored.
+  enum class Kind {
+    kFirst = 0,        // The rows from before the slot.
+    kNewTable = 1,     // The rows from before a table joined the publication.
+    kAgain = 2,        // Every row, ahead of the stream: snapshot.mode=always, or `recover`.
+    kAfterGap = 3,     // Every row, after the older changes that the backlog has of it.
+    kBlocking = 4,     // These two are asked for by Debezium's signals.
+    kIncremental = 5,  //
+    kBackfill = 6,
+  };
+
+  // Whether the promise depends on it. Nobody may pause or cancel such a job, and its faults stop
+  // the connector.
+  bool is_owed() const { return kind <= Kind::kAfterGap; }
+  // Whether its records are those of Debezium's incremental snapshot.
+  bool is_incremental() const { return kind >= Kind::kIncremental; }
+  friend bool operator==(const SnapshotJob&, const SnapshotJob&) = default;
+
+  Kind kind = Kind::kFirst;
+  std::string id;                // The signal's or the backfill's.
+  std::vector<uint32_t> tables;  // The OIDs of those that are not yet started, in order.
+  std::vector<TableProgress> started;
+  std::vector<RowChoice> choices;
+  std::string surrogate_key;  // A column by which to read, in place of the key.
+  std::string boundary;       // For kFirst, the slot's own pg_snapshot, if it is known.
+  Lsn since;                  // The stream's position when the job was made.
+  bool paused = false;
+  int64_t rows_per_second = 0;  // Zero: no limit.
+
+  int64_t start_us = 0;  // Since 1970. Zero until it has started.
+  int64_t table_count = 0;
+  int64_t estimated_rows = 0;
+  int64_t rows = 0;
+  std::string error;  // The last table that was given up and why, or "cancelled".
+};
+
+struct Snapshots {
+  friend bool operator==(const Snapshots&, const Snapshots&) = default;
+
+  std::vector<SnapshotJob> jobs;   // Oldest first.
+  std::vector<SnapshotJob> ended;  // The latest few backfills, for the command that waits for one.
+  uint64_t last_request = 0;       // The number of the last BackfillRequest that was taken.
+  int64_t signal_offset = -1;      // The next to read of the signal topic. Negative: not known.
+};
+
+// What `walpost backfill` leaves in the position topic for the relay.
+struct BackfillRequest {
+  enum class Action { kStart = 0, kPause = 1, kResume = 2, kCancel = 3 };
+
+  uint64_t number = 0;
+  Action action = Action::kStart;
+  SnapshotJob job;  // For all but kStart, just an id, or none for every backfill; and a new rate.
+};
+
+}  // namespace walpost
