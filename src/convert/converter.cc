@@ -77,7 +77,8 @@ std::vector<std::string> ConverterClassNames() {
   return names;
 }
 
-absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, ConverterRole role) {
+absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, ConverterRole role,
+                                        const RegistryAccess& /*access*/) {
   for (const ConverterClass& known : kConverterClasses) {
     if (absl::EqualsIgnoreCase(settings.class_name, known.name) ||
         absl::EqualsIgnoreCase(settings.class_name, absl::StrCat(known.package, known.name))) {

@@ -44,7 +44,7 @@ class SchemaAndPayloadEncoder {
   SchemaAndPayloadEncoder(const SchemaPtr& schema, const JsonStyle& style)
       : schema_(schema), style_(style), writer_(*schema, style), varies_(schema->HoldsDocument()) {}
 
-  absl::Status operator()(const Value& value, Arena& arena, NullableBytes& bytes) {
+  absl::Status operator()(const Value& value, Arena& arena, Destination&, NullableBytes& bytes) {
     TextWriter outline(arena);
     if (varies_) AppendDocumentOutlines(*schema_, value, outline);
     const std::string* opening = openings_.Find(outline.text());
@@ -84,7 +84,7 @@ class SchemaAndPayloadEncoder {
 
 Encoder PayloadEncoder(const SchemaPtr& schema, const JsonStyle& style) {
   return [schema, writer = JsonValueWriter(*schema, style)](const Value& value, Arena& arena,
-                                                            NullableBytes& bytes) {
+                                                            Destination&, NullableBytes& bytes) {
     TextWriter out(arena);
     absl::Status status = writer.Append(value, out);
     bytes = out.text();

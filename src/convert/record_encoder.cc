@@ -1,5 +1,6 @@
 #include "walpost/convert/record_encoder.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 
@@ -16,11 +17,14 @@ absl::StatusOr<Encoder> BindPart(const Converter& converter, const SchemaPtr& sc
 
 }  // namespace
 
-absl::StatusOr<Converters> Converters::Create(const Settings& settings) {
+absl::StatusOr<Converters> Converters::Create(const Settings& settings,
+                                              SchemaRegistries* registries) {
+  const RegistryAccess access = {.registries = registries, .connector = settings.options};
   Converters converters;
-  ASSIGN_OR_RETURN(converters.key, MakeConverter(settings.key_converter, ConverterRole::kKey));
+  ASSIGN_OR_RETURN(converters.key,
+                   MakeConverter(settings.key_converter, ConverterRole::kKey, access));
   ASSIGN_OR_RETURN(converters.value,
-                   MakeConverter(settings.value_converter, ConverterRole::kValue));
+                   MakeConverter(settings.value_converter, ConverterRole::kValue, access));
   ASSIGN_OR_RETURN(converters.header,
                    MakeConverter(settings.header_converter, ConverterRole::kHeader));
   return converters;
@@ -43,15 +47,30 @@ absl::Status RecordEncoder::Encode(const Record& record, Arena& arena,
   encoded.topic = record.topic;
   encoded.partition = record.partition;
   encoded.timestamp_ms = record.timestamp_ms;
-  RETURN_IF_ERROR(walpost::Encode(key_, record.key, arena, encoded.key));
-  RETURN_IF_ERROR(walpost::Encode(value_, record.value, arena, encoded.value));
-  const std::span<EncodedHeader> headers = arena.Allocate<EncodedHeader>(headers_.size());
-  for (size_t i = 0; i < headers.size(); ++i) {
+  Destination key = {.topic = record.topic};
+  Destination value = key;
+  Destination header = key;
+  RETURN_IF_ERROR(walpost::Encode(key_, record.key, arena, key, encoded.key));
+  RETURN_IF_ERROR(walpost::Encode(value_, record.value, arena, value, encoded.value));
+  const std::span<EncodedHeader> headers = arena.Allocate<EncodedHeader>(
+      headers_.size() + key.added_headers.size() + value.added_headers.size());
+  for (size_t i = 0; i < headers_.size(); ++i) {
     headers[i].name = record.shape->headers[i].name;
-    RETURN_IF_ERROR(walpost::Encode(headers_[i], record.headers[i], arena, headers[i].value));
+    RETURN_IF_ERROR(
+        walpost::Encode(headers_[i], record.headers[i], arena, header, headers[i].value));
   }
+  absl::c_copy(value.added_headers,
+               absl::c_copy(key.added_headers, headers.data() + headers_.size()));
   encoded.headers = headers;
   return absl::OkStatus();
+}
+
+void RecordEncoder::Rehearse(absl::string_view topic, Arena& arena) const {
+  for (const Encoder* encoder : {&key_, &value_}) {
+    Destination destination = {.topic = topic, .is_rehearsal = true};
+    NullableBytes unused;
+    walpost::Encode(*encoder, Value(), arena, destination, unused).IgnoreError();
+  }
 }
 
 }  // namespace walpost

@@ -31,15 +31,15 @@ std::optional<absl::Time> AsJavaDate(const Schema& schema, const Value& value) {
 }
 
 Encoder TextEncoder(SchemaPtr schema, void (*append)(const Schema&, const Value&, TextWriter&)) {
-  return
-      [schema = std::move(schema), append](const Value& value, Arena& arena, NullableBytes& bytes) {
-        bytes.reset();
-        if (value.is_null()) return absl::OkStatus();
-        TextWriter out(arena);
-        append(*schema, value, out);
-        bytes = out.text();
-        return absl::OkStatus();
-      };
+  return [schema = std::move(schema), append](const Value& value, Arena& arena, Destination&,
+                                              NullableBytes& bytes) {
+    bytes.reset();
+    if (value.is_null()) return absl::OkStatus();
+    TextWriter out(arena);
+    append(*schema, value, out);
+    bytes = out.text();
+    return absl::OkStatus();
+  };
 }
 
 }  // namespace walpost

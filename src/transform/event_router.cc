@@ -4,8 +4,8 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/text/json_text.h"
+#include "walpost/text/member_losses.h"
 #include "walpost/transform/classes.h"
-#include "walpost/transform/key_bytes.h"
 #include "walpost/transform/outbox_layout.h"
 #include "walpost/transform/topic_rewriter.h"
 
@@ -50,7 +50,7 @@ class InsertRouter {
         options_(router.options),
         row_name_(row.name),
         layout_(std::move(layout)),
-        plain_{KeySchemaAfterLosses(layout_.key_schema), layout_.payload_schema, input.headers} {
+        plain_{SchemaAfterLosses(layout_.key_schema), layout_.payload_schema, input.headers} {
     absl::c_copy(layout_.header_fields, std::back_inserter(plain_.headers));
     tombstone_ = WithSchema(plain_, Side::kValue, nullptr);
     expanded_ = WithSchema(plain_, Side::kValue,
@@ -78,7 +78,7 @@ class InsertRouter {
     record.topic = row[layout_.route].text();
     record.key = layout_.key.Read(row);
     if (layout_.key_schema->document.is_member) [[unlikely]] {
-      RETURN_IF_ERROR(ApplyKeyLosses(*layout_.key_schema, record.key, scratch.arena));
+      RETURN_IF_ERROR(ApplyMemberLosses(*layout_.key_schema, record.key, scratch.arena));
     }
     record.partition.reset();
     if (layout_.partition && !row[*layout_.partition].is_null()) {

@@ -1,8 +1,8 @@
 // ValueToKey: makes a new key of some of the value's fields.
 #include "walpost/base/status.h"
+#include "walpost/text/member_losses.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/fields.h"
-#include "walpost/transform/key_bytes.h"
 
 namespace walpost {
 namespace {
@@ -18,11 +18,11 @@ BoundStep BindValueToKey(const Shape& input, const std::vector<std::string>& nam
     readers.emplace_back(*value, index, replace_nulls);
   }
   const SchemaPtr key = Share(std::move(picked));
-  return MakeStep(WithSchema(input, Side::kKey, KeySchemaAfterLosses(key)),
+  return MakeStep(WithSchema(input, Side::kKey, SchemaAfterLosses(key)),
                   [=](Record& record, Arena& arena) {
                     if (record.value.is_null()) return NullSide(Side::kValue);
                     record.key = Value::Items(Pick(readers, record.value.items(), 0, arena));
-                    return ApplyKeyLosses(*key, record.key, arena);
+                    return ApplyMemberLosses(*key, record.key, arena);
                   });
 }
 

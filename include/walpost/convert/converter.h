@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,13 +13,25 @@
 
 namespace walpost {
 
+class SchemaRegistries;
+
+// Where the bytes go, for the converters that name a subject after the topic.
+struct Destination {
+  absl::string_view topic;
+  // Set by an encoder that adds headers to the record. They live as long as its bytes.
+  std::span<const EncodedHeader> added_headers = {};
+  // The value is null and the bytes are not wanted: the encoder only tries its schema.
+  bool is_rehearsal = false;
+};
+
 // Writes values of one schema. The bytes live in the arena, or where the value's own text does.
 // An empty encoder stands for the commonest case: the value is text, and that text is its bytes.
-using Encoder = std::function<absl::Status(const Value& value, Arena& arena, NullableBytes& bytes)>;
+using Encoder = std::function<absl::Status(const Value& value, Arena& arena,
+                                           Destination& destination, NullableBytes& bytes)>;
 
 inline absl::Status Encode(const Encoder& encoder, const Value& value, Arena& arena,
-                           NullableBytes& bytes) {
-  if (encoder) return encoder(value, arena, bytes);
+                           Destination& destination, NullableBytes& bytes) {
+  if (encoder) return encoder(value, arena, destination, bytes);
   bytes = value.is_null() ? NullableBytes() : value.text();
   return absl::OkStatus();
 }
@@ -29,8 +42,16 @@ using Converter = std::function<absl::StatusOr<Encoder>(const SchemaPtr& schema)
 
 enum class ConverterRole { kKey, kValue, kHeader };
 
+// What the converters that use a schema registry need beside their own keys.
+struct RegistryAccess {
+  SchemaRegistries* registries = nullptr;  // Without it, they are refused.
+  Options connector = Options();           // All of the connector's keys.
+  bool may_add_headers = true;
+};
+
 // A failure is a config fault, such as a class that walpost lacks.
-absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, ConverterRole role);
+absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, ConverterRole role,
+                                        const RegistryAccess& access = {});
 
 std::vector<std::string> ConverterClassNames();
 

@@ -9,7 +9,8 @@ namespace walpost {
 
 // A connector's three converters.
 struct Converters {
-  static absl::StatusOr<Converters> Create(const Settings& settings);
+  static absl::StatusOr<Converters> Create(const Settings& settings,
+                                           SchemaRegistries* registries = nullptr);
 
   Converter key;
   Converter value;
@@ -23,6 +24,9 @@ class RecordEncoder {
 
   // `encoded` borrows from the record, its shape and the arena.
   absl::Status Encode(const Record& record, Arena& arena, EncodedRecord& encoded) const;
+
+  // Shows the schemas to the registries that are in preview, which keep what they find.
+  void Rehearse(absl::string_view topic, Arena& arena) const;
 
  private:
   Encoder key_;

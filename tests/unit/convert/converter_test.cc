@@ -22,7 +22,8 @@ std::string Converted(const std::string& class_name, const SchemaPtr& schema, Va
     ASSIGN_OR_RETURN(const Encoder encoder, converter(schema));
     Arena arena;
     NullableBytes bytes;
-    RETURN_IF_ERROR(Encode(encoder, value, arena, bytes));
+    Destination destination;
+    RETURN_IF_ERROR(Encode(encoder, value, arena, destination, bytes));
     return std::string(bytes.value_or("<null>"));
   };
   const absl::StatusOr<std::string> result = convert();
