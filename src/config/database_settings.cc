@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "walpost/base/status.h"
 #include "walpost/config/connection_settings.h"
+#include "walpost/config/table_settings.h"
 
 namespace walpost {
 namespace {
@@ -57,10 +58,7 @@ absl::Status ReadSlot(const Options& options, Settings& settings) {
 
 absl::Status ReadPublication(const Options& options, DatabaseSettings& database) {
   // Debezium passes the name to PostgreSQL unquoted, which folds it.
-  const std::string name = options.String("publication.name", "dbz_publication");
-  const bool quoted = name.size() > 1 && name.front() == '"' && name.back() == '"';
-  database.publication_name =
-      quoted ? name.substr(1, name.size() - 2) : absl::AsciiStrToLower(name);
+  database.publication_name = FoldIdentifier(options.String("publication.name", "dbz_publication"));
   if (database.publication_name.empty() || database.publication_name.size() > kMaxIdentifierBytes) {
     return options.Invalid("publication.name", "must be 1 to 63 bytes long");
   }
@@ -154,6 +152,7 @@ absl::Status ReadDatabaseSettings(Settings& settings) {
   ASSIGN_OR_RETURN(settings.capture.schemas, ReadNameFilter(options, "schema"));
   ASSIGN_OR_RETURN(settings.capture.tables, ReadNameFilter(options, "table"));
   ASSIGN_OR_RETURN(settings.skipped, ReadSkippedOperations(options));
+  RETURN_IF_ERROR(ReadTableSettings(settings));
   RETURN_IF_ERROR(ReadSnapshot(options, settings));
   ASSIGN_OR_RETURN(
       const int64_t heartbeat_ms,

@@ -21,6 +21,7 @@ constexpr absl::string_view kHonouredKeys = R"(
     database.currentSchema
     slot.name slot.failover slot.drop.on.stop
     publication.name publication.autocreate.mode publish.via.partition.root
+    replica.identity.autoset.values post.processors post.processors.*
     schema.include.list schema.exclude.list table.include.list table.exclude.list skipped.operations
     snapshot.mode snapshot.mode.configuration.based.snapshot.data
     snapshot.mode.configuration.based.start.stream snapshot.include.collection.list
@@ -107,13 +108,11 @@ constexpr RefusedKeys kRefusedKeys[] = {
     {"notification.enabled.channels=log|jmx", "notifications are not supported; remove the key"},
     {"lsn.flush.mode=connector|connector_and_driver",
      "manual is not supported: walpost itself acknowledges what Kafka has confirmed"},
-    {"replica.identity.autoset.values",
-     "walpost never alters your tables; run ALTER TABLE ... REPLICA IDENTITY and remove the key"},
     {"slot.stream.params", "extra options for pgoutput are not supported; remove the key"},
     {"xmin.fetch.interval.ms=0", "source.xmin is always null; remove the key"},
     {"include.schema.comments=false", "comments are not put in schemas; remove the key"},
     {"transaction.topic", "use `topic.transaction`, the part of the name after `topic.prefix`"},
-    {"snapshot.locking.mode=none|shared snapshot.query.mode=select_all converters post.processors "
+    {"snapshot.locking.mode=none|shared snapshot.query.mode=select_all converters "
      "sourceinfo.struct.maker=io.debezium.connector.postgresql.PostgresSourceInfoStructMaker "
      "transaction.metadata.factory=io.debezium.pipeline.txmetadata."
      "DefaultTransactionMetadataFactory "

@@ -100,6 +100,7 @@ absl::Status RowReader::AddColumn(const Table& table, int cell, Codec codec, con
                                                    : schema.default_value;
   }
   reader.unchanged = ToastPlaceholder(RootType::Of(column), codec, modes, *memory_);
+  reader.may_be_large = MayBeLarge(RootType::Of(column));
   reader.codec = std::move(codec);
   columns_.push_back(std::move(reader));
   parent.fields.push_back({field_name, Share(std::move(schema))});
@@ -111,6 +112,17 @@ void RowReader::Restrict(const std::optional<std::vector<int>>& fields) {
   std::iota(wanted_.begin(), wanted_.end(), 0);
   if (fields) wanted_ = *fields;
   for (const int field : wanted_) CHECK(field >= 0 && field < std::ssize(columns_));
+}
+
+std::vector<SentCell> RowReader::SentCells() const {
+  std::vector<SentCell> cells;
+  for (const int field : wanted_) {
+    const ColumnReader& reader = columns_[field];
+    cells.push_back({reader.cell, !schema_->fields[field].schema->default_value.is_null(),
+                     reader.unchanged.has_value(),
+                     reader.may_be_large && !reader.unchanged && !null_on_failure_});
+  }
+  return cells;
 }
 
 absl::Status RowReader::Check(const std::optional<std::vector<int>>& fields) const {
@@ -162,8 +174,9 @@ absl::Status RowReader::Unconvertible(ColumnReader& reader, const Cell& cell, Ar
   }
   const char* cause =
       cell.state == Cell::State::kUnchanged
-          ? " is an unchanged TOAST value of a type that has no placeholder (REPLICA IDENTITY FULL "
-            "avoids this in later changes)"
+          ? " is an unchanged TOAST value of a type that has no placeholder "
+            "(ReselectColumnsPostProcessor "
+            "reads it from the table, and REPLICA IDENTITY FULL avoids this in later changes)"
           : " holds a value that its Connect schema cannot hold, such as NaN under "
             "decimal.handling.mode=precise, an array of arrays, or a time out of range";
   if (!null_on_failure_) {

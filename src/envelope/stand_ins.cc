@@ -120,6 +120,13 @@ Value SchemaDefault(const Column& column, const Codec& codec, Arena& memory) {
   return codec.Parse(memory.Copy(*text), memory).value_or(Value());
 }
 
+bool MayBeLarge(RootType type) {
+  constexpr absl::string_view kLargeTypes[] = {"vector",    "halfvec", "sparsevec", "geometry",
+                                               "geography", "path",    "polygon"};
+  return type.info->kind == TypeInfo::Kind::kArray ||
+         absl::c_linear_search(kLargeTypes, type.info->name);
+}
+
 Parsed ToastPlaceholder(RootType type, const Codec& codec, const TypeModes& modes, Arena& memory) {
   const absl::string_view mark = memory.Copy(modes.placeholder);
   const Schema& schema = codec.schema;

@@ -52,6 +52,9 @@ class BoundTable final : public TableEvents {
   std::span<const ShapePtr> shapes() const override { return shapes_; }
   const std::string& topic() const override { return topic_; }
   const std::vector<int>& key_cells() const override { return key_cells_; }
+  std::vector<SentCell> SentCells() const override {
+    return demand_.fields[EnvelopeField::kAfter] ? row_.SentCells() : std::vector<SentCell>();
+  }
   absl::Status Restrict(const Demand& demand) override;
   absl::Status CheckMasks(const Demand& demand) const override;
   Records Emit(const Change& change, const Provenance& provenance, Arena& arena) override;

@@ -5,6 +5,7 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/catalog/table_builder.h"
+#include "walpost/feed/reselection.h"
 #include "walpost/text/encoding.h"
 
 namespace walpost {
@@ -165,6 +166,10 @@ absl::Status Relations::Bind(Entry& entry, std::optional<TableFacts> facts, Chan
 void Relations::Compile(Entry& entry, Table table) {
   entry.bound = std::make_unique<Bound>(Bound{std::move(table)});
   entry.bound->plan = pipeline_.Compile(entry.bound->table);
+  if (rows_ != nullptr) {
+    entry.bound->plan = WithReselection(std::move(entry.bound->plan), keeper_.settings(),
+                                        entry.bound->table, pipeline_, *rows_);
+  }
   entry.required.clear();
   const std::vector<Column>& columns = entry.bound->table.columns;
   for (size_t i = 0; i < columns.size(); ++i) {

@@ -162,10 +162,11 @@ absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Sn
 }
 
 void WalFeed::StartReader() {
-  attempt_->reader.emplace(settings_, clock_, database_.stream(), keeper_,
-                           Relations(keeper_, pipeline_, [this] { return ActOnAudit(); }), journal_,
-                           status_, attempt_->session, attempt_->slot_position,
-                           attempt_->resumed_from);
+  attempt_->reader.emplace(
+      settings_, clock_, database_.stream(), keeper_,
+      Relations(
+          keeper_, pipeline_, [this] { return ActOnAudit(); }, &database_.rows()),
+      journal_, status_, attempt_->session, attempt_->slot_position, attempt_->resumed_from);
   LogInfo("streaming from ", attempt_->session.checkpointer.stored().cursor.lsn.ToString(),
           " on slot ", settings_.database.slot_name);
   status_.Enter(ConnectorState::kStreaming);

@@ -7,6 +7,7 @@
 #include "walpost/ops/polling_reports.h"
 #include "walpost/postgres/failover_check.h"
 #include "walpost/postgres/publication_plan.h"
+#include "walpost/postgres/replica_identity.h"
 #include "walpost/postgres/server_facts.h"
 #include "walpost/postgres/table_reader.h"
 
@@ -52,7 +53,13 @@ class DatabaseCheck {
     return true;
   }
 
-  absl::Status Publication(const Inventory& inventory) {
+  absl::Status Publication(const Inventory& today) {
+    ASSIGN_OR_RETURN(const IdentityPlan identities, PlanIdentities(sql_, settings_, today));
+    for (const auto& [oid, alteration] : identities.alterations) {
+      report_.Add(kPass, "table", absl::StrCat("walpost will run: ", alteration.sql));
+      if (alteration.identity == 'f') full_identities_.push_back(oid);
+    }
+    const Inventory& inventory = identities.inventory;
     ASSIGN_OR_RETURN(
         const PublicationPlan plan,
         PlanPublication(settings_, inventory, connector_.pipeline->NeedsOnlyInserts()));
@@ -86,11 +93,16 @@ class DatabaseCheck {
     for (const Inventory::Captured& captured : inventory.captured()) {
       const std::string& name = captured.table.QualifiedName();
       ASSIGN_OR_RETURN(Table table, ReadTable(sql_, captured));
+      if (absl::c_linear_search(full_identities_, table.oid)) {
+        table.replica_identity = 'f';
+        for (Column& column : table.columns) column.in_replica_identity = true;
+      }
       if (!report_.Passes("table", Annotate(connector_.pipeline->CheckTable(table), name))) {
         sample.unsuitable_tables.push_back(std::move(table));
         continue;
       }
       report_.Add(kPass, "table", absl::StrCat(name, " suits the config"));
+      CheckLargeValues(connector_, captured.table, table, report_);
       if (captured.table.partitioned) NotePartitions(inventory, captured);
       if (captured.table.inherited) {
         report_.Add(
@@ -193,6 +205,7 @@ class DatabaseCheck {
   Connection& sql_;
   const ServerFacts& facts_;
   Report& report_;
+  std::vector<uint32_t> full_identities_;  // The tables that walpost will give that identity.
 };
 
 }  // namespace

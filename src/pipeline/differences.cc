@@ -51,6 +51,8 @@ constexpr char kNumericLength[] =
 constexpr char kOverlappingRules[] =
     "Overlapping column rules: a mask always holds, where Debezium lets another rule on the same "
     "column switch it off";
+constexpr char kReselected[] =
+    "Reselected value: it is truncated or hashed like any other, where Debezium sends it whole";
 constexpr char kTruncation[] =
     "Truncation: text is cut before a character that Debezium would cut in half";
 constexpr char kNanosecondDeletes[] =
@@ -83,6 +85,8 @@ class DifferenceFinder {
   void LookAtConfig() {
     const bool truncates = Sets("column.truncate.");
     if (truncates) found_[kTruncation];
+    if (!settings_.reselections.empty() && (truncates || Sets("column.mask.hash.")))
+      found_[kReselected];
     if (Sets("column.mask.") && (truncates || Sets(".propagate.source.type")))
       found_[kOverlappingRules];
     if (settings_.options.Boolean("provide.transaction.metadata", false).value_or(false))

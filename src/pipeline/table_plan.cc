@@ -42,6 +42,8 @@ class TablePlan final : public Plan {
     const Demand demand = DemandOf(usage, *events_->shapes()[0]->value);
     fault_ = mask_fault = events_->CheckMasks(demand);
     fault_.Update(events_->Restrict(demand));
+    sent_cells = events_->SentCells();
+    key_cells = events_->key_cells();
     if (usage.router) {
       id_column_ = usage.router->id;
       type_column = FindTypeColumn();
@@ -119,7 +121,7 @@ class TablePlan final : public Plan {
       RETURN_IF_ERROR(key_outside_identity_);
     }
     if (change.before.empty() && change.operation != Operation::kUpdate) return absl::OkStatus();
-    for (const int cell : key_cells_) {
+    for (const int cell : sent_key_cells_) {
       if (change.after.empty() || change.after[cell].state != Cell::State::kUnchanged) continue;
       if (change.before.empty() || change.before[cell].state != Cell::State::kText)
         return KeyOutsideIdentity(cell, "an update that leaves its large value untouched");
@@ -145,11 +147,11 @@ class TablePlan final : public Plan {
   }
 
   void FindKeyFaults(bool uses_key) {
-    if (uses_key) key_cells_ = events_->key_cells();
+    if (uses_key) sent_key_cells_ = key_cells;
     for (int cell = 0; cell < std::ssize(table_.columns); ++cell) {
       const Column& column = table_.columns[cell];
       if (column.in_replica_identity) continue;
-      if (absl::c_linear_search(key_cells_, cell))
+      if (absl::c_linear_search(sent_key_cells_, cell))
         key_outside_identity_.Update(KeyOutsideIdentity(cell, "a delete"));
       if (trace_.BecomesKey({"before", envelope_.FieldName(column.name)}))
         new_key_outside_identity_.Update(KeyOutsideIdentity(cell, "a delete"));
@@ -225,8 +227,8 @@ class TablePlan final : public Plan {
   std::string id_column_;
   MetadataHeaders& metadata_;
   absl::StatusOr<MetadataHeaders::HeaderCells> metadata_cells_;
-  std::vector<int> key_cells_;  // Empty if no record has the table's key.
-  absl::Status fault_;          // Of every row.
+  std::vector<int> sent_key_cells_;  // Empty if no record has the table's key.
+  absl::Status fault_;               // Of every row.
   // Of an old row that has only the replica identity: for the table's key, and for ValueToKey's.
   absl::Status key_outside_identity_;
   absl::Status new_key_outside_identity_;

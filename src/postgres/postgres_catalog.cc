@@ -9,6 +9,7 @@
 #include "walpost/base/status.h"
 #include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/publication_plan.h"
+#include "walpost/postgres/replica_identity.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
@@ -93,12 +94,14 @@ absl::Status PostgresCatalog::AwaitVisible(uint32_t xid) {
 absl::StatusOr<bool> PostgresCatalog::PreparePublication(const Inventory& inventory,
                                                          bool only_inserts_needed) {
   ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  ASSIGN_OR_RETURN(const IdentityPlan identities, PlanIdentities(*sql, settings_, inventory));
   ASSIGN_OR_RETURN(const PublicationPlan plan,
-                   PlanPublication(settings_, inventory, only_inserts_needed));
+                   PlanPublication(settings_, identities.inventory, only_inserts_needed));
+  RETURN_IF_ERROR(SetIdentities(*sql, identities));
   if (plan.warnings != std::exchange(warned_, plan.warnings)) {
     for (const std::string& warning : plan.warnings) LogWarning(warning);
   }
-  if (plan.sql.empty()) return false;
+  if (plan.sql.empty()) return !identities.alterations.empty();
   const std::string comment =
       absl::StrCat("COMMENT ON PUBLICATION ", QuoteIdentifier(settings_.database.publication_name),
                    " IS ", QuoteLiteral(kPublicationComment));

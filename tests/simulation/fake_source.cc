@@ -7,7 +7,7 @@
 namespace walpost::simulation {
 namespace {
 
-class FakeSource : public walpost::Database, ReplicationSlot, WalStream {
+class FakeSource : public walpost::Database, ReplicationSlot, WalStream, RowLookup {
  public:
   explicit FakeSource(Process& process)
       : process_(process),
@@ -18,9 +18,14 @@ class FakeSource : public walpost::Database, ReplicationSlot, WalStream {
   ~FakeSource() override { Release(); }
 
   ReplicationSlot& slot() override { return *this; }
+  RowLookup& rows() override { return *this; }
   WalStream& stream() override { return *this; }
   CatalogReader& catalog() override { return *catalog_; }
   SnapshotReader& snapshots() override { return *snapshots_; }
+
+  absl::StatusOr<Outcome> Fill(const Request&, std::span<Cell>) override {
+    return absl::UnimplementedError("no simulated connector reselects columns");
+  }
 
   absl::Status Connect() override {
     boot_ = database_.boot;

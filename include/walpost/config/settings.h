@@ -46,6 +46,22 @@ struct SkippedOperations {
   bool truncates = true;
 };
 
+// One entry of replica.identity.autoset.values.
+struct IdentityRule {
+  Regex tables;
+  char identity = 'd';  // As in pg_class.relreplident.
+  std::string index;
+};
+
+// One ReselectColumnsPostProcessor.
+struct Reselection {
+  NameFilter columns;  // Against "schema.table:column".
+  bool unchanged_values = true;
+  bool null_values = true;
+  bool by_record_key = false;  // Otherwise by the table's own key.
+  bool must_find = false;      // A row that cannot be found makes a bad event.
+};
+
 struct DatabaseSettings {
   // libpq's keywords: host and port (lists, for several hosts), user, password, dbname, ssl*...
   Properties connection;
@@ -57,6 +73,7 @@ struct DatabaseSettings {
   std::string publication_name;
   PublicationMode publication_mode = PublicationMode::kUnset;
   std::optional<bool> publish_via_partition_root;
+  std::vector<IdentityRule> identities;
 };
 
 enum class SnapshotMode { kInitial, kAlways, kInitialOnly, kNoData };
@@ -128,6 +145,7 @@ struct Settings {
   DatabaseSettings database;
   TableFilter capture;
   SkippedOperations skipped;
+  std::vector<Reselection> reselections;
   SnapshotSettings snapshot;
   OutboxSettings outbox;
   absl::Duration heartbeat_interval;  // Zero: none.

@@ -50,6 +50,8 @@ class TableEvents {
 
   // The cells that make up a record's key.
   virtual const std::vector<int>& key_cells() const = 0;
+  // Those of a row that it converts.
+  virtual std::vector<SentCell> SentCells() const = 0;
 
   // From now on, converts only what `demand` names. Until the first call it converts everything.
   // A TableFault if that includes a key that is not known.

@@ -39,6 +39,8 @@ class RowReader {
   // From now on reads only these fields, or all, and leaves the rest null.
   void Restrict(const std::optional<std::vector<int>>& fields);
 
+  std::vector<SentCell> SentCells() const;
+
   // A TableFault if one of these fields, or else of those that it reads, must not be sent.
   absl::Status Check(const std::optional<std::vector<int>>& fields) const;
 
@@ -58,6 +60,7 @@ class RowReader {
     Rewrite rewrite;
     absl::Status fault;
     bool warned = false;
+    bool may_be_large = false;
   };
 
   absl::Status AddColumn(const Table& table, int cell, Codec codec, const Names& names,

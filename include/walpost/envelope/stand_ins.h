@@ -15,4 +15,7 @@ Value SchemaDefault(const Column& column, const Codec& codec, Arena& memory);
 // What marks an unchanged TOAST value. Empty if the column's schema has no room for a mark.
 Parsed ToastPlaceholder(RootType type, const Codec& codec, const TypeModes& modes, Arena& memory);
 
+// Of the types that may lack a placeholder, whether this one has values large enough for TOAST.
+bool MayBeLarge(RootType type);
+
 }  // namespace walpost

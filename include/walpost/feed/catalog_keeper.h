@@ -54,6 +54,7 @@ class CatalogKeeper {
   absl::Status Store(Checkpointer& checkpointer, Position& position);
 
   Catalog& catalog() { return catalog_; }
+  const Settings& settings() const { return settings_; }
   CatalogReader& reader() { return reader_; }
   // As of the last look.
   const Inventory& inventory() const { return inventory_.value(); }

@@ -14,6 +14,7 @@
 #include "walpost/catalog/attribution.h"
 #include "walpost/feed/catalog_keeper.h"
 #include "walpost/pgoutput/decoder.h"
+#include "walpost/ports/row_lookup.h"
 
 namespace walpost {
 
@@ -31,8 +32,10 @@ class Relations {
   };
 
   // `audit` runs when a relation shows that the publication needs one, and may fail the change.
-  Relations(CatalogKeeper& keeper, Pipeline& pipeline, std::function<absl::Status()> audit)
-      : keeper_(keeper), pipeline_(pipeline), audit_(std::move(audit)) {}
+  // With `rows`, the plans reselect columns as the config asks.
+  Relations(CatalogKeeper& keeper, Pipeline& pipeline, std::function<absl::Status()> audit,
+            RowLookup* rows = nullptr)
+      : keeper_(keeper), pipeline_(pipeline), audit_(std::move(audit)), rows_(rows) {}
 
   // Replaces what was known of the relation. The catalog is read at its first change.
   void Announce(const pgoutput::Relation& relation);
@@ -79,6 +82,7 @@ class Relations {
   CatalogKeeper& keeper_;
   Pipeline& pipeline_;
   std::function<absl::Status()> audit_;
+  RowLookup* rows_;
   absl::node_hash_map<uint32_t, Entry> entries_;
   Attribution truncate_;
 };

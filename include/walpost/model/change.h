@@ -38,6 +38,14 @@ struct KeptCell {
   bool is_bytes = false;  // The text has no UTF-8 form, and is in the database's encoding.
 };
 
+// A column whose value goes into a table's records.
+struct SentCell {
+  int cell = 0;
+  bool has_default = false;      // In its schema.
+  bool has_placeholder = false;  // For an unchanged TOAST value.
+  bool may_hold_update = false;  // It can be TOASTed, and is then a bad event if it is unchanged.
+};
+
 enum class Operation : uint8_t { kRead, kInsert, kUpdate, kDelete, kTruncate };
 
 // A row's place in a snapshot.

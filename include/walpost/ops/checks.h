@@ -26,6 +26,10 @@ struct DatabaseSample {
 absl::Status CheckDatabase(Connector& connector, const FormerNames& former_names, Report& report,
                            DatabaseSample& sample);
 
+// Whether updates that leave a TOASTed value untouched can be sent, and reselection has its rights.
+void CheckLargeValues(Connector& connector, const CatalogTable& listed, const Table& table,
+                      Report& report);
+
 // Turns the sampled rows into records and previews them. With `brokers_answer`, it also checks
 // their topics and sizes. A row that cannot be sent is a finding of the level `bad_row`.
 void CheckRecords(Connector& connector, const DatabaseSample& sample, bool brokers_answer,

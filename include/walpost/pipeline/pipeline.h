@@ -44,6 +44,10 @@ class Plan {
   // then decide to skip the event.
   virtual absl::Status CheckKeep(const Change& change) const = 0;
 
+  // The cells that records are made of, and those of the key that the table gives them.
+  std::vector<SentCell> sent_cells;
+  std::vector<int> key_cells;
+
   // Set if a masked value of the table would go out in the clear. Check() fails then too.
   absl::Status mask_fault;
 

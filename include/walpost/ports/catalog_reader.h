@@ -31,8 +31,9 @@ class CatalogReader {
   // before. Until then the catalog lacks its DDL, so this waits.
   virtual absl::Status AwaitVisible(uint32_t xid) = 0;
 
-  // Creates the publication or adds tables to it, as far as the config allows, and says whether it
-  // did. An error says why the connector cannot run, with the SQL that cures it.
+  // Sets replica identities, and creates the publication or adds tables to it, as far as the config
+  // allows, and says whether it did. An error says why the connector cannot run, with the SQL that
+  // cures it.
   virtual absl::StatusOr<bool> PreparePublication(const Inventory& inventory,
                                                   bool only_inserts_needed) = 0;
 };

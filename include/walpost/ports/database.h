@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "walpost/ports/catalog_reader.h"
 #include "walpost/ports/replication_slot.h"
+#include "walpost/ports/row_lookup.h"
 #include "walpost/ports/snapshot_reader.h"
 #include "walpost/ports/wal_stream.h"
 #include "walpost/position/continuity.h"
@@ -26,6 +27,7 @@ class Database {
 
   // These live as long as the database, and their calls fail while it is not connected.
   virtual ReplicationSlot& slot() = 0;
+  virtual RowLookup& rows() = 0;
   virtual WalStream& stream() = 0;
   virtual CatalogReader& catalog() = 0;
   virtual SnapshotReader& snapshots() = 0;

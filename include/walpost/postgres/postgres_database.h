@@ -3,6 +3,7 @@
 #include "walpost/ports/database.h"
 #include "walpost/postgres/copy_snapshot.h"
 #include "walpost/postgres/postgres_catalog.h"
+#include "walpost/postgres/postgres_lookup.h"
 #include "walpost/postgres/postgres_slot.h"
 #include "walpost/postgres/postgres_stream.h"
 #include "walpost/postgres/primary.h"
@@ -24,6 +25,7 @@ class PostgresDatabase : public Database {
   absl::StatusOr<Server> Identify() override;
   absl::StatusOr<Lsn> MarkWal() override;
   ReplicationSlot& slot() override { return slot_; }
+  RowLookup& rows() override { return rows_; }
   WalStream& stream() override { return stream_; }
   CatalogReader& catalog() override { return catalog_; }
   SnapshotReader& snapshots() override { return snapshots_; }
@@ -40,6 +42,7 @@ class PostgresDatabase : public Database {
   PostgresCatalog catalog_;
   CopySnapshotReader snapshots_;
   Server server_;
+  PostgresLookup rows_{primary_, catalog_};
 };
 
 }  // namespace walpost

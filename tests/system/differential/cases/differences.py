@@ -4,6 +4,7 @@ from ..case import BARE_JSON, JSON_WITH_SCHEMAS
 from ..transcript import STOPPED
 from .changes import FULL, LAST, MESSAGES, ONE_PARTITION, PEOPLE, plain
 from .outbox import EXPAND, PLACEMENT, message, outbox, table, tableless, wide
+from .reselection import HIDDEN
 from .transforms import UNWRAP, chain
 
 NO_CONTEXT = {"extended.headers.enabled": "false"}
@@ -315,4 +316,4 @@ TRANSFORMS = [
     ),
 ]
 
-CASES = PAYLOADS + COLUMNS + REFUSALS + TRANSFORMS
+CASES = [*PAYLOADS, *COLUMNS, *REFUSALS, *TRANSFORMS, HIDDEN]
