@@ -273,8 +273,15 @@ Action DefineVerify(CLI::App& command) {
   auto sources = AddConnector(command);
   auto arguments = std::make_shared<VerifyArguments>();
   AddTimeRange(command, arguments->since, arguments->until);
-  command.add_flag("--repair", arguments->repair, "Resend the missing events");
-  command.add_option("--list", arguments->most_listed, "The most ids to list of each kind")
+  command.add_option("--table", arguments->tables, "Only this table; repeatable")
+      ->type_name("TABLE")
+      ->allow_extra_args(false);
+  command.add_flag("--show-values", arguments->show_values, "Show the values that differ");
+  CLI::Option* repair =
+      command.add_flag("--repair", arguments->repair,
+                       "Resend an outbox's missing events; plan a plain table's repair");
+  command.add_flag("--yes", arguments->yes, "Carry out that plan")->needs(repair);
+  command.add_option("--list", arguments->most_listed, "The most ids or keys to list of each kind")
       ->type_name("COUNT")
       ->capture_default_str()
       ->check(CLI::Range(0, 1'000'000).description(""));
@@ -341,7 +348,7 @@ constexpr Command kCommands[] = {
     {"decide", "Say whether a renamed or detached table that a relay is held at is wanted",
      DefineDecide},
     {"recover", "Show a gap and the ways across it, or take one", DefineRecover},
-    {"verify", "Compare an outbox table with its topics", DefineVerify},
+    {"verify", "Compare the tables with their topics, and fix what differs", DefineVerify},
     {"replay", "Send chosen rows or dead letters again", DefineReplay},
     {"prune", "Remove old outbox rows that Kafka has confirmed", DefinePrune},
     {"drop", "Retire a connector: its slot, its position, and a publication that walpost made",

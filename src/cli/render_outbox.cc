@@ -19,6 +19,21 @@ constexpr std::array<const char*, kRowStates> kStateMeanings = {
     "the config makes no record of them",
     "on their topic once, unchanged"};
 
+constexpr std::array<const char*, kKeyStates> kKeyMeanings = {
+    "the row has no record, or its latest is a delete",
+    "the key's latest record differs from the row",
+    "the key's latest record is of a row that is not there",
+    "the config cannot make a record of the row",
+    "not judged: it differed each time, while the relay kept writing to it",
+    "not judged: the relay has yet to send changes",
+    "not judged: which row its latest record belongs to is not known",
+    "not judged: it has no record, and retention has removed some",
+    "its record is of a table that the connector does not capture",
+    "the config does not send the change that it lacks",
+    "equal, but for a known difference of Debezium's",
+    "equal, but for a newer column or a large value that no record has",
+    "the key's latest record equals the row"};
+
 std::string Counted(int64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
@@ -55,10 +70,136 @@ void AppendNotes(const std::vector<std::string>& notes, std::string& text) {
     absl::StrAppendFormat(&text, "Note: %s.\n", Printable(note));
 }
 
-void AppendVerification(const Verification& found, const VerifyRequest& request,
+void AppendDifferences(const std::vector<Difference>& differences, bool with_values,
+                       std::string& text) {
+  for (const Difference& difference : differences) {
+    absl::StrAppendFormat(&text, "%15sdiffers in %s", "", Printable(difference.part));
+    if (with_values) {
+      absl::StrAppendFormat(&text, ": the row has %s, the record %s", Printable(difference.in_row),
+                            Printable(difference.in_record));
+    }
+    text += "\n";
+  }
+}
+
+Json DifferencesJson(const std::vector<Difference>& differences, bool with_values) {
+  std::vector<Json> items;
+  for (const Difference& difference : differences) {
+    Json::Members members = {{"part", difference.part}};
+    if (with_values)
+      members.insert(members.end(), {{"row", difference.in_row}, {"record", difference.in_record}});
+    items.push_back(Json::Object(members));
+  }
+  return Json::Array(items);
+}
+
+std::string KeyLabel(KeyState state) { return absl::StrReplaceAll(NameOf(state), {{"_", " "}}); }
+
+Json KeyStatesJson(const KeyStateCounts& states) {
+  Json::Members members;
+  for (size_t i = 0; i < kKeyStates; ++i)
+    members.emplace_back(NameOf(static_cast<KeyState>(i)), states.counts[i]);
+  return Json::Object(members);
+}
+
+void AppendTableOutcome(const TableVerification& found, const VerifyArguments& arguments,
+                        std::string& text) {
+  const TableVerification::Repair& repair = found.repair;
+  const int64_t findings = found.states.findings();
+  if (findings == 0) {
+    text += found.states.undecided() == 0
+                ? "No key is missing, stale or surplus.\n"
+                : absl::StrCat("Nothing wrong was found, but ",
+                               Counted(found.states.undecided(), "key"), " could not be judged.\n");
+  } else if (arguments.yes) {
+    absl::StrAppendFormat(&text, "Fixed %d of %s.\n", repair.done, Counted(findings, "key"));
+  } else if (arguments.repair) {
+    absl::StrAppendFormat(&text,
+                          "Would have the relay send %s again, and would send %s. Nothing was "
+                          "sent; to send, add --yes.\n",
+                          Counted(repair.rows, "row"), Counted(repair.deletes, "delete"));
+  } else if (findings > found.states[KeyState::kUnsendable]) {
+    text += "To see what would fix them, run this again with --repair.\n";
+  }
+}
+
+void AppendTables(const TableVerification& found, const VerifyArguments& arguments,
+                  std::string& text) {
+  int64_t rows = 0;
+  int64_t tables = 0;
+  for (const TableVerification::Table& table : found.tables) {
+    rows += table.rows;
+    tables += table.skipped.empty() ? 1 : 0;
+  }
+  absl::StrAppendFormat(&text, "Compared %s of %s with %s on %s.\n", Counted(rows, "row"),
+                        Counted(tables, "table"), Counted(found.records, "record"),
+                        Counted(found.topics, "topic"));
+  for (size_t i = kKeyStates; i-- > 0;) {
+    if (found.states.counts[i] == 0) continue;
+    absl::StrAppendFormat(&text, "%10d  %-13s  %s\n", found.states.counts[i],
+                          KeyLabel(static_cast<KeyState>(i)), kKeyMeanings[i]);
+  }
+  if (!found.keys.empty()) text += "\n";
+  for (const KeyFinding& key : found.keys) {
+    absl::StrAppendFormat(&text, "%-13s  %s  %s  %s", KeyLabel(key.state),
+                          Printable(found.tables[key.table].name), Printable(key.key), key.topic);
+    if (key.partition && key.offset)
+      absl::StrAppendFormat(&text, ", partition %d, offset %d", *key.partition, *key.offset);
+    text += "\n";
+    AppendDifferences(key.differences, arguments.show_values, text);
+  }
+  const int64_t unlisted =
+      found.states.findings() + found.states.undecided() - std::ssize(found.keys);
+  if (unlisted > 0)
+    absl::StrAppendFormat(&text, "and %d more; raise --list to see them\n", unlisted);
+  for (const TableVerification::Table& table : found.tables) {
+    if (table.skipped.empty()) continue;
+    absl::StrAppendFormat(&text, "%s was not compared: %s.\n", Printable(table.name),
+                          Printable(table.skipped));
+  }
+  AppendNotes(found.notes, text);
+  AppendTableOutcome(found, arguments, text);
+}
+
+void AddTablesJson(const TableVerification& found, const VerifyArguments& arguments,
+                   Json::Members& members) {
+  const auto unless_empty = [](const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+  };
+  std::vector<Json> tables;
+  tables.reserve(found.tables.size());
+  for (const TableVerification::Table& table : found.tables) {
+    tables.push_back(Json::Object({{"table", table.name},
+                                   {"rows", table.rows},
+                                   {"counts", KeyStatesJson(table.states)},
+                                   {"skipped", unless_empty(table.skipped)}}));
+  }
+  std::vector<Json> keys;
+  keys.reserve(found.keys.size());
+  for (const KeyFinding& key : found.keys) {
+    keys.push_back(
+        Json::Object({{"state", NameOf(key.state)},
+                      {"key", key.key},
+                      {"table", found.tables[key.table].name},
+                      {"topic", unless_empty(key.topic)},
+                      {"partition", key.partition},
+                      {"offset", key.offset},
+                      {"differences", DifferencesJson(key.differences, arguments.show_values)}}));
+  }
+  const Json plan = Json::Object({{"dry_run", !arguments.yes},
+                                  {"rows", found.repair.rows},
+                                  {"deletes", found.repair.deletes}});
+  members.insert(members.end(), {{"complete", found.states.undecided() == 0},
+                                 {"key_counts", KeyStatesJson(found.states)},
+                                 {"tables", Json::Array(tables)},
+                                 {"keys", Json::Array(keys)},
+                                 {"repair", arguments.repair ? plan : Json()}});
+}
+
+void AppendVerification(const Verification& found, const VerifyOutcome& outcome,
                         std::string& text) {
   const RowStateCounts& states = found.result.states;
-  const TimeRange& range = request.range;
+  const TimeRange& range = outcome.range;
   absl::StrAppendFormat(&text, "Compared %s%s%s with %s on %s.\n", Counted(states.total(), "row"),
                         range.since_us ? " since " + FormatUtc(*range.since_us) : "",
                         range.until_us ? " until " + FormatUtc(*range.until_us) : "",
@@ -70,6 +211,7 @@ void AppendVerification(const Verification& found, const VerifyRequest& request,
     absl::StrAppendFormat(&text, "%-13s  %s  %s  %s\n", StateLabel(event.state),
                           Printable(event.id), event.time_us ? FormatUtc(*event.time_us) : "-",
                           event.topic.empty() ? "(a bad event)" : event.topic);
+    AppendDifferences(event.differences, outcome.arguments.show_values, text);
   }
   const int64_t unlisted = states[RowState::kMissing] + states[RowState::kAltered] +
                            states[RowState::kDuplicated] + states[RowState::kDeadLettered] -
@@ -77,7 +219,7 @@ void AppendVerification(const Verification& found, const VerifyRequest& request,
   if (unlisted > 0)
     absl::StrAppendFormat(&text, "and %d more; raise --list to see them\n", unlisted);
   AppendNotes(found.result.notes, text);
-  if (states[RowState::kMissing] > 0 && request.repair) {
+  if (states[RowState::kMissing] > 0 && outcome.arguments.repair) {
     absl::StrAppendFormat(&text, "Resent %d of %s.\n", found.repaired,
                           Counted(states[RowState::kMissing], "missing event"));
   } else if (states[RowState::kMissing] > 0) {
@@ -87,24 +229,34 @@ void AppendVerification(const Verification& found, const VerifyRequest& request,
   }
 }
 
-Json VerificationJson(const Verification& found, const TimeRange& range) {
+Json VerificationJson(const VerifyOutcome& outcome) {
+  const Verification found = outcome.outboxes.value_or(Verification());
+  const TableVerification tables = outcome.tables.value_or(TableVerification());
+  const TimeRange& range = outcome.range;
   std::vector<Json> events;
   events.reserve(found.events.size());
   for (const Verification::Event& event : found.events) {
-    events.push_back(Json::Object({{"state", NameOf(event.state)},
-                                   {"id", event.id},
-                                   {"table", event.table},
-                                   {"topic", event.topic.empty() ? Json() : Json(event.topic)},
-                                   {"time", TimeJson(event.time_us)}}));
+    events.push_back(Json::Object(
+        {{"state", NameOf(event.state)},
+         {"id", event.id},
+         {"table", event.table},
+         {"topic", event.topic.empty() ? Json() : Json(event.topic)},
+         {"time", TimeJson(event.time_us)},
+         {"differences", DifferencesJson(event.differences, outcome.arguments.show_values)}}));
   }
-  return Json::Object({{"ok", found.ok()},
-                       {"since", TimeJson(range.since_us)},
-                       {"until", TimeJson(range.until_us)},
-                       {"rows", found.result.states.total()},
-                       {"counts", StatesJson(found.result.states)},
-                       {"repaired", found.repaired},
-                       {"events", Json::Array(events)},
-                       {"notes", TextsJson(found.result.notes)}});
+  std::vector<std::string> notes = found.result.notes;
+  notes.insert(notes.end(), tables.notes.begin(), tables.notes.end());
+  notes.insert(notes.end(), outcome.notes.begin(), outcome.notes.end());
+  Json::Members members = {{"ok", outcome.ok()},
+                           {"since", TimeJson(range.since_us)},
+                           {"until", TimeJson(range.until_us)},
+                           {"rows", found.result.states.total()},
+                           {"counts", StatesJson(found.result.states)},
+                           {"repaired", found.repaired + tables.repair.done},
+                           {"events", Json::Array(events)},
+                           {"notes", TextsJson(notes)}};
+  AddTablesJson(tables, outcome.arguments, members);
+  return Json::Object(members);
 }
 
 void AppendReplay(const ReplayReport& report, bool acted, std::string& text) {
@@ -169,9 +321,11 @@ void AppendPrune(const PruneReport& report, const PruneRequest& request, std::st
 }  // namespace
 
 Rendering Render(const VerifyOutcome& outcome) {
-  Rendering rendering = {.json = VerificationJson(outcome.found, outcome.request.range),
-                         .finding = !outcome.found.ok()};
-  AppendVerification(outcome.found, outcome.request, rendering.text);
+  Rendering rendering = {.json = VerificationJson(outcome), .finding = !outcome.ok()};
+  if (outcome.outboxes) AppendVerification(*outcome.outboxes, outcome, rendering.text);
+  if (outcome.outboxes && outcome.tables) rendering.text += "\n";
+  if (outcome.tables) AppendTables(*outcome.tables, outcome.arguments, rendering.text);
+  AppendNotes(outcome.notes, rendering.text);
   return rendering;
 }
 

@@ -55,7 +55,29 @@ void ReadHeaders(const rd_kafka_message_t& message, std::vector<EncodedHeader>& 
   }
 }
 
+EncodedRecord RecordOfMessage(const std::string& topic, const rd_kafka_message_t& message,
+                              std::vector<EncodedHeader>& headers) {
+  ReadHeaders(message, headers);
+  return {topic,
+          message.partition,
+          std::max<int64_t>(rd_kafka_message_timestamp(&message, nullptr), 0),
+          BytesAt(message.key, message.key_len),
+          BytesAt(message.payload, message.len),
+          headers};
+}
+
 }  // namespace
+
+absl::StatusOr<KafkaScanner::OpenedTopic> KafkaScanner::Open(const std::string& name) {
+  if (consumer_ == nullptr) {
+    ASSIGN_OR_RETURN(consumer_, sink_.OpenScanner());
+  }
+  ASSIGN_OR_RETURN(TopicHandle topic, consumer_->OpenTopic(name));
+  absl::StatusOr<int> count;
+  RETURN_IF_ERROR(RetryUntilDeadline(
+      clock_, [&] { return (count = CountPartitions(*consumer_, topic.get())).status(); }));
+  return OpenedTopic{std::move(topic), *count};
+}
 
 absl::StatusOr<TopicScanner::Compaction> KafkaScanner::CompactionOf(const std::string& topic) {
   ASSIGN_OR_RETURN(const TopicFacts facts, sink_.Describe(topic));
@@ -66,27 +88,22 @@ absl::StatusOr<TopicScanner::Compaction> KafkaScanner::CompactionOf(const std::s
 absl::StatusOr<std::vector<PartitionPast>> KafkaScanner::Scan(const std::string& name,
                                                               const ScanWindow& window,
                                                               RecordVisitor visit) {
-  if (consumer_ == nullptr) {
-    ASSIGN_OR_RETURN(consumer_, sink_.OpenScanner());
-  }
+  ASSIGN_OR_RETURN(const OpenedTopic topic, Open(name));
   const Client& consumer = *consumer_;
-  ASSIGN_OR_RETURN(const TopicHandle topic, consumer.OpenTopic(name));
-  absl::StatusOr<int> count;
-  RETURN_IF_ERROR(RetryUntilDeadline(
-      clock_, [&] { return (count = CountPartitions(consumer, topic.get())).status(); }));
+  const int count = topic.partitions;
   const auto find = [&](int64_t time_ms) {
-    return FindOffsets(consumer, clock_, name, *count, time_ms);
+    return FindOffsets(consumer, clock_, name, count, time_ms);
   };
   ASSIGN_OR_RETURN(const std::vector<int64_t> lows, find(RD_KAFKA_OFFSET_BEGINNING));
   ASSIGN_OR_RETURN(const std::vector<int64_t> firsts, find(0));
   ASSIGN_OR_RETURN(const std::vector<int64_t> starts, find(std::max<int64_t>(window.since_ms, 0)));
-  std::vector<int64_t> stops(*count, RD_KAFKA_OFFSET_END);
+  std::vector<int64_t> stops(count, RD_KAFKA_OFFSET_END);
   if (window.until_ms) {
     ASSIGN_OR_RETURN(stops, find(*window.until_ms));
   }
-  std::vector<OffsetRange> ranges(*count);
-  std::vector<PartitionPast> pasts(*count);
-  for (int i = 0; i < *count; ++i) {
+  std::vector<OffsetRange> ranges(count);
+  std::vector<PartitionPast> pasts(count);
+  for (int i = 0; i < count; ++i) {
     ranges[i].start = starts[i] >= 0 ? starts[i] : RD_KAFKA_OFFSET_END;
     if (stops[i] >= 0) ranges[i].stop = stops[i];
     if (starts[i] != firsts[i]) {
@@ -96,16 +113,45 @@ absl::StatusOr<std::vector<PartitionPast>> KafkaScanner::Scan(const std::string&
     }
   }
   std::vector<EncodedHeader> headers;
-  RETURN_IF_ERROR(ConsumeTopic(consumer, clock_, topic.get(), ranges, [&](const auto& message) {
-    const int64_t time_ms = std::max<int64_t>(rd_kafka_message_timestamp(&message, nullptr), 0);
-    PartitionPast& past = pasts[message.partition];
-    if (past.removed_until_ms == PartitionPast::kLatestMs) past.removed_until_ms = time_ms;
-    if (past.first_record_ms == PartitionPast::kLatestMs) past.first_record_ms = time_ms;
-    ReadHeaders(message, headers);
-    return visit({name, message.partition, time_ms, BytesAt(message.key, message.key_len),
-                  BytesAt(message.payload, message.len), headers});
-  }));
+  RETURN_IF_ERROR(
+      ConsumeTopic(consumer, clock_, topic.handle.get(), ranges, [&](const auto& message) {
+        const EncodedRecord record = RecordOfMessage(name, message, headers);
+        const int64_t time_ms = record.timestamp_ms.value_or(0);
+        PartitionPast& past = pasts[message.partition];
+        if (past.removed_until_ms == PartitionPast::kLatestMs) past.removed_until_ms = time_ms;
+        if (past.first_record_ms == PartitionPast::kLatestMs) past.first_record_ms = time_ms;
+        return visit(record);
+      }));
   return pasts;
+}
+
+absl::StatusOr<TopicBounds> KafkaScanner::BoundsOf(const std::string& name) {
+  ASSIGN_OR_RETURN(const OpenedTopic topic, Open(name));
+  const auto find = [&](int64_t which) {
+    return FindOffsets(*consumer_, clock_, name, topic.partitions, which);
+  };
+  TopicBounds bounds;
+  ASSIGN_OR_RETURN(bounds.ends, find(RD_KAFKA_OFFSET_END));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> starts, find(RD_KAFKA_OFFSET_BEGINNING));
+  if (std::ranges::all_of(starts, [](int64_t start) { return start <= 0; })) return bounds;
+  ASSIGN_OR_RETURN(const TopicFacts facts, sink_.Describe(name));
+  bounds.has_expired = absl::StrContains(facts.cleanup_policy.value_or("delete"), "delete");
+  return bounds;
+}
+
+absl::Status KafkaScanner::ReadOn(const std::string& name, std::vector<int64_t>& offsets,
+                                  OffsetVisitor visit) {
+  ASSIGN_OR_RETURN(const OpenedTopic topic, Open(name));
+  offsets.resize(topic.partitions);
+  std::vector<OffsetRange> ranges(offsets.size());
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    if (offsets[i] > 0) ranges[i].start = offsets[i];
+  }
+  std::vector<EncodedHeader> headers;
+  return ConsumeTopic(*consumer_, clock_, topic.handle.get(), ranges, [&](const auto& message) {
+    offsets[message.partition] = message.offset + 1;
+    return visit(RecordOfMessage(name, message, headers), message.offset);
+  });
 }
 
 int32_t KafkaScanner::SpreadOfKey(absl::string_view key) const {

@@ -6,9 +6,7 @@
 #include "walpost/engine/engine.h"
 #include "walpost/feed/known_tables.h"
 #include "walpost/feed/pipeline_rules.h"
-#include "walpost/feed/row_replay.h"
 #include "walpost/ops/row_batches.h"
-#include "walpost/postgres/acknowledged_rows.h"
 
 namespace walpost {
 
@@ -49,13 +47,29 @@ absl::StatusOr<std::vector<const PlannedTable*>> Outbox::EventTables() const {
 absl::StatusOr<RelayProgress> Outbox::BeginSnapshot() {
   ASSIGN_OR_RETURN(const std::vector<const PlannedTable*> tables, EventTables());
   RETURN_IF_ERROR(database_->BeginSnapshot({tables.begin(), tables.end()}));
+  return AwaitRelay(Awaited::kInserts);
+}
+
+std::vector<const PlannedTable*> Outbox::PlainTables() const {
+  std::vector<const PlannedTable*> found;
+  for (const PlannedTable& table : tables_) {
+    if (!table.plan->is_outbox && connector_.uses_slot()) found.push_back(&table);
+  }
+  return found;
+}
+
+absl::Status Outbox::Backfill(const PlannedTable& /*table*/, const std::string& /*condition*/) {
+  return absl::UnimplementedError("missing and stale rows cannot be sent again yet");
+}
+
+absl::StatusOr<RelayProgress> Outbox::AwaitRelay(Awaited awaited) {
   if (!connector_.uses_slot()) return RelayProgress::OfPolling();
   PostgresDatabase& source = *connector_.source;
   RETURN_IF_ERROR(source.Connect());
   ASSIGN_OR_RETURN(Connection * connection, source.Sql());
   ASSIGN_OR_RETURN(const Lsn now, source.MarkWal());
   ASSIGN_OR_RETURN(const SentRowsPredicate acknowledged,
-                   FindAcknowledgedRows(*connection, settings().database, now));
+                   FindAcknowledgedRows(*connection, settings().database, now, awaited));
   ASSIGN_OR_RETURN(const StartupState state, connector_.ReadState());
   source.Disconnect();
   return RelayProgress::OfSlot(acknowledged, state);
@@ -84,9 +98,13 @@ absl::StatusOr<int64_t> Outbox::Resend(ReplaySource& source, const ReplayOptions
 
 absl::StatusOr<int64_t> Outbox::ResendRows(SpillSorter<RowRef>& rows,
                                            const ReplayOptions& options) {
-  RowReplay source(clock(), *database_, tables_,
-                   [&](size_t most_rows) { return TakeRowBatch(rows, most_rows); });
+  RowReplay source = Rows(rows);
   return Resend(source, options);
+}
+
+RowReplay Outbox::Rows(SpillSorter<RowRef>& rows) {
+  return {clock(), *database_, tables_,
+          [&rows](size_t most_rows) { return TakeRowBatch(rows, most_rows); }};
 }
 
 }  // namespace walpost

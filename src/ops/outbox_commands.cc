@@ -1,5 +1,10 @@
 #include "walpost/ops/outbox_commands.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 #include "walpost/config/kafka_settings.h"
@@ -18,6 +23,36 @@ absl::StatusOr<TimeRange> ReadRange(Outbox& outbox, const std::string& since,
                                                  FormatUtc(*range.until_us)));
 }
 
+struct ChosenTables {
+  std::vector<const PlannedTable*> outboxes;
+  std::vector<const PlannedTable*> plain;
+};
+
+absl::StatusOr<ChosenTables> ChooseVerifiedTables(const Outbox& outbox,
+                                                  const std::vector<std::string>& names) {
+  const auto is_named = [](const PlannedTable& table, absl::string_view name) {
+    name = absl::StripAsciiWhitespace(name);
+    return absl::EqualsIgnoreCase(table.name(), name) ||
+           absl::EqualsIgnoreCase(table.table.name, name);
+  };
+  for (const std::string& name : names) {
+    if (std::ranges::none_of(outbox.tables(),
+                             [&](const auto& table) { return is_named(table, name); }))
+      return absl::InvalidArgumentError(
+          absl::StrCat("--table: the connector captures no table ", name));
+  }
+  const auto is_unwanted = [&](const PlannedTable* table) {
+    return !names.empty() &&
+           std::ranges::none_of(names, [&](const auto& name) { return is_named(*table, name); });
+  };
+  ChosenTables chosen = {{}, outbox.PlainTables()};
+  for (const PlannedTable& table : outbox.tables()) {
+    if (table.plan->is_outbox && !is_unwanted(&table)) chosen.outboxes.push_back(&table);
+  }
+  std::erase_if(chosen.plain, is_unwanted);
+  return chosen;
+}
+
 absl::Status CheckReplayTopic(const std::string& topic, const Settings& settings) {
   constexpr size_t kLongestTopic = 249;
   if (topic == settings.kafka.position_topic || topic == settings.dead_letters.topic)
@@ -34,8 +69,30 @@ absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArgume
                                         const ProgressListener& progress) {
   ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const TimeRange range, ReadRange(outbox, arguments.since, arguments.until));
-  VerifyOutcome outcome = {{range, arguments.most_listed, arguments.repair, progress}};
-  ASSIGN_OR_RETURN(outcome.found, Verify(outbox, outcome.request));
+  ASSIGN_OR_RETURN(const ChosenTables chosen, ChooseVerifiedTables(outbox, arguments.tables));
+  VerifyOutcome outcome = {arguments, range, std::nullopt, std::nullopt, {}};
+  const bool has_range = range.since_us || range.until_us;
+  if (has_range && !chosen.plain.empty()) {
+    constexpr char kNoRange[] =
+        "--since and --until choose among outbox events, and a plain table is compared as a whole";
+    if (chosen.outboxes.empty()) return absl::InvalidArgumentError(kNoRange);
+    outcome.notes.push_back(absl::StrCat("the plain tables were left out: ", kNoRange));
+  }
+  if (!chosen.outboxes.empty() || chosen.plain.empty()) {
+    ASSIGN_OR_RETURN(outcome.outboxes,
+                     Verify(outbox, {range, arguments.most_listed, arguments.repair, progress,
+                                     arguments.show_values, chosen.outboxes}));
+  }
+  if (has_range || chosen.plain.empty()) return outcome;
+  ASSIGN_OR_RETURN(
+      TableVerification found,
+      VerifyTables(outbox, {chosen.plain, arguments.most_listed, arguments.show_values,
+                            arguments.repair, arguments.repair && arguments.yes, progress}));
+  if (!outcome.outboxes && found.topics == 0) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot verify ", found.tables.front().name,
+                                                   ": ", found.tables.front().skipped));
+  }
+  outcome.tables = std::move(found);
   return outcome;
 }
 

@@ -35,6 +35,7 @@ struct Wanted {
 
   uint64_t join = 0;  // What the join at hand goes by.
   uint64_t content = 0;
+  uint64_t lenient = 0;
   uint64_t key = 0;
   uint64_t name = 0;    // Of its id as a dead letter gives it.
   int64_t time_ms = 0;  // Its record's timestamp is no earlier.
@@ -54,6 +55,7 @@ struct Sighting {
   uint64_t value = 0;    // Its content, or when its event happened.
   uint64_t key = 0;      // If its topic may be compacted.
   uint64_t time_ms = 0;  // Its timestamp.
+  uint64_t lenient = 0;
   bool replayed = false;
   bool pending = false;  // It is no record yet, but a row that the relay has yet to send.
 };
@@ -63,6 +65,7 @@ struct Sightings {
   void Add(const Sighting& record) {
     pending |= record.pending;
     if (record.pending) return;
+    lenient = !any || lenient == record.lenient ? record.lenient : 0;
     any = true;
     originals += record.replayed ? 0 : 1;
     least = std::min(least, record.value);
@@ -75,6 +78,7 @@ struct Sightings {
   uint64_t least = std::numeric_limits<uint64_t>::max();
   uint64_t greatest = 0;
   uint64_t latest_ms = 0;
+  uint64_t lenient = 0;  // Zero unless they all have the same.
   bool pending = false;
 };
 
@@ -115,8 +119,13 @@ class Reconciler {
  public:
   using Visitor = absl::FunctionRef<absl::Status(const RowRef&, RowVerdict)>;
 
-  Reconciler(const Clock& clock, TopicScanner& scanner, Visitor visit)
-      : clock_(clock), scanner_(scanner), visit_(visit) {}
+  Reconciler(const Clock& clock, TopicScanner& scanner, RecordReader& reader, bool expands_json,
+             Visitor visit)
+      : clock_(clock),
+        scanner_(scanner),
+        reader_(reader),
+        expands_json_(expands_json),
+        visit_(visit) {}
 
   absl::Status AddRow(const PlannedTable& table, const RowRef& row, const Change& change,
                       bool passed);
@@ -143,10 +152,12 @@ class Reconciler {
 
   const Clock& clock_;
   TopicScanner& scanner_;
+  RecordReader& reader_;
+  bool expands_json_;
   Visitor visit_;
   Reconciliation result_;
-  Arena arena_;
-  std::optional<bool> compares_whole_;
+  std::optional<RecordDigest::Scope> scope_;
+  int64_t expanded_otherwise_ = 0;
   std::array<int64_t, kDoubts> doubts_ = {};
   std::vector<WantedTopic> topics_;
   absl::flat_hash_map<std::string, int16_t> topic_numbers_;
@@ -162,7 +173,9 @@ bool Reconciler::DependsOnRun(const PlannedTable& table, const Change& change) {
     const Output records = table.plan->Process(
         change, {.lsn = {run}, .xid = run, .commit_time_us = time_us, .now_us = time_us});
     if (!records.ok() || records->empty()) return 0;
-    return RecordDigest::Of(records->front(), /*whole=*/true, arena_).content;
+    return RecordDigest::Of(records->front(), RecordDigest::Scope::kWhole, reader_)
+        .value_or(RecordDigest())
+        .content;
   };
   return content(1) != content(2);
 }
@@ -176,15 +189,16 @@ absl::Status Reconciler::AddRow(const PlannedTable& table, const RowRef& row, co
     return Decide(row, passed ? RowState::kFiltered : RowState::kInFlight);
   Wanted wanted = {.name = HashName(table.plan->EventId(change)), .row = row, .passed = passed};
   if (!records.ok()) return rows_.Add(wanted);
-  if (!compares_whole_) {
-    compares_whole_ = !DependsOnRun(table, change);
-    if (!*compares_whole_)
+  if (!scope_) {
+    using enum RecordDigest::Scope;
+    scope_ = DependsOnRun(table, change) ? kKey : expands_json_ ? kExpanded : kWhole;
+    if (scope_ == kKey)
       result_.notes.emplace_back(
           "the records hold a time or a position, so only keys are compared");
     return AddRow(table, row, change, passed);
   }
   const EncodedRecord& record = records->front();
-  const RecordDigest digest = RecordDigest::Of(record, *compares_whole_, arena_);
+  ASSIGN_OR_RETURN(const RecordDigest digest, RecordDigest::Of(record, *scope_, reader_));
   if (!digest.id) {
     return absl::InvalidArgumentError(
         absl::StrCat("rows are matched to records by the header id, and a row of ", table.name(),
@@ -193,6 +207,7 @@ absl::Status Reconciler::AddRow(const PlannedTable& table, const RowRef& row, co
   }
   wanted.join = *digest.id;
   wanted.content = digest.content;
+  wanted.lenient = digest.lenient;
   wanted.key = digest.key;
   wanted.time_ms = record.timestamp_ms.value_or(time_us / 1000);
   wanted.spread = record.partition.value_or(record.key ? scanner_.SpreadOfKey(*record.key) : -1);
@@ -226,14 +241,25 @@ absl::Status Reconciler::ReadRecords(std::optional<int64_t> until_us) {
   result_.topics = std::ssize(topics_);
   for (WantedTopic& topic : topics_) {
     const absl::StatusOr<TopicScanner::Compaction> compaction = scanner_.CompactionOf(topic.name);
-    if (absl::IsNotFound(compaction.status())) continue;
+    if (absl::IsNotFound(compaction.status())) {
+      result_.compacted_ends[topic.name] = {};  // Nobody knows how it will be made.
+      continue;
+    }
     ASSIGN_OR_RETURN(topic.compaction, compaction);
-    const auto note = [&](const EncodedRecord& record) {
+    result_.read_since_ms[topic.name] = topic.since_ms;
+    if (topic.may_be_compacted()) {
+      ASSIGN_OR_RETURN(const TopicBounds bounds, scanner_.BoundsOf(topic.name));
+      result_.compacted_ends[topic.name] = bounds.ends;
+    }
+    const auto note = [&](const EncodedRecord& record) -> absl::Status {
       ++result_.records;
-      const RecordDigest digest = RecordDigest::Of(record, compares_whole_.value_or(true), arena_);
+      ASSIGN_OR_RETURN(
+          const RecordDigest digest,
+          RecordDigest::Of(record, scope_.value_or(RecordDigest::Scope::kWhole), reader_));
       const auto time_ms = static_cast<uint64_t>(record.timestamp_ms.value_or(0));
       return by_id_.Add({digest.id.value_or(digest.key), digest.content,
-                         topic.may_be_compacted() ? digest.key : 0, time_ms, digest.replayed});
+                         topic.may_be_compacted() ? digest.key : 0, time_ms, digest.lenient,
+                         digest.replayed});
     };
     const ScanWindow window = {topic.since_ms,
                                until_us ? std::optional(*until_us / 1000) : std::nullopt};
@@ -313,8 +339,10 @@ absl::StatusOr<Reconciliation> Reconciler::Judge(const std::string& dead_letter_
                                    .value = static_cast<uint64_t>(row.time_ms),
                                    .time_ms = seen.latest_ms}));
     }
-    if (seen.least != row.content || seen.greatest != row.content)
-      return Decide(row.row, RowState::kAltered);
+    if (seen.least != row.content || seen.greatest != row.content) {
+      if (seen.lenient != row.lenient) return Decide(row.row, RowState::kAltered);
+      ++expanded_otherwise_;
+    }
     return Decide(row.row, seen.originals > 1 ? RowState::kDuplicated : RowState::kDelivered);
   }));
   SpillSorter<Sighting> letters;
@@ -336,6 +364,11 @@ absl::StatusOr<Reconciliation> Reconciler::Judge(const std::string& dead_letter_
   RETURN_IF_ERROR(Join(unexplained, by_key_, [&](const Wanted& row, const Sightings& seen) {
     return JudgeByKey(row, seen);
   }));
+  if (expanded_otherwise_ > 0) {
+    result_.notes.push_back(
+        absl::StrCat(expanded_otherwise_,
+                     " of the delivered events differ only as Debezium's JSON expansion does"));
+  }
   for (size_t doubt = 0; doubt < kDoubts; ++doubt) {
     if (doubts_[doubt] == 0) continue;
     result_.notes.push_back(absl::StrCat("--repair leaves out ", doubts_[doubt],
@@ -360,7 +393,9 @@ absl::StatusOr<Reconciliation> Reconcile(
     const Clock& clock, OutboxReader& reader, TopicScanner& scanner,
     const ReconcileRequest& request,
     absl::FunctionRef<absl::Status(const RowRef& row, RowVerdict verdict)> visit) {
-  Reconciler reconciler(clock, scanner, visit);
+  RecordReader for_json;
+  Reconciler reconciler(clock, scanner, request.reader != nullptr ? *request.reader : for_json,
+                        request.expands_json, visit);
   for (const PlannedTable* table : request.tables) {
     RETURN_IF_ERROR(reader.Scan(*table, {request.range}, request.sent,
                                 [&](const RowRef& row, bool sent, std::span<const Cell> cells) {

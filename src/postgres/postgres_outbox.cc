@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/fault.h"
@@ -191,6 +192,48 @@ absl::StatusOr<std::optional<std::vector<KeptCell>>> PostgresOutbox::FindRow(
   // If another table has taken the name, then what was found, or not found, means nothing.
   RETURN_IF_ERROR(CheckUnchanged(sql));
   return row;
+}
+
+absl::Status PostgresOutbox::ScanAll(const OutboxTable& table, bool versions, Visitor visit) {
+  const OutboxSql& sql = tables_[table.index];
+  RETURN_IF_ERROR(BeginSnapshot({&table}));
+  ASSIGN_OR_RETURN(const Rows now,
+                   connection_.Query("SELECT pg_snapshot_xmax(pg_current_snapshot()) AS next, "
+                                     "min(age(xmin)) FILTER (WHERE age(xmin) >= 0) AS age "
+                                     "FROM pg_attribute WHERE attrelid = $1 AND attnum > 0",
+                                     {absl::StrCat(sql.catalog.oid)}));
+  const std::string version_columns =
+      absl::StrCat("r.xmin, age(r.xmin) NOT BETWEEN 0 AND ", now.Integer(0, "age") - 1, ", ");
+  const std::string select = absl::StrCat("SELECT ", versions ? version_columns : "", sql.Columns(),
+                                          " FROM ", sql.From(), " WHERE ", sql.published_rows);
+  RowVersion version = {.snapshot_xmax = versions ? now.Oid(0, "next") : 0};
+  RETURN_IF_ERROR(Copy(CopyOutSql(select, table.table.encoding), [&](std::span<const Cell> cells) {
+    if (!versions) return visit(version, cells);
+    CHECK(absl::SimpleAtoi(cells[0].text, &version.xmin));
+    version.predates_columns = cells[1].text == "t";
+    return visit(version, cells.subspan(2));
+  }));
+  return EndSnapshot();
+}
+
+// A partitioned table holds no rows, so only its partitions have such values.
+absl::StatusOr<std::vector<KeptCell>> PostgresOutbox::ReadInitialValues(const OutboxTable& table) {
+  const OutboxSql& sql = tables_[table.index];
+  std::vector<std::string> oids = {absl::StrCat(sql.catalog.oid)};
+  for (const CatalogTable& leaf : sql.partitions) oids.push_back(absl::StrCat(leaf.oid));
+  ASSIGN_OR_RETURN(const Rows rows,
+                   connection_.Query("SELECT DISTINCT attname, array_to_string(attmissingval, '') "
+                                     "AS initial FROM pg_attribute "
+                                     "WHERE attrelid = ANY ($1::oid[]) AND atthasmissing",
+                                     {ArrayLiteral(oids)}));
+  std::vector<KeptCell> values;
+  values.reserve(table.table.columns.size());
+  for (const Column& column : table.table.columns) values.push_back({column.name});
+  for (int i = 0; i < rows.size(); ++i) {
+    if (const std::optional<size_t> column = table.FindColumn(rows.Text(i, "attname")))
+      values[*column].text = rows.Text(i, "initial");
+  }
+  return values;
 }
 
 absl::Status PostgresOutbox::ScanMarks(

@@ -15,9 +15,19 @@ class KafkaScanner : public TopicScanner {
   absl::StatusOr<Compaction> CompactionOf(const std::string& topic) override;
   absl::StatusOr<std::vector<PartitionPast>> Scan(const std::string& name, const ScanWindow& window,
                                                   RecordVisitor visit) override;
+  absl::StatusOr<TopicBounds> BoundsOf(const std::string& name) override;
+  absl::Status ReadOn(const std::string& name, std::vector<int64_t>& offsets,
+                      OffsetVisitor visit) override;
   int32_t SpreadOfKey(absl::string_view key) const override;
 
  private:
+  struct OpenedTopic {
+    TopicHandle handle;
+    int partitions = 0;
+  };
+
+  absl::StatusOr<OpenedTopic> Open(const std::string& name);
+
   KafkaSink& sink_;
   const Clock& clock_;
   std::unique_ptr<Client> consumer_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "walpost/ops/prune.h"
 #include "walpost/ops/replay.h"
 #include "walpost/ops/verify.h"
+#include "walpost/ops/verify_tables.h"
 
 namespace walpost {
 
@@ -17,6 +19,9 @@ struct VerifyArguments {
   std::string until;
   int64_t most_listed = 100;
   bool repair = false;
+  bool yes = false;
+  bool show_values = false;
+  std::vector<std::string> tables;
 };
 
 struct ReplayArguments {
@@ -39,8 +44,13 @@ struct PruneArguments {
 };
 
 struct VerifyOutcome {
-  VerifyRequest request;
-  Verification found;
+  bool ok() const { return (!outboxes || outboxes->ok()) && (!tables || tables->ok()); }
+
+  VerifyArguments arguments;
+  TimeRange range;
+  std::optional<Verification> outboxes;
+  std::optional<TableVerification> tables;
+  std::vector<std::string> notes;
 };
 
 struct ReplayOutcome {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "walpost/base/clock.h"
 #include "walpost/feed/planned_table.h"
+#include "walpost/ops/record_reader.h"
 #include "walpost/ports/outbox_reader.h"
 #include "walpost/ports/topic_scanner.h"
 
@@ -52,6 +54,8 @@ struct ReconcileRequest {
   std::string dead_letter_topic;
   // Later records are not read, which can only make rows look unsent.
   std::optional<int64_t> records_until_us;
+  bool expands_json = false;
+  RecordReader* reader = nullptr;  // Null: one for JSON.
 };
 
 struct Reconciliation {
@@ -59,6 +63,9 @@ struct Reconciliation {
   int64_t topics = 0;
   int64_t records = 0;
   std::vector<std::string> notes;
+  std::map<std::string, int64_t> read_since_ms;  // For each topic.
+  // For each that may be compacted, where its partitions ended before it was read.
+  std::map<std::string, std::vector<int64_t>> compacted_ends;
 };
 
 // Calls `visit` once for each row in the range, in no order. It reads the rows before the records.

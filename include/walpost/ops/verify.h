@@ -15,6 +15,8 @@ struct VerifyRequest {
   int64_t most_listed = 0;  // Of each state.
   bool repair = false;
   ProgressListener progress;
+  bool with_values = false;
+  std::vector<const PlannedTable*> chosen;  // Empty: all outboxes.
 };
 
 struct Verification {
@@ -24,6 +26,7 @@ struct Verification {
     std::string table;
     std::string topic;  // Empty for a bad event.
     std::optional<int64_t> time_us;
+    std::vector<Difference> differences;  // Of an altered one.
   };
 
   bool ok() const {

@@ -1,4 +1,4 @@
-// Reading whole records back from a topic, by time. One thread.
+// Reading whole records back from a topic. One thread.
 #pragma once
 
 #include <cstdint>
@@ -30,11 +30,17 @@ struct PartitionPast {
   int64_t first_record_ms = kLatestMs;
 };
 
+struct TopicBounds {
+  std::vector<int64_t> ends;  // Of each partition, for a reader of committed records.
+  bool has_expired = false;   // Retention has removed records, or may have.
+};
+
 // Errors are NotFound if the topic does not exist.
 class TopicScanner {
  public:
   enum class Compaction { kOff, kOn, kUnknown };
   using RecordVisitor = absl::FunctionRef<absl::Status(const EncodedRecord&)>;
+  using OffsetVisitor = absl::FunctionRef<absl::Status(const EncodedRecord&, int64_t offset)>;
 
   virtual ~TopicScanner() = default;
 
@@ -44,6 +50,11 @@ class TopicScanner {
   virtual absl::StatusOr<std::vector<PartitionPast>> Scan(const std::string& topic,
                                                           const ScanWindow& window,
                                                           RecordVisitor visit) = 0;
+  virtual absl::StatusOr<TopicBounds> BoundsOf(const std::string& topic) = 0;
+  // Visits the committed records from `offsets` to the end, and moves those past them. A partition
+  // that has no offset is read from its start.
+  virtual absl::Status ReadOn(const std::string& topic, std::vector<int64_t>& offsets,
+                              OffsetVisitor visit) = 0;
   // Modulo a topic's number of partitions, the partition that the key goes to.
   virtual int32_t SpreadOfKey(absl::string_view key) const = 0;
 };

@@ -6,12 +6,13 @@
 
 #include "walpost/ports/outbox_pruner.h"
 #include "walpost/ports/outbox_reader.h"
+#include "walpost/ports/row_scanner.h"
 #include "walpost/postgres/outbox_sql.h"
 
 namespace walpost {
 
 // A connector's tables on one connection, for verify, replay and prune.
-class PostgresOutbox : public OutboxReader, public OutboxPruner {
+class PostgresOutbox : public OutboxReader, public OutboxPruner, public RowScanner {
  public:
   // See PolledDatabase::FindTables() for `known`. It is an error if there is no table.
   static absl::StatusOr<std::unique_ptr<PostgresOutbox>> Open(
@@ -35,6 +36,10 @@ class PostgresOutbox : public OutboxReader, public OutboxPruner {
                      RowVisitor visit) override;
   absl::StatusOr<std::optional<std::vector<KeptCell>>> FindRow(
       const OutboxTable& table, const std::vector<KeptCell>& values) override;
+
+  // In a transaction of its own.
+  absl::Status ScanAll(const OutboxTable& table, bool versions, Visitor visit) override;
+  absl::StatusOr<std::vector<KeptCell>> ReadInitialValues(const OutboxTable& table) override;
 
   absl::Status ScanMarks(const OutboxTable& table, const TimeRange& range,
                          absl::FunctionRef<absl::Status(const RowRef&, PollMark)> visit) override;

@@ -39,6 +39,8 @@ def test_finds_planted_faults_and_repairs_the_missing(shaped, shape, source):
     found = {event["id"]: event["state"] for event in report["events"]}
     assert found == {event_id(number): state for number, state in planted.items()}
     assert report["counts"]["delivered"] == 7
+    parts = {event["id"]: event["differences"] for event in report["events"]}
+    assert parts[event_id(2)] == [{"part": "value n"}, {"part": "value padding"}]
 
     rig.database.execute(
         f"DELETE FROM {rig.table} WHERE id IN (%s, %s)", [event_id(2), event_id(3)]

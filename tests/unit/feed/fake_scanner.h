@@ -19,6 +19,8 @@ class FakeScanner : public TopicScanner {
     std::string key;
     std::string value;
     std::vector<std::pair<std::string, std::string>> headers;
+    bool has_key = true;
+    bool has_value = true;
   };
   struct Partition {
     std::vector<Record> records;
@@ -32,10 +34,13 @@ class FakeScanner : public TopicScanner {
   void Append(const EncodedRecord& record, int64_t time_ms) {
     Record copy = {time_ms, std::string(record.key.value_or("")),
                    std::string(record.value.value_or(""))};
+    copy.has_key = record.key.has_value();
+    copy.has_value = record.value.has_value();
     for (const EncodedHeader& header : record.headers)
       copy.headers.emplace_back(header.name, header.value.value_or(""));
     std::vector<Partition>& partitions = topics[std::string(record.topic)].partitions;
-    partitions[SpreadOfKey(copy.key) % partitions.size()].records.push_back(std::move(copy));
+    const size_t partition = record.partition.value_or(SpreadOfKey(copy.key)) % partitions.size();
+    partitions[partition].records.push_back(std::move(copy));
   }
 
   // Retention removes all that the topic has.
@@ -69,6 +74,36 @@ class FakeScanner : public TopicScanner {
       pasts.push_back(past);
     }
     return pasts;
+  }
+
+  absl::StatusOr<TopicBounds> BoundsOf(const std::string& topic) override {
+    if (!topics.contains(topic)) return absl::NotFoundError(topic);
+    TopicBounds bounds;
+    for (const Partition& partition : topics[topic].partitions) {
+      bounds.ends.push_back(std::ssize(partition.records));
+      bounds.has_expired |= partition.has_lost_records;
+    }
+    return bounds;
+  }
+
+  absl::Status ReadOn(const std::string& topic, std::vector<int64_t>& offsets,
+                      OffsetVisitor visit) override {
+    if (!topics.contains(topic)) return absl::NotFoundError(topic);
+    offsets.resize(topics[topic].partitions.size());
+    for (int32_t i = 0; i < std::ssize(offsets); ++i) {
+      for (const auto& records = topics[topic].partitions[i].records;
+           offsets[i] < std::ssize(records); ++offsets[i]) {
+        const Record& record = records[offsets[i]];
+        std::vector<EncodedHeader> headers;
+        headers.reserve(record.headers.size());
+        for (const auto& [name, value] : record.headers) headers.push_back({name, value});
+        RETURN_IF_ERROR(visit(
+            {topic, i, record.time_ms, record.has_key ? NullableBytes(record.key) : std::nullopt,
+             record.has_value ? NullableBytes(record.value) : std::nullopt, headers},
+            offsets[i]));
+      }
+    }
+    return absl::OkStatus();
   }
 
   int32_t SpreadOfKey(absl::string_view key) const override {

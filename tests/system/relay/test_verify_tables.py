@@ -1,0 +1,129 @@
+"""walpost verify on plain tables."""
+
+import json
+
+import pytest
+
+from tests.system.relay.plain import capture
+from tests.system.relay.rig import EXACTLY_ONCE
+from tests.system.relay.shapes import nonzero
+from walpost_lab import Process, wait_until
+
+UNWRAP = {
+    "transforms": "unwrap",
+    "transforms.unwrap.type": "io.debezium.transforms.ExtractNewRecordState",
+    "transforms.unwrap.delete.tombstone.handling.mode": "rewrite",
+    "transforms.unwrap.add.fields": "op,source.ts_ms",
+    "key.converter.schemas.enable": "true",
+    "value.converter.schemas.enable": "true",
+}
+
+
+def verify(rig, *arguments, code=0):
+    done = rig.command("verify", "--json", *arguments)
+    assert done.returncode == code
+    return json.loads(done.stdout)
+
+
+def found(report):
+    return sorted((key["state"], key["key"]) for key in report["keys"])
+
+
+def lose(rig, relay, statements):
+    """Commits changes that the relay never sees, as after a gap that a person accepted."""
+    rig.wait_for_acknowledgement()
+    rig.stop(relay)
+    rig.database.execute(statements)
+    skipping = {"skipped.operations": "c,u,d,t"}
+    config, rig.config = rig.config, rig.config | skipping
+    relay = rig.start()
+    rig.wait_for_acknowledgement()
+    rig.stop(relay)
+    rig.config = config
+
+
+@pytest.mark.parametrize(
+    "config", [{}, pytest.param(UNWRAP | EXACTLY_ONCE, marks=pytest.mark.full)], ids=["", "unwrap"]
+)
+def test_finds_and_repairs_planted_keys(rig, config):
+    rig.database.execute("""
+        CREATE TABLE items (id int PRIMARY KEY, name text, body text, old int);
+        ALTER TABLE items ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO items SELECT n, 'a', repeat('x', 5000), n FROM generate_series(1, 10) n;
+        CREATE TABLE days (day date, shop text, at timestamp, price numeric(6, 2),
+                           PRIMARY KEY (day, shop, at, price)) PARTITION BY LIST (shop);
+        CREATE TABLE days_all PARTITION OF days DEFAULT;
+        INSERT INTO days VALUES ('2025-06-30', 'it''s', '2025-06-30 14:00:00.25', 1.5);
+        CREATE TABLE log (line text)""")
+    capture(rig, "items,days,log", "TABLE items, days, log WITH (publish_via_partition_root)")
+    rig.config |= config
+    relay = rig.start()
+    rig.database.execute("""
+        UPDATE items SET name = 'b' WHERE id <= 3;
+        DELETE FROM items WHERE id = 4;
+        ALTER TABLE items DROP old, ADD stock int NOT NULL DEFAULT 7""")
+    report = verify(rig)
+    assert (nonzero(report["key_counts"]), report["complete"]) == ({"matching": 10}, True)
+    assert ["no key" in (table["skipped"] or "") for table in report["tables"]].count(True) == 1
+    lose(
+        rig,
+        relay,
+        """UPDATE items SET name = 'secret' WHERE id = 1; UPDATE items SET stock = 8 WHERE id = 5;
+        DELETE FROM items WHERE id = 6; INSERT INTO items VALUES (4), (11);
+        UPDATE days SET day = day + 1""",
+    )
+
+    text = rig.command("verify", "--table", "items", "--repair").stdout
+    report = verify(rig, "--table", "public.items", "--show-values", code=1)
+
+    assert ("differs in value" in text, "secret" in text) == (True, False)
+    assert "send 4 rows again, and would send 1 delete. Nothing was sent" in text
+    planted = [("missing", "11"), ("missing", "4"), ("stale", "1"), ("stale", "5")]
+    assert found(report) == [*planted, ("surplus", '{"id":6}')]
+    (stale,) = [key["differences"] for key in report["keys"] if key["key"] == "1"]
+    part = "value name" if config else "value after.name"
+    assert stale == [{"part": part, "row": '"secret"', "record": '"b"'}]
+
+
+def test_what_a_stopped_relay_has_yet_to_send_is_not_judged(rig):
+    rig.database.execute("CREATE TABLE items (id int PRIMARY KEY, name text)")
+    rig.database.execute("INSERT INTO items SELECT generate_series(1, 3)")
+    capture(rig, "items")
+    relay = rig.start()
+    rig.wait_for_acknowledgement()
+    wait_until(lambda: len(rig.kafka.read(f"{rig.name}.public.items")) == 3, "the snapshot")
+    rig.stop(relay)
+    rig.database.execute("UPDATE items SET name = 'b' WHERE id = 1; DELETE FROM items WHERE id = 2")
+
+    report = verify(rig, "--repair", "--yes")
+
+    assert nonzero(report["key_counts"]) == {"matching": 1, "in_flight": 2}
+    assert (report["complete"], report["repaired"]) == (False, 0)
+    for arguments in (["--since", "1h"], ["--table", "absent"], ["--yes"]):
+        assert rig.command("verify", *arguments).returncode == 2
+
+
+@pytest.mark.full
+def test_under_pgbench_only_the_planted_keys_are_found(rig, tmp_path):
+    pgbench = [rig.postgres.bin / "pgbench", rig.database.dsn]
+    Process([*pgbench, "--initialize", "--quiet"], tmp_path / "init.log").check()
+    rig.database.execute("INSERT INTO pgbench_accounts VALUES (-1, 1, 0), (-2, 1, 0)")
+    capture(rig, "pgbench_accounts,pgbench_branches,pgbench_tellers,pgbench_history")
+    relay = rig.start()
+    wait_until(lambda: not verify(rig)["key_counts"]["in_flight"], "the snapshot", 600)
+    lose(
+        rig,
+        relay,
+        """UPDATE pgbench_accounts SET abalance = 1 WHERE aid = -1;
+        UPDATE pgbench_accounts SET aid = -3 WHERE aid = -2""",
+    )
+    rig.start()
+    load = [*pgbench, "--no-vacuum", "--client=3", "--rate=200", "--time=3600"]
+    writer = Process(load, tmp_path / "load.log")
+    try:
+        report = verify(rig, code=1)
+        assert found(report) == [("missing", "-3"), ("stale", "-1"), ("surplus", '{"aid":-2}')]
+        assert "changed during the run" in report["notes"][0]
+        assert writer.running
+    finally:
+        writer.kill()
