@@ -58,10 +58,9 @@ set_tests_properties(simulation_catches_early_acknowledgement PROPERTIES
                      PASS_REGULAR_EXPRESSION "the slot was acknowledged too early")
 
 # Polling and replay run in the same world, with a main of their own.
-list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-file(GLOB outbox_sources CONFIGURE_DEPENDS simulation/outbox/*.cc)
-add_library(outbox_simulation OBJECT ${sources} ${outbox_sources})
-target_link_libraries(outbox_simulation PUBLIC walpost_feed)
+file(GLOB sources CONFIGURE_DEPENDS simulation/outbox/*.cc)
+add_library(outbox_simulation OBJECT ${sources})
+target_link_libraries(outbox_simulation PUBLIC simulated_world)
 add_executable(simulate_outbox)
 target_link_libraries(simulate_outbox PRIVATE outbox_simulation)
 add_executable(simulate_outbox_planted)

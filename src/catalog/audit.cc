@@ -207,15 +207,12 @@ std::string CommittedSince(Lsn delivered) {
 }  // namespace
 
 std::optional<Gap> AuditLateTables(const Catalog& catalog, const Inventory& inventory,
-                                   const TableSet& late,
-                                   const std::map<uint32_t, ChangePlace>& first_changes,
-                                   Lsn delivered) {
+                                   const std::vector<uint32_t>& late, uint32_t relation_oid,
+                                   ChangePlace place, Lsn delivered) {
   TableAudit tables(catalog, inventory);
-  for (const auto& [oid, place] : first_changes) {
-    const CatalogTable* changed = inventory.Find(oid);
-    for (const CatalogTable* up = changed; up != nullptr; up = inventory.Find(up->parent)) {
-      if (absl::c_linear_search(late.oids, up->oid)) tables.AddIfRejoined(*up, *changed, place);
-    }
+  const CatalogTable* changed = inventory.Find(relation_oid);
+  for (const CatalogTable* up = changed; up != nullptr; up = inventory.Find(up->parent)) {
+    if (absl::c_linear_search(late, up->oid)) tables.AddIfRejoined(*up, *changed, place);
   }
   return tables.Finish(CommittedSince(delivered));
 }

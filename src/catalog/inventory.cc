@@ -63,8 +63,10 @@ void Inventory::SetFormerNames(FormerNames former_names) {
     if (!table.partitioned) captured.leaves.push_back(table);
   }
   captured_.clear();
+  captured_by_oid_.clear();
   for (auto& [name, captured] : by_name) {
     JudgePublication(captured);
+    captured_by_oid_[captured.table.oid] = captured_.size();
     captured_.push_back(std::move(captured));
   }
 }
@@ -72,6 +74,11 @@ void Inventory::SetFormerNames(FormerNames former_names) {
 const CatalogTable* Inventory::Find(uint32_t oid) const {
   const auto found = tables_.find(oid);
   return found == tables_.end() ? nullptr : &found->second;
+}
+
+const Inventory::Captured* Inventory::FindCaptured(uint32_t oid) const {
+  const auto found = captured_by_oid_.find(oid);
+  return found == captured_by_oid_.end() ? nullptr : &captured_[found->second];
 }
 
 const CatalogTable* Inventory::ReportedAs(const CatalogTable& table) const {

@@ -147,6 +147,11 @@ int ReplayCommand(const ConfigSources& sources, const ReplayArguments& arguments
   return PrintWithProgress(sources, clock, format, RunReplay, arguments);
 }
 
+int BackfillCommand(const ConfigSources& sources, const BackfillArguments& arguments, Format format,
+                    const Clock& clock) {
+  return PrintWithProgress(sources, clock, format, RunBackfill, arguments);
+}
+
 int PruneCommand(const ConfigSources& sources, const PruneArguments& arguments, Format format,
                  const Clock& clock) {
   return PrintWithProgress(sources, clock, format, RunPrune, arguments);

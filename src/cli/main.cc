@@ -317,6 +317,42 @@ Action DefineReplay(CLI::App& command) {
   return [=](const Clock& clock) { return ReplayCommand(*sources, *arguments, *format, clock); };
 }
 
+Action DefineBackfill(CLI::App& command) {
+  auto sources = AddConnector(command);
+  auto arguments = std::make_shared<BackfillArguments>();
+  CLI::Option* tables =
+      command.add_option("TABLE", arguments->tables,
+                         "A captured table, as SCHEMA.TABLE. With none, backfills are listed");
+  command.add_option("--where", arguments->where, "Only the rows that meet this SQL condition")
+      ->type_name("SQL")
+      ->needs(tables);
+  command
+      .add_option_function<int64_t>(
+          "--rate", [arguments](int64_t rate) { arguments->rate = rate; },
+          "The most rows a second; 0 for no limit. With --resume, a new limit")
+      ->type_name("COUNT")
+      ->check(CLI::Range(0, 100'000'000).description(""));
+  command.add_flag("--yes", arguments->yes, "Start it; without this, only show what would be sent");
+  command.add_flag("--no-wait", arguments->no_wait, "Return once it has started");
+  CLI::App* choices = command.add_option_group("Choices", "For backfills that have started");
+  const auto add = [&](const char* flag, BackfillRequest::Action action, const char* description) {
+    choices
+        ->add_flag_callback(
+            flag, [arguments, action] { arguments->action = action; }, description)
+        ->excludes(tables);
+  };
+  add("--pause", BackfillRequest::Action::kPause, "Pause them");
+  add("--resume", BackfillRequest::Action::kResume, "Let them go on");
+  add("--cancel", BackfillRequest::Action::kCancel, "End them");
+  choices->require_option(0, 1);
+  command.add_option("--id", arguments->id, "Only this backfill")
+      ->type_name("ID")
+      ->excludes(tables);
+  auto format = std::make_shared<Format>();
+  AddJsonFlag(command, *format, "Report as JSON");
+  return [=](const Clock& clock) { return BackfillCommand(*sources, *arguments, *format, clock); };
+}
+
 Action DefinePrune(CLI::App& command) {
   auto sources = AddConnector(command);
   auto arguments = std::make_shared<PruneArguments>();
@@ -350,6 +386,7 @@ constexpr Command kCommands[] = {
     {"recover", "Show a gap and the ways across it, or take one", DefineRecover},
     {"verify", "Compare the tables with their topics, and fix what differs", DefineVerify},
     {"replay", "Send chosen rows or dead letters again", DefineReplay},
+    {"backfill", "Send tables' rows again, beside the running stream", DefineBackfill},
     {"prune", "Remove old outbox rows that Kafka has confirmed", DefinePrune},
     {"drop", "Retire a connector: its slot, its position, and a publication that walpost made",
      DefineDrop},

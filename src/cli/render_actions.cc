@@ -1,6 +1,7 @@
 // The commands that a person runs to decide something. They have no JSON form.
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "walpost/base/log.h"
 #include "walpost/cli/render.h"
 
@@ -27,8 +28,11 @@ Rendering Render(const RecoveryChoices& choices) {
 }
 
 Rendering RenderRecovered(const Position& position) {
+  const std::string tables = absl::StrJoin(position.snapshot_tables, ", ");
+  const std::string snapshot = absl::StrCat(
+      "takes a snapshot ", tables.empty() ? "" : "of " + Printable(tables) + " ", "and ");
   return {absl::StrFormat("Done. The next `walpost run` %sstreams from %s.\n",
-                          position.snapshot_pending ? "takes a snapshot and " : "",
+                          position.owes_snapshot() ? snapshot : "",
                           position.cursor.lsn.ToString())};
 }
 

@@ -53,7 +53,7 @@ Json PositionJson(const std::optional<Position>& position) {
   return Json::Object({{"lsn", position->cursor.lsn.ToString()},
                        {"timeline", position->timeline},
                        {"last_commit_time", last.xid == 0 ? Json() : Json(committed)},
-                       {"snapshot_pending", position->snapshot_pending}});
+                       {"snapshot_pending", position->owes_snapshot()}});
 }
 
 Json::Members AddPolledTables(const std::vector<PolledTableState>& tables, int64_t now_us,

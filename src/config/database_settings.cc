@@ -15,6 +15,7 @@ namespace walpost {
 namespace {
 
 constexpr size_t kMaxIdentifierBytes = 63;
+constexpr int64_t kMaxReaders = 256;
 
 // Splits at semicolons. Two in a row are a semicolon inside a statement.
 std::vector<std::string> SplitStatements(absl::string_view text) {
@@ -126,6 +127,11 @@ absl::Status ReadSnapshot(const Options& options, Settings& settings) {
   ASSIGN_OR_RETURN(snapshot.mode, ReadSnapshotMode(options, settings));
   ASSIGN_OR_RETURN(snapshot.tables.include,
                    ReadPatterns(options, "snapshot.include.collection.list"));
+  ASSIGN_OR_RETURN(const int64_t readers,
+                   options.Integer("snapshot.max.threads", 1, 1, kMaxReaders));
+  snapshot.readers = static_cast<int>(readers);
+  ASSIGN_OR_RETURN(snapshot.chunk_rows, options.Integer("incremental.snapshot.chunk.size", 0, 1,
+                                                        std::numeric_limits<int32_t>::max()));
   for (const std::string& table : options.List("snapshot.select.statement.overrides")) {
     const std::string key = "snapshot.select.statement.overrides." + table;
     const std::string query = options.String(key, "");

@@ -26,6 +26,7 @@ constexpr absl::string_view kHonouredKeys = R"(
     snapshot.mode snapshot.mode.configuration.based.snapshot.data
     snapshot.mode.configuration.based.start.stream snapshot.include.collection.list
     snapshot.select.statement.overrides snapshot.select.statement.overrides.*
+    snapshot.max.threads incremental.snapshot.chunk.size
     heartbeat.interval.ms heartbeat.action.query
     exactly.once.support errors.tolerance event.processing.failure.handling.mode
     errors.deadletterqueue.topic.name errors.deadletterqueue.topic.replication.factor
@@ -68,7 +69,7 @@ constexpr absl::string_view kKeysWithoutEffect = R"(
     poll.interval.ms poll.dispatch.interval.ms query.fetch.size streaming.delay.ms
     status.update.interval.ms lsn.flush.timeout.ms lsn.flush.timeout.action
     offset.mismatch.strategy connection.validation.timeout.ms executor.shutdown.timeout.ms
-    snapshot.delay.ms snapshot.fetch.size snapshot.max.threads=1 snapshot.max.threads.multiplier
+    snapshot.delay.ms snapshot.fetch.size snapshot.max.threads.multiplier
     legacy.snapshot.max.threads snapshot.lock.timeout.ms snapshot.isolation.mode
     snapshot.tables.order.by.row.count=disabled snapshot.mode.configuration.based.*
     snapshot.mode.custom.name snapshot.locking.mode.custom.name snapshot.query.mode.custom.name

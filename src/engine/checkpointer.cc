@@ -31,24 +31,31 @@ absl::Status Checkpointer::Tick(const Cursor& cursor, bool caught_up) {
   const absl::Duration interval = !sent                                  ? kIdleInterval
                                   : window_.transactional() && caught_up ? kCaughtUpCommitInterval
                                                                          : kBusyInterval;
-  if (now >= last_mark_ + interval && (sent || cursor != stored_.cursor)) {
-    // A transaction must hold exactly the records before its position, so sending has to pause.
-    if (window_.transactional()) return Checkpoint(cursor);
-    Mark(cursor);
+  if (now >= last_mark_ + interval) {
+    FeedProgress checkpoint = Describe(cursor);
+    if (sent || !stored_.IsAt(checkpoint)) {
+      // A transaction must hold exactly the records before its position, so sending has to pause.
+      if (window_.transactional()) return Checkpoint(cursor);
+      Mark(std::move(checkpoint));
+    }
   }
-  // Without transactions sending goes on, and a marked cursor is stored once Kafka has caught up
-  // with it. One store at a time is enough, since the next takes the newest safe cursor.
-  const std::optional<Cursor>& safe = window_.ledger().safe_cursor();
-  if (safe && *safe != stored_.cursor && !storing_) return BeginStore(stored_.AdvancedTo(*safe));
+  // Without transactions sending goes on, and a marked checkpoint is stored once Kafka has caught
+  // up with it. One store at a time is enough, since the next takes the newest that is safe.
+  if (storing_) return absl::OkStatus();
+  if (std::optional<FeedProgress> safe = window_.ledger().TakeSafe();
+      safe && !stored_.IsAt(*safe)) {
+    return BeginStore(stored_.AdvancedTo(*std::move(safe)));
+  }
   return window_.idle() && now >= next_probe_ ? Store(stored_) : absl::OkStatus();
 }
 
 absl::Status Checkpointer::Checkpoint(const Cursor& cursor) {
-  Mark(cursor);
+  FeedProgress checkpoint = Describe(cursor);
+  Mark(checkpoint);
   RETURN_IF_ERROR(window_.Drain());
   NoteIfStored();
-  if (window_.uncommitted() || cursor != stored_.cursor)
-    RETURN_IF_ERROR(Store(stored_.AdvancedTo(cursor)));
+  if (window_.uncommitted() || !stored_.IsAt(checkpoint))
+    RETURN_IF_ERROR(Store(stored_.AdvancedTo(std::move(checkpoint))));
   last_mark_ = clock_.Now();
   return absl::OkStatus();
 }
@@ -87,8 +94,14 @@ void Checkpointer::NoteIfStored() {
   feed_.Confirmed(stored_);
 }
 
-void Checkpointer::Mark(const Cursor& cursor) {
-  window_.ledger().Mark(cursor);
+FeedProgress Checkpointer::Describe(const Cursor& cursor) {
+  FeedProgress checkpoint = {cursor, stored_.snapshots};
+  feed_.NoteProgress(checkpoint.snapshots);
+  return checkpoint;
+}
+
+void Checkpointer::Mark(FeedProgress checkpoint) {
+  window_.ledger().Mark(std::move(checkpoint));
   last_mark_ = clock_.Now();
   records_marked_ = window_.records_sent();
 }

@@ -9,11 +9,11 @@ void Ledger::Issue(size_t size_bytes, RecordTag tag) {
   pending_bytes_ += entries_.back().size_bytes;
 }
 
-void Ledger::Mark(const Cursor& cursor) {
+void Ledger::Mark(FeedProgress checkpoint) {
   if (!checkpoints_.empty() && checkpoints_.back().after_all_before == next_ticket()) {
     checkpoints_.pop_back();
   }
-  checkpoints_.push_back({next_ticket(), cursor});
+  checkpoints_.push_back({next_ticket(), std::move(checkpoint)});
   ReleaseCheckpoints();
 }
 
@@ -44,7 +44,7 @@ size_t Ledger::IndexOf(Ticket ticket) const {
 
 void Ledger::ReleaseCheckpoints() {
   while (!checkpoints_.empty() && checkpoints_.front().after_all_before <= Ticket{first_ticket_}) {
-    safe_cursor_ = checkpoints_.front().cursor;
+    safe_ = std::move(checkpoints_.front().checkpoint);
     checkpoints_.pop_front();
   }
 }

@@ -33,6 +33,8 @@ Value SnapshotMarkValue(SnapshotMark mark) {
       return Value::Text("last_in_data_collection");
     case SnapshotMark::kLast:
       return Value::Text("last");
+    case SnapshotMark::kIncremental:
+      return Value::Text("incremental");
     case SnapshotMark::kNone:
       break;
   }
@@ -93,13 +95,15 @@ Value SourceBlock::Make(absl::string_view schema, absl::string_view table,
                         const Provenance& provenance, Arena& arena) const {
   const int64_t time_us =
       provenance.commit_time_us != 0 ? provenance.commit_time_us : provenance.now_us;
+  // A row of an incremental snapshot has a place in the stream, but none in the WAL.
+  const Lsn lsn = provenance.snapshot == SnapshotMark::kIncremental ? Lsn{} : provenance.lsn;
   const bool has_origin = !provenance.origin.empty();
   return MakeItems(
       {Value::Text(kDebeziumVersion), Value::Text("postgresql"), Value::Text(topic_prefix_),
        Value::Integer(time_us / 1000), SnapshotMarkValue(provenance.snapshot),
        Value::Text(database_), Sequence(provenance, arena), Value::Integer(time_us),
        UnlessZero(static_cast<uint64_t>(time_us) * 1000), Value::Text(schema), Value::Text(table),
-       UnlessZero(provenance.xid), UnlessZero(provenance.lsn.value), Value(),
+       UnlessZero(provenance.xid), UnlessZero(lsn.value), Value(),
        has_origin ? Value::Text(provenance.origin) : Value(),
        has_origin ? Value::Integer(static_cast<int64_t>(provenance.origin_lsn.value)) : Value()},
       arena);

@@ -24,9 +24,11 @@ absl::Status CatalogKeeper::Load(JournalStore& journal, const std::optional<Posi
                                  bool afresh) {
   const uint64_t digest = position ? position->catalog_digest : 0;
   if (digest == 0) catalog_ = Catalog(settings_);
-  if (digest != catalog_.digest()) {
+  // Starting afresh leaves the digest as it was, and another relay may have made the slot since.
+  if (digest != catalog_.digest() || (digest != 0 && started_afresh_)) {
     ASSIGN_OR_RETURN(catalog_, ReadCatalog(settings_, journal, digest));
   }
+  started_afresh_ = afresh;
   return reader_.AtOneMoment([&] {
     RETURN_IF_ERROR(List());
     if (digest == 0 && position && position->publication.oid != 0)

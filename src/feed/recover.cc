@@ -14,6 +14,11 @@ bool NeedsNewSlot(const StartupState& state, const Gap& gap) {
   return !IsUsable(state.slot) || gap.kind == Gap::Kind::kSlotUnreadable || !state.has_publication;
 }
 
+// Those of the gap. If that has all, or there is none, the config may choose. Empty means all.
+TableSet TablesToSend(const StartupState& state, const TableSet& of_gap) {
+  return of_gap.empty() ? state.chosen_for_snapshot.value_or(TableSet()) : of_gap;
+}
+
 // Where the stream goes on without a snapshot, in words.
 std::string DescribeResumption(const StartupState& state, const Gap& gap) {
   if (!state.slot || !IsUsable(state.slot)) return "create a new slot and stream from now on";
@@ -47,9 +52,10 @@ std::optional<Gap> OpenGap(const StartupState& state) {
 
 std::vector<RemedyOffer> OfferRemedies(const StartupState& state) {
   const std::optional<Gap> gap = OpenGap(state);
-  const bool of_some = gap && !gap->tables.empty();
+  const TableSet tables = TablesToSend(state, gap ? gap->tables : TableSet());
   const std::string snapshot = absl::StrCat(
-      "send every row that is in ", of_some ? absl::StrJoin(gap->tables.names, ", ") : "the tables",
+      "send every row that is in ",
+      tables.empty() ? "the tables" : absl::StrJoin(tables.names, ", "),
       " again. Consumers see repeats, and events whose rows were deleted stay missing");
   if (!gap) {
     if (state.start == StartupState::Start::kFresh) return {};
@@ -83,6 +89,11 @@ absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, D
                                                       state.slot->holder_pid,
                                                       "; stop the relay and its standbys first"));
   }
+  if (remedy == Remedy::kSnapshot && state.chosen_for_snapshot &&
+      state.chosen_for_snapshot->empty()) {
+    return absl::InvalidArgumentError(
+        "`snapshot.include.collection.list` matches no captured table, so nothing would be sent");
+  }
   // Before anything changes in the database, make sure that the result can be stored.
   RETURN_IF_ERROR(journal.Ensure(OwnTopic::kPosition).status());
   RETURN_IF_ERROR(keeper.PreparePublication());
@@ -99,22 +110,16 @@ absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, D
   TableSet tables = gap ? gap->tables : TableSet();
   if (audit.gap && !tables.empty()) tables.Add(audit.gap->tables);
   if (audit.gap && audit.gap->tables.empty()) tables = {};
+  const bool leaves_tables_out =
+      gap && remedy == Remedy::kSnapshot && tables.empty() && state.chosen_for_snapshot;
+  tables = TablesToSend(state, tables);
   if (state.start != StartupState::Start::kResume ||
       (remedy == Remedy::kSnapshot && tables.empty()))
     position = SnapshotWaived(std::move(position));
   if (remedy == Remedy::kSnapshot) position = SnapshotDue(std::move(position), tables);
   if (!audit.late.empty()) position = SnapshotDue(std::move(position), audit.late);
-  // The backlog may hold older changes of a row that was then changed within the gap. Sent after
-  // the snapshot, they would be the last word on it. That holds for the gap of an earlier `recover`
-  // too, while its snapshot is not taken. An outbox's rows never change, and its events must keep
-  // their order, which is best served by the snapshot going first.
-  const bool left_out =
-      (gap && gap->kind == Gap::Kind::kLeftPublication) || state.position.snapshot_after;
-  if (position.snapshot_pending && left_out && !keeper.only_inserts_needed()) {
-    ASSIGN_OR_RETURN(const Lsn after, database.MarkWal());
-    position = SnapshotDue(position, {position.snapshot_tables, position.snapshot_oids}, after);
-  }
-  if (remedy == Remedy::kAcceptGap) position = GapAccepted(std::move(position), clock.WallTimeUs());
+  if (remedy == Remedy::kAcceptGap || leaves_tables_out)
+    position = GapAccepted(std::move(position), clock.WallTimeUs());
   keeper.Accept();
   // Here the position goes first. After a crash in between, the old catalog shows the gap again.
   std::vector<JournalEntry> entries = keeper.catalog().TakeChanges();

@@ -43,6 +43,11 @@ void Relations::Announce(const pgoutput::Relation& relation) {
   if (encoding != "UTF8") NamesToUtf8(encoding, entry.relation);
 }
 
+const pgoutput::Relation* Relations::Announced(uint32_t oid) const {
+  const auto found = entries_.find(oid);
+  return found == entries_.end() ? nullptr : &found->second.relation;
+}
+
 TableName Relations::NameOf(uint32_t oid) const {
   const pgoutput::Relation& relation = entries_.at(oid).relation;
   return {relation.schema, relation.name};
@@ -121,8 +126,7 @@ absl::Status Relations::Judge(Entry& entry, ChangePlace place) {
     catalog.NoteCaptured(relation.oid, attribution.name, place.ref, /*outbox=*/false);
     RETURN_IF_ERROR(keeper_.Look());
   }
-  // A table that is owed a snapshot must not be streamed first, or the snapshot would repeat the
-  // rows.
+  // A table that is owed a snapshot needs its job before its first change is sent.
   const KnownTable* known = catalog.Find(attribution.table);
   if (keeper_.looks() != looks || (known != nullptr && known->coverage != Coverage::kPublished))
     RETURN_IF_ERROR(audit_());

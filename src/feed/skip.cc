@@ -15,8 +15,10 @@ std::optional<HeldEvent> FindHeldEvent(const Journal& journal) {
       journal.position->cursor.HasPassed(journal.held->event))
     return std::nullopt;
   if (journal.held->event == EventRef{}) return std::nullopt;
+  const Position& position = *journal.position;
   const bool in_snapshot = !journal.held->event.commit_lsn;
-  return in_snapshot && !journal.position->snapshot_pending ? std::nullopt : journal.held;
+  return in_snapshot && !position.snapshot_due && position.snapshots.jobs.empty() ? std::nullopt
+                                                                                  : journal.held;
 }
 
 absl::StatusOr<HeldEvent> Skip(const Settings& settings, JournalStore& store,

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/algorithm/container.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/config/debezium_offset.h"
+#include "walpost/config/text_file.h"
+#include "walpost/feed/snapshot_plan.h"
 #include "walpost/position/transitions.h"
 
 namespace walpost {
@@ -34,10 +39,43 @@ absl::StatusOr<std::optional<DebeziumOffset>> FindDebeziumOffset(const Settings&
   return ParseDebeziumOffset(offsets.begin()->second);
 }
 
-absl::StatusOr<bool> HasRowsToSnapshot(Database& database) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Snapshot> snapshot, database.snapshots().Open("", {}));
-  ASSIGN_OR_RETURN(const std::optional<SnapshotRow> row, snapshot->Next());
-  return row.has_value();
+absl::StatusOr<bool> HasRowsToSnapshot(const Settings& settings, Database& database,
+                                       const Inventory& inventory,
+                                       const std::vector<uint32_t>& oids) {
+  const absl::Cleanup release = [&] { database.snapshots().Release(); };
+  for (const uint32_t oid : oids) {
+    const Inventory::Captured& captured = *inventory.FindCaptured(oid);
+    absl::StatusOr<bool> has_rows = database.snapshots().HasRows(
+        inventory, captured, RowsOf(settings, {}, captured, /*polled=*/false));
+    if (Classify(has_rows.status()) == Fault::kNoAnswer)
+      return Outage("waiting for ", has_rows.status().message());
+    if (!has_rows.ok() || *has_rows) return has_rows;
+  }
+  return false;
+}
+
+// Debezium takes no snapshot of a table that is added to its config either, but says nothing.
+void FindNeverSent(const Settings& settings, Database& database, CatalogKeeper& keeper,
+                   StartupState& state) {
+  const Inventory& inventory = keeper.inventory();
+  std::vector<uint32_t>& oids = state.position.snapshots.never_sent;
+  std::erase_if(oids, [&](uint32_t oid) { return inventory.FindCaptured(oid) == nullptr; });
+  if (settings.snapshot.mode != SnapshotMode::kInitial || state.position.snapshot_due ||
+      keeper.catalog().header().oid == 0) {
+    return;
+  }
+  for (const uint32_t oid : ChooseTables(settings, inventory, {})) {
+    const Inventory::Captured& captured = *inventory.FindCaptured(oid);
+    const KnownTable* known = keeper.catalog().Find(oid);
+    const bool is_new = known != nullptr && known->coverage == Coverage::kExempt &&
+                        (captured.published || captured.addable);
+    if (is_new && !absl::c_linear_search(oids, oid) &&
+        HasRowsToSnapshot(settings, database, inventory, {oid}).value_or(true)) {
+      oids.push_back(oid);
+    }
+    if (absl::c_linear_search(oids, oid))
+      state.never_sent.push_back(captured.table.QualifiedName());
+  }
 }
 
 void FollowOffset(const Slot& slot, const DebeziumOffset& offset, StartupState& state) {
@@ -53,7 +91,8 @@ void FollowOffset(const Slot& slot, const DebeziumOffset& offset, StartupState& 
 
 // A connector that has no position yet: new, or Debezium's until now.
 absl::Status PlanFirstStart(const Settings& settings, const Clock& clock, Database& database,
-                            JournalStore& journal, StartupState& state) {
+                            JournalStore& journal, const Inventory& inventory,
+                            StartupState& state) {
   Position& position = state.position;
   position = FirstPosition(state.journal.position, settings.database.slot_name,
                            settings.snapshot.mode != SnapshotMode::kNoData, clock.WallTimeUs());
@@ -78,7 +117,8 @@ absl::Status PlanFirstStart(const Settings& settings, const Clock& clock, Databa
   if (offset) {
     FollowOffset(*state.slot, *offset, state);
   } else if (settings.snapshot.mode == SnapshotMode::kInitial && !position.polled) {
-    ASSIGN_OR_RETURN(const bool has_rows, HasRowsToSnapshot(database));
+    ASSIGN_OR_RETURN(const bool has_rows, HasRowsToSnapshot(settings, database, inventory,
+                                                            ChooseTables(settings, inventory, {})));
     position = SnapshotWaived(position);
     if (!has_rows) return absl::OkStatus();
     state.gap = Gap{
@@ -175,13 +215,21 @@ absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Cl
   for (const Inventory::Captured& captured : keeper.inventory().captured()) {
     if (!captured.published) state.unpublished.push_back(captured.table.QualifiedName());
   }
+  if (!settings.snapshot.tables.include.empty()) {
+    TableSet& chosen = state.chosen_for_snapshot.emplace();
+    for (const uint32_t oid : ChooseTables(settings, keeper.inventory(), {})) {
+      chosen.oids.push_back(oid);
+      chosen.names.push_back(keeper.inventory().FindCaptured(oid)->reported.QualifiedName());
+    }
+  }
   if (const std::optional<Position>& stored = topic_was_lost ? remembered : state.journal.position;
       stored && IsResumable(stored)) {
     state.position = *stored;
     RETURN_IF_ERROR(PlanResumption(settings, journal, state));
     if (!state.gap) state.gap = FindCatalogGap(state, keeper);
+    if (!state.gap) FindNeverSent(settings, database, keeper, state);
   } else {
-    RETURN_IF_ERROR(PlanFirstStart(settings, clock, database, journal, state));
+    RETURN_IF_ERROR(PlanFirstStart(settings, clock, database, journal, keeper.inventory(), state));
   }
   if (!state.gap && state.slot && !state.has_publication) {
     state.gap = Gap{
@@ -193,6 +241,16 @@ absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Cl
         "the slot holds"};
   }
   return state;
+}
+
+std::string DescribeNeverSent(const std::vector<std::string>& tables) {
+  std::vector<std::string> words(tables.size());
+  absl::c_transform(tables, words.begin(), [](const std::string& name) { return ShellWord(name); });
+  return absl::StrCat("the rows that ", absl::StrJoin(tables, " and "),
+                      " had before the config came to capture ", tables.size() == 1 ? "it" : "them",
+                      " are not sent, as only a first start takes a snapshot. To send them, run "
+                      "`walpost backfill CONNECTOR ",
+                      absl::StrJoin(words, " "), " --yes`");
 }
 
 absl::Status NoteGap(JournalStore& journal, const Position& position, const GapNote& note) {

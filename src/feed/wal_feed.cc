@@ -4,53 +4,48 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/catalog/hidden_columns.h"
+#include "walpost/engine/journal_reader.h"
+#include "walpost/feed/backfill_requests.h"
+#include "walpost/feed/skip.h"
+#include "walpost/feed/snapshot_plan.h"
 #include "walpost/position/transitions.h"
 
 namespace walpost {
 namespace {
 
-// A snapshot lists the tables anew, and any of them may be renamed between the last look and that.
-FormerNames NamesForSnapshot(const CatalogKeeper& keeper) {
-  FormerNames names = keeper.former_names();
-  for (const Inventory::Captured& captured : keeper.inventory().captured())
-    names.emplace(captured.table.oid, captured.reported);
-  return names;
+constexpr absl::Duration kListeningInterval = absl::Milliseconds(200);
+
+std::vector<uint32_t> NewTablesOf(const Snapshots& snapshots) {
+  std::vector<uint32_t> oids;
+  for (const SnapshotJob& job : snapshots.jobs) {
+    if (job.kind == SnapshotJob::Kind::kNewTable)
+      absl::c_copy(job.TablesLeft(), std::back_inserter(oids));
+  }
+  return oids;
 }
 
 }  // namespace
 
 absl::Status WalFeed::Start(Session& session) {
-  attempt_ = std::make_unique<Attempt>(Attempt{session});
+  attempt_ = std::make_unique<Attempt>(session);
   RETURN_IF_ERROR(database_.Connect());
   // The order makes the slot the lock: only its holder fences other producers, and the position is
   // read after the fence, when no earlier relay can still commit one.
   ASSIGN_OR_RETURN(attempt_->holds_slot, leadership_.TakeSlot());
-  RETURN_IF_ERROR(session.window.Open(!settings_.exactly_once ? Transactions::kNone
-                                      : expects_snapshot_     ? Transactions::kLong
-                                                              : Transactions::kShort));
+  RETURN_IF_ERROR(
+      session.window.Open(settings_.exactly_once ? Transactions::kUsed : Transactions::kNone));
+  // It listens before it reads the requests that are there already.
+  RETURN_IF_ERROR(database_.snapshots().WasCalled().status());
   ASSIGN_OR_RETURN(const StartupState state, ReadState());
   ASSIGN_OR_RETURN(Position position, Prepare(state));
-  // A producer's transaction timeout is fixed when it opens, which was before the position told
-  // whether a snapshot is due. If the guess was wrong, the next session opens the other kind.
-  if (settings_.exactly_once && position.snapshot_is_due() != expects_snapshot_) {
-    expects_snapshot_ = position.snapshot_is_due();
-    RETURN_IF_ERROR(session.checkpointer.Store(position));
-    return RestartSession();
-  }
-  std::unique_ptr<Snapshot> exported;
-  if (!attempt_->holds_slot) {
-    ASSIGN_OR_RETURN(exported, CreateSlot(position));
-  }
+  if (!attempt_->holds_slot) RETURN_IF_ERROR(CreateSlot(position));
   session.checkpointer.Resume(position);
   if (position != state.journal.position || leadership_.config().digest != state.config.digest)
     RETURN_IF_ERROR(session.checkpointer.Store(position));
   last_stored_ = session.checkpointer.stored();
-  keeper_.Accept();
   attempt_->connected = true;
-  if (position.snapshot_is_due()) return StartSnapshot(position, std::move(exported));
-  StartReader();
-  return absl::OkStatus();
+  StartReading(state);
+  return ActOnAudit();
 }
 
 absl::StatusOr<StartupState> WalFeed::ReadState() {
@@ -92,102 +87,134 @@ absl::StatusOr<Position> WalFeed::Prepare(const StartupState& state) {
   Position position = OnServer(state.position, state.server, settings_.database.slot_name);
   const Audit audit = keeper_.RunAudit(position.cursor.lsn);
   if (audit.gap) return StopAtGap(*audit.gap, position);
-  if (!audit.late.empty()) position = SnapshotDue(std::move(position), audit.late);
-  // The catalog is stored ahead of the position. If it counted the late tables as published
-  // already, a crash in between would forget their snapshot.
   keeper_.Accept(/*except=*/audit.late.oids);
-  attempt_->late = audit.late;
   keeper_.catalog().SetConfig(leadership_.config());
-  if (settings_.snapshot.mode == SnapshotMode::kAlways && !snapshot_taken_)
-    position = SnapshotDue(std::move(position), {});
-  return position;
+  if (!attempt_->holds_slot) return position;
+  return PlanSnapshot(std::move(position), state, audit.late);
 }
 
-// Returns the slot's own snapshot, if one is due.
-absl::StatusOr<std::unique_ptr<Snapshot>> WalFeed::CreateSlot(Position& position) {
+// For a slot that exists, and so has no snapshot of its own to offer.
+Position WalFeed::PlanSnapshot(Position position, const StartupState& state, const TableSet& late) {
+  using enum SnapshotJob::Kind;
+  const std::optional<Position>& stored = state.journal.position;
+  const bool is_first =
+      position.generation == 1 || position.polled || !stored || !stored->cursor.lsn;
+  SnapshotJob::Kind kind = !is_first                          ? kAfterGap
+                           : position.snapshot_tables.empty() ? kFirst
+                                                              : kNewTable;
+  if (settings_.snapshot.mode == SnapshotMode::kAlways && !has_started_ &&
+      !position.snapshots.HasJobOfAllTables()) {
+    if (!position.snapshot_due || kind == kNewTable) kind = kAgain;
+    position = SnapshotDue(std::move(position), {});
+  }
+  if (!position.snapshot_due) return position;
+  SnapshotJob job = PlanDueSnapshot(settings_, keeper_.inventory(), position, kind);
+  // These get a job of their own.
+  std::erase_if(job.tables, [&](uint32_t oid) { return absl::c_linear_search(late.oids, oid); });
+  return SnapshotPlanned(std::move(position), std::move(job));
+}
+
+absl::Status WalFeed::CreateSlot(Position& position) {
+  // What a run without a slot has sent may have changed since.
+  if (position.snapshots.HasOwedJob()) position = SnapshotDue(SnapshotWaived(position), {});
   // Stored first, so that a slot which is found later is known to be ours and its snapshot undone.
   RETURN_IF_ERROR(attempt_->session.checkpointer.Store(position));
   ASSIGN_OR_RETURN(const NewSlot slot, database_.slot().Create());
   LogInfo("created the replication slot ", position.slot, " at ", slot.start.ToString());
   attempt_->slot_position = slot.start;
   position = SlotCreated(std::move(position), slot.start, clock_.WallTimeUs());
-  std::unique_ptr<Snapshot> snapshot;
-  if (position.snapshot_pending) {
-    ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open(
-                                   slot.snapshot_name, {.former_names = NamesForSnapshot(keeper_),
-                                                        .only_pending = position.polled}));
+  if (position.snapshot_due) {
+    ASSIGN_OR_RETURN(const XidSnapshot moment, database_.snapshots().Anchor(slot.snapshot_name));
+    // A table that was created while the slot was has rows that the stream lacks.
+    RETURN_IF_ERROR(keeper_.Look());
+    SnapshotJob job =
+        PlanDueSnapshot(settings_, keeper_.inventory(), position, SnapshotJob::Kind::kFirst);
+    job.boundary = moment.ToString();
+    position = SnapshotPlanned(std::move(position), std::move(job));
   }
-  RETURN_IF_ERROR(database_.stream().Start());
-  return snapshot;
+  return database_.stream().Start();
 }
 
-absl::Status WalFeed::StartSnapshot(const Position& position, std::unique_ptr<Snapshot> snapshot) {
-  for (const Inventory::Captured& captured : keeper_.inventory().captured()) {
-    const KnownTable* known = keeper_.catalog().Find(captured.table.oid);
-    if (known == nullptr) continue;
-    if (position.snapshot_tables.empty() ||
-        absl::c_linear_search(position.snapshot_oids, known->oid))
-      RETURN_IF_ERROR(CheckHiddenColumns(*known));
-  }
-  StreamedRows streamed;
-  if (!snapshot) {
-    // Only a new slot comes with a snapshot. A later one sees rows that the stream holds too.
-    LogInfo("a snapshot is due; reading ahead for the rows that the stream will deliver itself");
-    const SnapshotScope scope = {
-        .tables = {position.snapshot_tables, position.snapshot_oids},
-        .former_names = NamesForSnapshot(keeper_),
-        .only_pending = position.polled,
-        .await_writers = !position.snapshot_tables.empty() || position.generation > 1};
-    ASSIGN_OR_RETURN(snapshot, database_.snapshots().Open("", scope));
-    ASSIGN_OR_RETURN(const Lsn until, database_.MarkWal());
-    Relations relations(keeper_, pipeline_, [] { return absl::OkStatus(); });
-    absl::StatusOr<StreamedRows> collected =
-        StreamedRows::Collect(clock_, database_.stream(), relations, position.cursor.lsn, until);
-    RETURN_IF_ERROR(NoteGap(journal_, position, collected.status(), /*unreadable=*/true));
-    streamed = *std::move(collected);
-    if (const std::optional<Gap> gap =
-            AuditLateTables(keeper_.catalog(), keeper_.inventory(), attempt_->late,
-                            streamed.first_changes(), position.cursor.lsn))
-      return StopAtGap(*gap, position);
-    RETURN_IF_ERROR(database_.stream().Start());
-    // The slot was free for a moment, in which another relay may have had it.
-    ASSIGN_OR_RETURN(const std::optional<Slot> slot, database_.slot().Find());
-    if (!slot || slot->confirmed != attempt_->slot_position)
-      return RestartSession("the slot has moved");
-  }
-  return attempt_->snapshot
-      .emplace(clock_, pipeline_, status_, std::move(snapshot), position.cursor.lsn,
-               std::move(streamed))
-      .Start(attempt_->session);
-}
-
-void WalFeed::StartReader() {
-  attempt_->reader.emplace(
+void WalFeed::StartReading(const StartupState& state) {
+  Attempt& attempt = *attempt_;
+  SnapshotQueue& snapshots = attempt.snapshots.emplace(
+      SnapshotContext{settings_, clock_, database_, keeper_, pipeline_, attempt.session}, status_);
+  snapshots.set_stream(&attempt.reader.emplace(
       settings_, clock_, database_.stream(), keeper_,
       Relations(
           keeper_, pipeline_, [this] { return ActOnAudit(); }, &database_.rows()),
-      journal_, status_, attempt_->session, attempt_->slot_position, attempt_->resumed_from);
-  LogInfo("streaming from ", attempt_->session.checkpointer.stored().cursor.lsn.ToString(),
-          " on slot ", settings_.database.slot_name);
-  status_.Enter(ConnectorState::kStreaming);
+      journal_, status_, attempt.session, snapshots,
+      [this](uint32_t oid, ChangePlace place) { return CheckFirstChange(oid, place); },
+      attempt.slot_position, attempt.resumed_from));
+  snapshots.Edit([&](Snapshots& jobs) { walpost::TakeRequests(state.journal.requests, jobs); });
+  const std::optional<HeldEvent> held = FindHeldEvent(state.journal);
+  attempt.held_at_row = held && !held->event.commit_lsn;
+  if (std::exchange(has_started_, true) || state.never_sent.empty()) return;
+  LogWarning(DescribeNeverSent(state.never_sent));
 }
 
 absl::StatusOr<Feed::Pumped> WalFeed::Pump() {
-  if (std::optional<WalReader>& reader = attempt_->reader) {
-    RETURN_IF_ERROR(reader->Step());
-    if (attempt_->session.checkpointer.stored().snapshot_is_due())
-      return RestartSession("the backlog is delivered, and a snapshot is due");
-  } else if (std::optional<SnapshotFeed>& snapshot = attempt_->snapshot) {
-    ASSIGN_OR_RETURN(const Pumped pumped, snapshot->Pump());
-    if (pumped == Pumped::kMore) return pumped;
-    RETURN_IF_ERROR(snapshot->Finish(absl::OkStatus()));
-    snapshot.reset();
-    snapshot_taken_ = true;
-    // A producer with the usual transaction timeout takes over.
-    if (std::exchange(expects_snapshot_, false)) return RestartSession();
-    StartReader();
+  Attempt& attempt = *attempt_;
+  WalReader& reader = attempt.reader.value();
+  while (attempt.has_unstored_job) {
+    RETURN_IF_ERROR(reader.Checkpoint());
+    RETURN_IF_ERROR(attempt.session.window.Interruption());
+    RETURN_IF_ERROR(ActOnAudit());
   }
+  if (std::exchange(attempt.held_at_row, false)) {
+    RETURN_IF_ERROR(Reclassify(journal_.Write(HeldEntry({})), Fault::kOutage));
+    status_.Pass(EventRef::InStream(reader.passed(), 0));
+  }
+  RETURN_IF_ERROR(TakeRequests());
+  ASSIGN_OR_RETURN(const SnapshotQueue::Turn turn, attempt.snapshots.value().Pump());
+  ReportTurn(turn);
+  RETURN_IF_ERROR(attempt.session.window.Interruption());
+  RETURN_IF_ERROR(reader.Step(turn));
   return Pumped::kMore;
+}
+
+void WalFeed::ReportTurn(SnapshotQueue::Turn turn) {
+  const bool streams = turn != SnapshotQueue::Turn::kAhead;
+  if (streams && !std::exchange(attempt_->has_streamed, true)) {
+    LogInfo("streaming from ", attempt_->session.checkpointer.stored().cursor.lsn.ToString(),
+            " on slot ", settings_.database.slot_name);
+  }
+  const ConnectorState state = streams ? ConnectorState::kStreaming : ConnectorState::kSnapshot;
+  if (std::exchange(attempt_->state, state) != state) status_.Enter(state);
+}
+
+// The command calls again until it sees its request taken, so a reading that fails loses nothing.
+absl::Status WalFeed::TakeRequests() {
+  Attempt& attempt = *attempt_;
+  if (clock_.Now() < attempt.next_listening) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool called, database_.snapshots().WasCalled());
+  attempt.next_listening = clock_.Now() + kListeningInterval;
+  if (!called) return absl::OkStatus();
+  const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
+  // Any role may call, and the stream waits while the topic is read.
+  attempt.next_listening = clock_.Now() + 5 * kListeningInterval;
+  if (!journal.ok()) return absl::OkStatus();
+  attempt.snapshots.value().Edit(
+      [&](Snapshots& jobs) { walpost::TakeRequests(journal->requests, jobs); });
+  return attempt.reader.value().Checkpoint();
+}
+
+absl::Status WalFeed::CheckFirstChange(uint32_t relation_oid, ChangePlace place) {
+  const Position& stored = attempt_->session.checkpointer.stored();
+  const std::optional<Gap> gap = AuditLateTables(keeper_.catalog(), keeper_.inventory(),
+                                                 NewTablesOf(attempt_->snapshots.value().state()),
+                                                 relation_oid, place, stored.cursor.lsn);
+  return gap ? StopAtGap(*gap, stored) : absl::OkStatus();
+}
+
+void WalFeed::NoteProgress(Snapshots& snapshots) {
+  if (attempt_->snapshots) snapshots = attempt_->snapshots->state();
+}
+
+absl::Status WalFeed::OnHold(const HeldEvent& event) {
+  attempt_->held_at_row = !event.event.commit_lsn;
+  if (attempt_->snapshots) attempt_->snapshots->Suspend();
+  return CheckpointBeforeEvent();
 }
 
 absl::Status WalFeed::Maintain() {
@@ -195,7 +222,10 @@ absl::Status WalFeed::Maintain() {
   const absl::Status stream =
       CheckStream(database_.stream(), journal_, attempt_->session.checkpointer.stored());
   if (!stream.ok()) return LoseDatabase(stream);
-  return attempt_->reader ? attempt_->session.window.Fail(AuditIfDue()) : absl::OkStatus();
+  RETURN_IF_ERROR(attempt_->session.window.Fail(AuditIfDue()));
+  if (!attempt_->held_at_row || !attempt_->connected) return absl::OkStatus();
+  // The request may be to cancel the backfill that holds the stream. The next session reads it.
+  return database_.snapshots().WasCalled().value_or(false) ? RestartSession() : absl::OkStatus();
 }
 
 // A change that is not published leaves no trace in the stream, so look before moving past it.
@@ -216,21 +246,32 @@ absl::Status WalFeed::AuditIfDue() {
   }
   if (attempt_->reader && attempt_->reader->relations().MissedSchemaRename())
     return RestartSession("a schema was renamed");
-  const absl::Status outcome = *looked ? ActOnAudit() : absl::OkStatus();
-  if (Classify(outcome) != Fault::kRestart) return outcome;
-  attempt_->session.window.Interrupt(outcome).IgnoreError();
-  return absl::OkStatus();
+  return *looked ? ActOnAudit() : absl::OkStatus();
 }
 
-// A new table needs a new session, whose start adds it to the publication and takes its snapshot.
+// A new table is added to the publication, and gets a job for the rows that it has already.
 absl::Status WalFeed::ActOnAudit() {
   const Position& stored = attempt_->session.checkpointer.stored();
-  const Audit audit = keeper_.RunAudit(stored.cursor.lsn);
+  Audit audit = keeper_.RunAudit(stored.cursor.lsn);
+  if (!audit.gap && !audit.addable.empty()) {
+    keeper_.Accept(/*except=*/audit.late.oids);
+    RETURN_IF_ERROR(keeper_.PreparePublication());
+    audit = keeper_.RunAudit(stored.cursor.lsn);
+  }
   if (audit.gap) return StopAtGap(*audit.gap, stored);
-  keeper_.Accept(/*except=*/audit.late.oids);
-  if (audit.late.empty() && audit.addable.empty()) return absl::OkStatus();
-  return RestartSession("the table ", audit.late.empty() ? audit.addable : audit.late.names.front(),
-                        " is new");
+  SnapshotQueue& snapshots = attempt_->snapshots.value();
+  SnapshotJob job = {.kind = SnapshotJob::Kind::kNewTable, .tables = audit.late.oids};
+  const std::vector<uint32_t> queued = NewTablesOf(snapshots.state());
+  std::erase_if(job.tables, [&](uint32_t oid) { return absl::c_linear_search(queued, oid); });
+  if (!job.tables.empty()) snapshots.Add(std::move(job));
+  // The catalog is stored ahead of the position. If it counted a table as published before the
+  // job for it is stored, a crash in between would forget that snapshot.
+  std::vector<uint32_t> unstored = audit.late.oids;
+  const std::vector<uint32_t> safe = NewTablesOf(stored.snapshots);
+  std::erase_if(unstored, [&](uint32_t oid) { return absl::c_linear_search(safe, oid); });
+  keeper_.Accept(/*except=*/unstored);
+  attempt_->has_unstored_job = !unstored.empty();
+  return absl::OkStatus();
 }
 
 // By the time that a person runs `recover`, the publication may look sound again, and the tables
@@ -271,7 +312,6 @@ absl::Status WalFeed::LoseDatabase(const absl::Status& cause) {
 }
 
 absl::Status WalFeed::Finish(absl::Status cause) {
-  if (attempt_->snapshot) cause = attempt_->snapshot->Finish(std::move(cause));
   cause = Settle(std::move(cause));
   attempt_.reset();
   database_.Disconnect();

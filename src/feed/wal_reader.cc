@@ -33,7 +33,8 @@ absl::Status OutOfPlace(absl::string_view what, Lsn lsn) {
 
 WalReader::WalReader(const Settings& settings, const Clock& clock, WalStream& stream,
                      CatalogKeeper& keeper, Relations relations, JournalStore& journal,
-                     ConnectorStatus& status, Session& session, Lsn slot_position, Lsn resumed_from)
+                     ConnectorStatus& status, Session& session, SnapshotQueue& snapshots,
+                     FirstChange first_change, Lsn slot_position, Lsn resumed_from)
     : settings_(settings),
       clock_(clock),
       stream_(stream),
@@ -43,6 +44,8 @@ WalReader::WalReader(const Settings& settings, const Clock& clock, WalStream& st
       window_(session.window),
       checkpointer_(session.checkpointer),
       dispatcher_(session.dispatcher),
+      snapshots_(snapshots),
+      first_change_(std::move(first_change)),
       progress_(checkpointer_.stored().cursor, slot_position),
       relations_(std::move(relations)),
       provenance_{.previous_commit = resumed_from},
@@ -60,6 +63,7 @@ absl::Status WalReader::Checkpoint() {
 // unnoticed.
 void WalReader::Acknowledge() {
   Lsn lsn = std::min(checkpointer_.stored().cursor.lsn, progress_.checked_through());
+  if (const std::optional<Lsn> kept = snapshots_.KeptFrom()) lsn = std::min(lsn, *kept);
   if (IsPlanted(Failpoint::kEarlyAcknowledgement)) lsn = progress_.checked_through();
   if (lsn <= acknowledged_) return;
   stream_.Acknowledge(lsn);
@@ -67,7 +71,14 @@ void WalReader::Acknowledge() {
   acknowledged_ = lsn;
 }
 
-absl::Status WalReader::Step() {
+absl::Status WalReader::Tick() {
+  RETURN_IF_ERROR(checkpointer_.Tick(progress_.cursor(), /*caught_up=*/false));
+  Acknowledge();
+  return absl::OkStatus();
+}
+
+absl::Status WalReader::Step(SnapshotQueue::Turn turn) {
+  if (turn == SnapshotQueue::Turn::kAhead) return Tick();
   provenance_.now_us = clock_.WallTimeUs();
   while (true) {
     const absl::StatusOr<std::optional<absl::string_view>> bytes = stream_.NextFrame();
@@ -82,9 +93,11 @@ absl::Status WalReader::Step() {
         std::visit([this](const auto& message) { return Handle(message); }, frame_.message));
   }
   RETURN_IF_ERROR(SendHeartbeatIfDue());
-  RETURN_IF_ERROR(checkpointer_.Tick(progress_.cursor(), !behind_ && !progress_.in_transaction()));
+  const bool caught_up =
+      !behind_ && !progress_.in_transaction() && turn != SnapshotQueue::Turn::kBusy;
+  RETURN_IF_ERROR(checkpointer_.Tick(progress_.cursor(), caught_up));
   Acknowledge();
-  return Await();
+  return Await(turn);
 }
 
 // Until the server can decode it sends only keepalives, which say how far it has skipped.
@@ -96,14 +109,16 @@ absl::Status WalReader::AwaitDecoding() {
                  /*unreadable=*/true);
 }
 
-absl::Status WalReader::Await() {
+absl::Status WalReader::Await(SnapshotQueue::Turn turn) {
+  if (turn == SnapshotQueue::Turn::kBusy)
+    return stream_.Receive(absl::ZeroDuration(), /*coalesce=*/false).status();
   ASSIGN_OR_RETURN(bool busy, stream_.Receive(absl::ZeroDuration(), /*coalesce=*/behind_));
   if (!busy && !behind_ && !progress_.in_transaction()) {
     ASSIGN_OR_RETURN(busy, window_.FlushIfCaughtUp());
   }
   if (busy) return absl::OkStatus();
-  ASSIGN_OR_RETURN(busy,
-                   stream_.Receive(window_.idle() ? kIdleWait : kBusyWait, /*coalesce=*/false));
+  const bool idle = window_.idle() && turn == SnapshotQueue::Turn::kIdle;
+  ASSIGN_OR_RETURN(busy, stream_.Receive(idle ? kIdleWait : kBusyWait, /*coalesce=*/false));
   if (!busy && !progress_.in_transaction()) behind_ = false;
   return absl::OkStatus();
 }
@@ -185,6 +200,8 @@ absl::Status WalReader::Handle(const pgoutput::Truncate& truncate) {
 absl::Status WalReader::Handle(const LogicalMessage& message) {
   if (message.transactional) {
     RETURN_IF_ERROR(NextChange());
+    if (snapshots_.has_jobs() && progress_.change_is_new())
+      RETURN_IF_ERROR(snapshots_.BeforeMessage(provenance_.xid));
     return Deliver({.kind = Event::Kind::kMessage,
                     .ref = progress_.change(),
                     .provenance = &provenance_,
@@ -213,10 +230,22 @@ absl::Status WalReader::HandleChange(
   RETURN_IF_ERROR(NextChange());
   // The catalog has forgotten what only delivered transactions needed, so they are not judged
   // again.
-  if (progress_.transaction_is_repeated()) return absl::OkStatus();
+  if (progress_.transaction_is_repeated()) {
+    const pgoutput::Relation* relation = relations_.Announced(relation_oid);
+    if (snapshots_.has_jobs() && relation != nullptr)
+      snapshots_.streamed().NoteRepeated(*relation, change, progress_.change());
+    return absl::OkStatus();
+  }
   while (true) {
     ASSIGN_OR_RETURN(const Relations::Found found, find({progress_.change(), provenance_.xid}));
     if (const Relations::Bound* bound = found.bound) [[likely]] {
+      if (snapshots_.has_jobs()) [[unlikely]] {
+        ASSIGN_OR_RETURN(const bool is_unsent, TellSnapshots(relation_oid, *bound, change));
+        if (!is_unsent) {
+          progress_.ChangeDone();
+          return absl::OkStatus();
+        }
+      }
       return Deliver({Event::Kind::kChange, progress_.change(), &provenance_, &bound->table,
                       bound->plan.get(), &change});
     }
@@ -230,6 +259,16 @@ absl::Status WalReader::HandleChange(
     }
     RETURN_IF_ERROR(Ask(relation_oid, Question(*found.question)));
   }
+}
+
+// False if a snapshot has sent the change's row in its place.
+absl::StatusOr<bool> WalReader::TellSnapshots(uint32_t relation_oid, const Relations::Bound& bound,
+                                              const Change& change) {
+  if (changed_.insert(relation_oid).second)
+    RETURN_IF_ERROR(first_change_(relation_oid, {progress_.change(), provenance_.xid}));
+  snapshots_.streamed().Note(bound.table.oid, *relations_.Announced(relation_oid), change);
+  if (!progress_.change_is_new()) return true;
+  return snapshots_.BeforeChange(bound.table, bound.plan->is_outbox, change, provenance_.xid);
 }
 
 // Holds until a person has answered with `walpost decide`, and notes the answer in the catalog.

@@ -12,9 +12,7 @@ namespace walpost {
 namespace {
 
 // A crashed relay's transaction holds up committed readers this long, if no other relay starts.
-constexpr absl::Duration kShortTransaction = absl::Minutes(1);
-// The most that brokers allow by default.
-constexpr absl::Duration kLongTransaction = absl::Minutes(15);
+constexpr absl::Duration kTransactionTimeout = absl::Minutes(1);
 constexpr size_t kLargestBatchBytes = 1'000'000;
 // BatchGate lets a batch form only while its first record lingers. That adds no latency, since a
 // relay that is caught up flushes.
@@ -74,8 +72,7 @@ Properties ProducerProperties(const KafkaSettings& kafka, const Properties& comm
     properties["enable.gapless.guarantee"] = "true";
     return properties;
   }
-  const absl::Duration timeout = kafka.transaction_timeout.value_or(
-      transactions == Transactions::kLong ? kLongTransaction : kShortTransaction);
+  const absl::Duration timeout = kafka.transaction_timeout.value_or(kTransactionTimeout);
   properties["transactional.id"] = kafka.position_topic;
   properties["transaction.timeout.ms"] = InMilliseconds(timeout);
   // librdkafka lets neither a record nor a request outlast its transaction.

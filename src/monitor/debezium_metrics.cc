@@ -80,7 +80,7 @@ void AddSnapshotBean(const ConnectorReading& connector, Exposition& out) {
   bean.Add("SnapshotRunning", snapshot.outcome == Outcome::kRunning);
   bean.Add("SnapshotCompleted", snapshot.outcome == Outcome::kCompleted);
   bean.Add("SnapshotAborted", snapshot.outcome == Outcome::kAborted);
-  bean.Add("SnapshotPaused", 0);
+  bean.Add("SnapshotPaused", snapshot.outcome == Outcome::kPaused);
   bean.Add("SnapshotDurationInSeconds",
            SecondsBetween(snapshot.start_us, snapshot.outcome == Outcome::kRunning
                                                  ? connector.now_us

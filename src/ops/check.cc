@@ -42,6 +42,8 @@ absl::StatusOr<bool> CheckPosition(Connector& connector, Report& report) {
     return absl::FailedPreconditionError(
         absl::StrCat("held at event ", held->id, ": ", held->cause));
   }
+  if (!survey.never_sent.empty())
+    report.Add(Level::kWarn, "position", DescribeNeverSent(survey.never_sent));
   const std::string from = survey.position.cursor.lsn.ToString();
   report.Add(Level::kPass, "position",
              absl::StrCat(survey.start == StartupState::Start::kTakeover
@@ -49,8 +51,8 @@ absl::StatusOr<bool> CheckPosition(Connector& connector, Report& report) {
                           : survey.position.cursor.lsn
                               ? absl::StrCat("delivered up to ", from, ", with no gap")
                               : "this is a first start",
-                          survey.position.snapshot_pending ? "; a snapshot is due" : ""));
-  return survey.position.snapshot_pending;
+                          survey.position.owes_snapshot() ? "; a snapshot is due" : ""));
+  return survey.position.owes_snapshot();
 }
 
 void CheckServers(Connector& connector, Report& report, DatabaseSample& sample) {

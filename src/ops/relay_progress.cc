@@ -14,7 +14,7 @@ RelayProgress RelayProgress::OfSlot(const SentRowsPredicate& acknowledged,
   RelayProgress progress = {.sent = acknowledged, .has_relay = state.slot || state.position.polled};
   if (state.position.unsent_until_us != 0)
     progress.unsent_until_us = state.position.unsent_until_us;
-  if (state.position.snapshot_pending) {
+  if (state.position.owes_snapshot()) {
     progress.sent = {state.position.polled ? kMarked : kNone};
   } else if (!state.slot) {
     progress.sent = {kAll};  // No relay will ever send the rows that are there now.

@@ -12,7 +12,7 @@ StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
   if (!survey.ok()) return {ConnectorState::kUnknown, std::string(survey.status().message())};
   const std::optional<Position>& stored = survey->journal.position;
   if (settings.snapshot.mode == SnapshotMode::kInitialOnly && stored && !stored->retired) {
-    if (stored->snapshot_pending)
+    if (stored->owes_snapshot())
       return {ConnectorState::kSnapshot, "the snapshot is not finished", true};
     return {ConnectorState::kFinished, "the snapshot was taken, and snapshot.mode is initial_only",
             true};
@@ -39,8 +39,8 @@ StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
   }
   if (!in_use)
     return {ConnectorState::kStopped, "no relay has the slot, so WAL piles up until one starts"};
-  if (stored->snapshot_pending)
-    return {ConnectorState::kSnapshot, "the tables' rows go before the stream", true};
+  if (stored->owes_snapshot())
+    return {ConnectorState::kSnapshot, "the tables' earlier rows are being sent", true};
   return {ConnectorState::kStreaming, "", true};
 }
 

@@ -10,6 +10,7 @@ namespace {
 constexpr char kPositionKey[] = "position";
 constexpr char kHeldKey[] = "held";
 constexpr char kGapKey[] = "gap";
+constexpr char kRequestKey[] = "backfill";
 constexpr char kConsentKeyPrefix[] = "skip ";
 
 }  // namespace
@@ -37,6 +38,61 @@ void Members(Format& format, PublicationRecord& publication) {
 }
 
 template <typename Format>
+void Members(Format& format, TableProgress& table) {
+  format("oid", table.oid);
+  format.Optional("boundary", table.boundary);
+  format.Optional("second_part", table.second_part);
+  format.Optional("order", table.scan.order);
+  format.Optional("after", table.scan.after);
+  format.Optional("last", table.scan.last);
+  format.Optional("rows", table.rows);
+  format.Optional("chunks", table.chunks);
+}
+
+template <typename Format>
+void Members(Format& format, RowChoice& choice) {
+  format("oid", choice.oid);
+  format("sql", choice.sql);
+}
+
+template <typename Format>
+void Members(Format& format, SnapshotJob& job) {
+  format("kind", job.kind);
+  format.Optional("id", job.id);
+  format.Optional("tables", job.tables);
+  format.Optional("started", job.started);
+  format.Optional("choices", job.choices);
+  format.Optional("surrogate_key", job.surrogate_key);
+  format.Optional("boundary", job.boundary);
+  format.Optional("since", job.since);
+  format.Optional("of_all_tables", job.of_all_tables);
+  format.Optional("paused", job.paused);
+  format.Optional("rows_per_second", job.rows_per_second);
+  format.Optional("start_us", job.start_us);
+  format.Optional("table_count", job.table_count);
+  format.Optional("estimated_rows", job.estimated_rows);
+  format.Optional("rows", job.rows);
+  format.Optional("error", job.error);
+  format.Optional("cancelled", job.cancelled);
+}
+
+template <typename Format>
+void Members(Format& format, Snapshots& snapshots) {
+  format.Optional("jobs", snapshots.jobs);
+  format.Optional("ended", snapshots.ended);
+  format.Optional("last_request", snapshots.last_request);
+  format.Optional("never_sent", snapshots.never_sent);
+  format("signal_offset", snapshots.signal_offset);
+}
+
+template <typename Format>
+void Members(Format& format, BackfillRequest& request) {
+  format("number", request.number);
+  format("action", request.action);
+  format("job", request.job);
+}
+
+template <typename Format>
 void Members(Format& format, Position& position) {
   format("generation", position.generation);
   format("retired", position.retired);
@@ -48,10 +104,10 @@ void Members(Format& format, Position& position) {
   format("lsn", position.cursor.lsn);
   format("last_transaction", position.cursor.last);
   format("changes_done", position.cursor.changes_done);
-  format("snapshot_pending", position.snapshot_pending);
+  format("snapshot_pending", position.snapshot_due);
   format("snapshot_tables", position.snapshot_tables);
   format.Optional("snapshot_oids", position.snapshot_oids);
-  format.Optional("snapshot_after", position.snapshot_after);
+  format.Optional("snapshots", position.snapshots);
   format.Optional("polled", position.polled);
   format.Optional("unsent_until_us", position.unsent_until_us);
   format.Optional("catalog", position.catalog_digest);
@@ -108,10 +164,15 @@ JournalEntry ConsentEntry(const HeldEvent& held) {
 
 JournalEntry GapEntry(const GapNote& note) { return {kGapKey, RecordWriter::Write(note)}; }
 
+JournalEntry RequestEntry(const BackfillRequest& request) {
+  return {kRequestKey, RecordWriter::Write(request)};
+}
+
 absl::Status Journal::Add(absl::string_view key, absl::string_view value) {
   if (key == kCatalogKey || absl::StartsWith(key, kTableKeyPrefix)) return absl::OkStatus();
   if (key == kHeldKey) return RecordReader::Read(value, held.emplace());
   if (key == kGapKey) return RecordReader::Read(value, gap.emplace());
+  if (key == kRequestKey) return RecordReader::Read(value, requests.emplace_back());
   if (absl::StartsWith(key, kConsentKeyPrefix))
     return RecordReader::Read(value, consents.emplace_back());
   // A key that a later release has added is read too, so that the error names its version.

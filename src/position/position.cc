@@ -29,9 +29,17 @@ bool Position::Supersedes(const Position& other) const {
   return rank(*this) >= rank(other);
 }
 
-Position Position::AdvancedTo(const Cursor& later) const {
+bool Position::IsAt(const FeedProgress& checkpoint) const {
+  return cursor == checkpoint.cursor && snapshots == checkpoint.snapshots;
+}
+
+Position Position::AdvancedTo(FeedProgress later) const {
   Position position = *this;
-  position.cursor = later;
+  position.cursor = later.cursor;
+  position.snapshots = std::move(later.snapshots);
+  if (snapshots.HasJobOfAllTables() && !position.snapshots.HasJobOfAllTables())
+    position.unsent_until_us = 0;
+  if (snapshots.HasOwedJob() && !position.owes_snapshot()) position.polled = false;
   return position;
 }
 

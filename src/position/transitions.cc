@@ -9,12 +9,25 @@ uint64_t NextGeneration(const std::optional<Position>& previous) {
   return previous ? previous->generation + 1 : 1;
 }
 
+void ClearWhatIsDue(Position& position) {
+  position.snapshot_due = false;
+  position.snapshot_tables.clear();
+  position.snapshot_oids.clear();
+}
+
+// What was asked for before must not be taken for new.
+Snapshots NoJobs(const std::optional<Position>& previous) {
+  if (!previous) return {};
+  return {.last_request = previous->snapshots.last_request,
+          .signal_offset = previous->snapshots.signal_offset};
+}
+
 }  // namespace
 
 PositionState StateOf(const Position& position) {
   if (position.retired) return position.polled ? PositionState::kPolling : PositionState::kRetired;
   if (!position.cursor.lsn) return PositionState::kNoSlot;
-  return position.snapshot_pending ? PositionState::kSnapshot : PositionState::kStreaming;
+  return position.owes_snapshot() ? PositionState::kSnapshot : PositionState::kStreaming;
 }
 
 bool IsResumable(const std::optional<Position>& stored) { return stored && !stored->retired; }
@@ -24,7 +37,8 @@ Position FirstPosition(const std::optional<Position>& previous, const std::strin
   const bool polled = previous && previous->polled;
   return {.generation = NextGeneration(previous),
           .slot = slot,
-          .snapshot_pending = snapshot || polled,
+          .snapshot_due = snapshot || polled,
+          .snapshots = NoJobs(previous),
           .polled = polled,
           .unsent_until_us = snapshot || polled ? 0 : now_us,
           .catalog_digest = previous ? previous->catalog_digest : 0};
@@ -38,7 +52,8 @@ Position PollingPosition(const std::optional<Position>& previous, const std::str
                   .system_id = system_id,
                   .database = database,
                   .slot = slot,
-                  .snapshot_pending = true,
+                  .snapshot_due = true,
+                  .snapshots = NoJobs(previous),
                   .polled = true,
                   .catalog_digest = previous ? previous->catalog_digest : 0};
 }
@@ -54,46 +69,53 @@ Position OnServer(Position position, const Server& server, const std::string& sl
 
 Position SlotCreated(Position position, Lsn start, int64_t now_us) {
   position.cursor = Cursor::At(start);
-  if (!position.snapshot_pending) position.unsent_until_us = now_us;
+  if (!position.owes_snapshot()) position.unsent_until_us = now_us;
   return position;
 }
 
 Position TakenOver(Position position, Lsn lsn, bool snapshot_finished) {
   position.cursor = Cursor::At(lsn);
-  if (snapshot_finished) position.snapshot_pending = false;
-  return position;
+  return snapshot_finished ? SnapshotWaived(std::move(position)) : position;
 }
 
-Position SnapshotDue(Position position, const TableSet& tables, Lsn after) {
+Position SnapshotDue(Position position, const TableSet& tables) {
   TableSet due = {position.snapshot_tables, position.snapshot_oids};
-  const bool of_all = tables.empty() || (position.snapshot_pending && due.empty());
+  const bool of_all = tables.empty() || (position.snapshot_due && due.empty());
   due.Add(tables);
   if (of_all) due = {};
-  position.snapshot_after = std::max(position.snapshot_after, after);
-  position.snapshot_pending = true;
+  position.snapshot_due = true;
   position.snapshot_tables = std::move(due.names);
   position.snapshot_oids = std::move(due.oids);
   return position;
 }
 
-Position SnapshotFinished(Position position) {
-  // Only a snapshot of every row of every table makes up for rows that were passed over before it.
-  if (position.snapshot_tables.empty() && !position.polled) position.unsent_until_us = 0;
-  return SnapshotWaived(std::move(position));
+Position SnapshotPlanned(Position position, SnapshotJob job) {
+  ClearWhatIsDue(position);
+  position.snapshots.jobs.push_back(std::move(job));
+  return position;
 }
 
 Position SnapshotWaived(Position position) {
-  position.snapshot_pending = position.polled = false;
-  position.snapshot_tables.clear();
-  position.snapshot_oids.clear();
-  position.snapshot_after = {};
+  ClearWhatIsDue(position);
+  position.polled = false;
+  std::erase_if(position.snapshots.jobs, [](const SnapshotJob& job) { return job.is_owed(); });
   return position;
 }
 
 Position Restarted(Position position, const Cursor& cursor) {
   position.generation = NextGeneration(position);
   position.cursor = cursor;
-  position.snapshot_after = {};  // It may be of WAL that the server no longer has.
+  // A job that is owed counts on the stream for the rows that it has sent or leaves out, and the
+  // stream may now lack changes. So its unfinished tables are sent whole.
+  for (SnapshotJob& job : position.snapshots.jobs) {
+    job.since = cursor.lsn;
+    if (!job.is_owed()) continue;
+    job.kind = SnapshotJob::Kind::kAfterGap;
+    job.tables = job.TablesLeft();
+    job.started.clear();
+    job.boundary.clear();
+    job.of_all_tables = false;
+  }
   return position;
 }
 

@@ -269,6 +269,12 @@ absl::StatusOr<Rows> Connection::Execute(const std::string& sql,
   return rows;
 }
 
+absl::Status Connection::Parse(const std::string& sql) {
+  if (PQsendPrepare(get(), "", sql.c_str(), 0, nullptr) == 0) return Lost();
+  const absl::Time deadline = clock_->Now() + absl::Seconds(10);
+  return Collect([&] { return clock_->Now() < deadline ? absl::OkStatus() : Lost(); }).status();
+}
+
 absl::StatusOr<Rows> Connection::Collect(const std::function<absl::Status()>& while_waiting) {
   Rows last;
   absl::Status status;

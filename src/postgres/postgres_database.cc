@@ -57,6 +57,7 @@ absl::Status PostgresDatabase::Connect() {
 
 void PostgresDatabase::Disconnect() {
   stream_.Close();
+  snapshots_.Disconnect();
   primary_.Disconnect();
 }
 

@@ -47,11 +47,14 @@ std::string RowOrder::PendingRowsClause() const {
   // Rows of one transaction share now(), so the statement that wrote them breaks the tie. Noting a
   // failure rewrites a row, but only one that was next in line.
   return absl::StrCat(" WHERE ", kPublishedAtColumn, " IS NULL ORDER BY ", first,
-                      first.empty() ? "" : ", ",
-                      has_attempts     ? "publish_attempts > 0 IS NOT TRUE, "
-                      : has_last_error ? "last_error IS NULL, "
-                                       : "",
+                      first.empty() ? "" : ", ", NotAttempted(), NotAttempted().empty() ? "" : ", ",
                       "cmin::text::int8, ctid");
+}
+
+std::string RowOrder::NotAttempted() const {
+  return has_attempts     ? "(publish_attempts > 0 IS NOT TRUE)"
+         : has_last_error ? "(last_error IS NULL)"
+                          : "";
 }
 
 }  // namespace walpost

@@ -23,6 +23,10 @@ absl::StatusOr<std::string> RowFilterOf(Connection& connection, const CatalogTab
   return absl::StrCat("(", rows.Text(0, "filter"), ")");
 }
 
+absl::string_view WithoutSemicolon(absl::string_view sql) {
+  return absl::StripSuffix(absl::StripAsciiWhitespace(sql), ";");
+}
+
 }  // namespace
 
 // PostgreSQL applies the row filter of the table whose name a change is published under.
@@ -52,38 +56,36 @@ std::string OwnRowsOf(const CatalogTable& table) {
   return absl::StrCat(table.partitioned ? "" : "ONLY ", SqlName(table));
 }
 
-absl::StatusOr<std::string> SnapshotQuery(Connection& connection, const Settings& settings,
-                                          const Inventory& inventory,
-                                          const Inventory::Captured& captured, const Table& table,
-                                          bool only_pending) {
-  std::vector<std::string> columns(table.columns.size());
-  absl::c_transform(table.columns, columns.begin(),
-                    [](const Column& column) { return QuoteIdentifier(column.name); });
+absl::StatusOr<ChosenRows> ChooseRows(Connection& connection, const Settings& settings,
+                                      const Inventory& inventory,
+                                      const Inventory::Captured& captured,
+                                      const ScanRequest& request) {
   // A partitioned table is read through the parent, which needs no grant on the partitions.
-  std::string from = OwnRowsOf(captured.table);
-  RowOrder order;
-  if (only_pending) {
-    ASSIGN_OR_RETURN(order, RowOrder::Read(connection, settings, captured.table));
+  ChosenRows rows = {.from = OwnRowsOf(captured.table)};
+  if (request.only_pending) {
+    ASSIGN_OR_RETURN(const RowOrder order, RowOrder::Read(connection, settings, captured.table));
+    rows.where = absl::StrCat(kPublishedAtColumn, " IS NULL");
+    if (order.has_published_at) return rows;
   }
-  const auto custom = settings.snapshot.selects.find(table.QualifiedName());
-  if (order.has_published_at) {
-    from += order.PendingRowsClause();
-  } else if (custom != settings.snapshot.selects.end()) {
-    from = absl::StrCat("(", absl::StripSuffix(absl::StripAsciiWhitespace(custom->second), ";"),
-                        "\n) AS chosen");
-    ASSIGN_OR_RETURN(const Rows shape,
-                     connection.Query(absl::StrCat("SELECT * FROM ", from, " LIMIT 0")));
-    const std::vector<std::string> offered = shape.ColumnNames();
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (!absl::c_linear_search(offered, table.columns[i].name)) columns[i] = "NULL";
-    }
-    ASSIGN_OR_RETURN(const std::string filter, RowFilterOf(connection, captured.table));
-    absl::StrAppend(&from, " WHERE ", filter);
-  } else {
-    ASSIGN_OR_RETURN(const std::string filter, PublishedRows(connection, inventory, captured));
-    absl::StrAppend(&from, " WHERE ", filter);
+  if (!request.select.empty()) {
+    const absl::string_view select = WithoutSemicolon(request.select);
+    RETURN_IF_ERROR(connection.Parse(std::string(select)));
+    rows.from = absl::StrCat("(", select, "\n) AS chosen");
+    rows.is_custom = true;
+    ASSIGN_OR_RETURN(
+        const Rows shape,
+        connection.Query(absl::StrCat("SELECT * FROM ", rows.from, " LIMIT $1"), {"0"}));
+    rows.offered = shape.ColumnNames();
+    ASSIGN_OR_RETURN(rows.where, RowFilterOf(connection, captured.table));
+    return rows;
   }
-  return absl::StrCat("SELECT ", absl::StrJoin(columns, ", "), " FROM ", from);
+  ASSIGN_OR_RETURN(rows.where, PublishedRows(connection, inventory, captured));
+  const absl::string_view condition = WithoutSemicolon(request.condition);
+  if (condition.empty()) return rows;
+  RETURN_IF_ERROR(connection.Parse(absl::StrCat("SELECT FROM ", rows.from, " WHERE ", condition)));
+  absl::StrAppend(&rows.where, " AND (", condition, "\n)");
+  RETURN_IF_ERROR(connection.Parse(absl::StrCat("SELECT FROM ", rows.from, " WHERE ", rows.where)));
+  return rows;
 }
 
 }  // namespace walpost

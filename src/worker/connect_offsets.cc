@@ -13,7 +13,7 @@ absl::StatusOr<Json> ReadOffsets(const Runner& runner, const Clock& clock) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, runner.config().LoadCopy(clock));
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(connector->settings, *connector->sink));
   const std::optional<Position>& position = journal.position;
-  if (!position || position->retired || position->snapshot_pending || !position->cursor.lsn)
+  if (!position || position->retired || position->owes_snapshot() || !position->cursor.lsn)
     return Json::Array({});
   const Cursor& cursor = position->cursor;
   Json::Members offset = {{"lsn", cursor.lsn.value},

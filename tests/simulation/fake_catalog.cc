@@ -1,9 +1,7 @@
 #include "tests/simulation/fake_catalog.h"
 
-#include "absl/algorithm/container.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
-#include "walpost/catalog/table_builder.h"
 
 namespace walpost::simulation {
 namespace {
@@ -73,73 +71,6 @@ class FakeCatalogReader : public CatalogReader {
   Call call_;
 };
 
-class FakeSnapshot : public Snapshot {
- public:
-  FakeSnapshot(World& world, Call call, Lsn as_of, const SnapshotScope& scope)
-      : call_(std::move(call)) {
-    const Schema& schema = world.database.schema;
-    const Inventory inventory(world.settings, schema.List(as_of), scope.former_names);
-    for (const Inventory::Captured& captured : inventory.captured()) {
-      if (!scope.tables.empty() &&
-          !scope.tables.Contains(captured.table.oid, captured.reported.QualifiedName())) {
-        continue;
-      }
-      for (const Transaction& transaction : world.database.wal) {
-        if (transaction.end <= as_of) AddRows(transaction, captured);
-      }
-      tables_.push_back({CurrentTable(schema.tables.at(captured.table.oid).facts, captured.table,
-                                      captured.reported, /*for_snapshot=*/true)});
-    }
-  }
-
-  const std::vector<SnapshotTable>& tables() const override { return tables_; }
-  uint32_t xid() const override { return 1; }
-
-  absl::StatusOr<std::optional<SnapshotRow>> Next() override {
-    RETURN_IF_ERROR(call_());
-    if (next_ == rows_.size()) return std::nullopt;
-    const Row& row = rows_[next_++];
-    return SnapshotRow{row.table, row.cells};
-  }
-
- private:
-  struct Row {
-    size_t table;
-    OutboxRow row;
-    std::vector<Cell> cells;
-  };
-
-  void AddRows(const Transaction& transaction, const Inventory::Captured& captured) {
-    for (const OutboxRow& row : transaction.rows) {
-      const auto holds_it = [&](const CatalogTable& leaf) { return leaf.oid == row.table; };
-      if (row.deleted_at_once || absl::c_none_of(captured.leaves, holds_it)) continue;
-      Row& kept = rows_.emplace_back(Row{tables_.size(), row});
-      kept.cells = CellsOf(kept.row);
-    }
-  }
-
-  Call call_;
-  std::vector<SnapshotTable> tables_;
-  std::deque<Row> rows_;
-  size_t next_ = 0;
-};
-
-class FakeSnapshotReader : public SnapshotReader {
- public:
-  FakeSnapshotReader(World& world, Call call) : world_(world), call_(std::move(call)) {}
-
-  absl::StatusOr<std::unique_ptr<Snapshot>> Open(const std::string& exported_name,
-                                                 const SnapshotScope& scope) override {
-    RETURN_IF_ERROR(call_());
-    return std::make_unique<FakeSnapshot>(
-        world_, call_, Lsn::Parse(exported_name).value_or(world_.database.wal_end()), scope);
-  }
-
- private:
-  World& world_;
-  Call call_;
-};
-
 }  // namespace
 
 std::vector<Cell> CellsOf(const OutboxRow& row) {
@@ -151,10 +82,6 @@ std::vector<Cell> CellsOf(const OutboxRow& row) {
 
 std::unique_ptr<CatalogReader> MakeCatalogReader(World& world, Call call) {
   return std::make_unique<FakeCatalogReader>(world, std::move(call));
-}
-
-std::unique_ptr<SnapshotReader> MakeSnapshotReader(World& world, Call call) {
-  return std::make_unique<FakeSnapshotReader>(world, std::move(call));
 }
 
 }  // namespace walpost::simulation

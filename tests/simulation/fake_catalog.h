@@ -13,7 +13,7 @@ using Call = std::function<absl::Status()>;
 std::vector<Cell> CellsOf(const OutboxRow& row);
 
 std::unique_ptr<CatalogReader> MakeCatalogReader(World& world, Call call);
-// A snapshot's name is the LSN that it is as of.
+// An exported snapshot's name is the LSN that it is as of.
 std::unique_ptr<SnapshotReader> MakeSnapshotReader(World& world, Call call);
 
 }  // namespace walpost::simulation

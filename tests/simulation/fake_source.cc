@@ -34,6 +34,7 @@ class FakeSource : public walpost::Database, ReplicationSlot, WalStream, RowLook
 
   void Disconnect() override {
     Release();
+    snapshots_->Release();
     boot_ = -1;
   }
 

@@ -3,8 +3,8 @@
 // is the only way to notice one.
 #pragma once
 
-#include <map>
 #include <optional>
+#include <vector>
 
 #include "walpost/catalog/attribution.h"
 #include "walpost/catalog/catalog.h"
@@ -25,10 +25,9 @@ Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn d
 
 // A late table has joined the publication once, so the backlog has no change of it from before. If
 // it has, the table left and came back before walpost first saw it, and that is a gap.
-// `first_changes` has the backlog's first change of each relation.
+// `place` is of the backlog's first change of the relation.
 std::optional<Gap> AuditLateTables(const Catalog& catalog, const Inventory& inventory,
-                                   const TableSet& late,
-                                   const std::map<uint32_t, ChangePlace>& first_changes,
-                                   Lsn delivered);
+                                   const std::vector<uint32_t>& late, uint32_t relation_oid,
+                                   ChangePlace place, Lsn delivered);
 
 }  // namespace walpost

@@ -67,6 +67,7 @@ class Inventory {
   void SetFormerNames(FormerNames former_names);
 
   const CatalogTable* Find(uint32_t oid) const;
+  const Captured* FindCaptured(uint32_t oid) const;
   // The table itself or the nearest ancestor that the connector captures, if any.
   const CatalogTable* ReportedAs(const CatalogTable& table) const;
   bool IsPublished(const CatalogTable& table) const;
@@ -83,6 +84,7 @@ class Inventory {
   std::map<uint32_t, CatalogTable> tables_;
   FormerNames former_names_;
   std::vector<Captured> captured_;
+  std::map<uint32_t, size_t> captured_by_oid_;
 };
 
 // Whether a captured parent brings its partitions along. If the config goes by what it excludes

@@ -7,6 +7,7 @@
 
 #include "walpost/cli/watch.h"
 #include "walpost/monitor/slot_findings.h"
+#include "walpost/ops/backfill.h"
 #include "walpost/ops/outbox_commands.h"
 #include "walpost/worker/worker.h"
 
@@ -36,6 +37,8 @@ int VerifyCommand(const ConfigSources& sources, const VerifyArguments& arguments
                   const Clock& clock);
 int ReplayCommand(const ConfigSources& sources, const ReplayArguments& arguments, Format format,
                   const Clock& clock);
+int BackfillCommand(const ConfigSources& sources, const BackfillArguments& arguments, Format format,
+                    const Clock& clock);
 int PruneCommand(const ConfigSources& sources, const PruneArguments& arguments, Format format,
                  const Clock& clock);
 

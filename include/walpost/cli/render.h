@@ -6,6 +6,7 @@
 
 #include "walpost/cli/output.h"
 #include "walpost/monitor/slot_reports.h"
+#include "walpost/ops/backfill.h"
 #include "walpost/ops/drop.h"
 #include "walpost/ops/outbox_commands.h"
 #include "walpost/ops/recovery.h"
@@ -21,6 +22,7 @@ Rendering Render(const SlotsReport& report);
 Rendering Render(const VerifyOutcome& outcome);
 Rendering Render(const ReplayOutcome& outcome);
 Rendering Render(const PruneOutcome& outcome);
+Rendering Render(const BackfillOutcome& outcome);
 
 Rendering Render(const RecoveryChoices& choices);
 Rendering RenderRecovered(const Position& position);

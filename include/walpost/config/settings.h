@@ -80,8 +80,10 @@ enum class SnapshotMode { kInitial, kAlways, kInitialOnly, kNoData };
 
 struct SnapshotSettings {
   SnapshotMode mode = SnapshotMode::kInitial;
-  NameFilter tables;   // snapshot.include.collection.list, against "schema.table".
-  Properties selects;  // snapshot.select.statement.overrides: "schema.table" to its query.
+  NameFilter tables;       // snapshot.include.collection.list, against "schema.table".
+  Properties selects;      // snapshot.select.statement.overrides: "schema.table" to its query.
+  int readers = 1;         // snapshot.max.threads.
+  int64_t chunk_rows = 0;  // incremental.snapshot.chunk.size. Zero: as many as suit their width.
 };
 
 struct TopicCreationGroup {

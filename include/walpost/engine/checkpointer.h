@@ -26,7 +26,8 @@ class Checkpointer {
   // Sends another entry of the position topic, ahead of the next position.
   absl::Status Append(const JournalEntry& entry);
 
-  // Call often, between events. `cursor` covers all that was sent, and is stored when that is due.
+  // Call often, between events. `cursor` covers all of the stream that was sent, and is stored
+  // when that is due, with the feed's snapshots.
   absl::Status Tick(const Cursor& cursor, bool caught_up);
   // The same at once, and waits.
   absl::Status Checkpoint(const Cursor& cursor);
@@ -43,7 +44,8 @@ class Checkpointer {
 
   absl::Status BeginStore(Position position);
   void NoteIfStored();
-  void Mark(const Cursor& cursor);
+  FeedProgress Describe(const Cursor& cursor);
+  void Mark(FeedProgress checkpoint);
 
   const Clock& clock_;
   SendWindow& window_;

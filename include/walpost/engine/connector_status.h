@@ -33,7 +33,7 @@ struct Problem {
 class ConnectorStatus {
  public:
   struct SnapshotProgress {
-    enum class Outcome { kNone, kRunning, kCompleted, kAborted };
+    enum class Outcome { kNone, kRunning, kPaused, kCompleted, kAborted };
 
     Outcome outcome = Outcome::kNone;
     int64_t tables = 0;

@@ -33,6 +33,8 @@ class Feed {
   // ends the session at the next boundary between events; what was sent until then is still
   // confirmed.
   virtual absl::Status Maintain() { return absl::OkStatus(); }
+  // A checkpoint is being made. A feed that takes snapshots says how far they have come.
+  virtual void NoteProgress(Snapshots& /*snapshots*/) {}
   // `position` is about to be stored. The feed may add to it, and may append journal entries to the
   // checkpointer, which go first. After an error no position is stored any more.
   virtual absl::Status BeforeStore(Position& /*position*/) { return absl::OkStatus(); }

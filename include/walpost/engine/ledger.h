@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include "walpost/ports/record_sink.h"
 #include "walpost/position/event_ref.h"
@@ -29,8 +30,8 @@ class Ledger {
   Ticket next_ticket() const { return Ticket{first_ticket_ + entries_.size()}; }
   void Issue(size_t size_bytes, RecordTag tag);
 
-  // `cursor` becomes safe once every ticket issued so far is confirmed.
-  void Mark(const Cursor& cursor);
+  // `checkpoint` becomes safe once every ticket issued so far is confirmed.
+  void Mark(FeedProgress checkpoint);
 
   // Order does not matter. The ticket must be issued and not yet confirmed.
   void Confirm(Ticket ticket);
@@ -39,7 +40,8 @@ class Ledger {
   // Of a ticket that is not yet confirmed.
   RecordTag TagOf(Ticket ticket) const;
 
-  const std::optional<Cursor>& safe_cursor() const { return safe_cursor_; }
+  // The newest checkpoint that has become safe since the last call.
+  std::optional<FeedProgress> TakeSafe() { return std::exchange(safe_, std::nullopt); }
   bool empty() const { return entries_.empty(); }
 
   // Counts from the oldest unconfirmed ticket on, so one slow partition cannot grow the ledger.
@@ -53,9 +55,9 @@ class Ledger {
     RecordTag::Kind kind;
     bool confirmed;
   };
-  struct Checkpoint {
+  struct Marked {
     Ticket after_all_before;
-    Cursor cursor;
+    FeedProgress checkpoint;
   };
 
   size_t IndexOf(Ticket ticket) const;
@@ -63,9 +65,9 @@ class Ledger {
 
   uint64_t first_ticket_ = 0;
   std::deque<Entry> entries_;
-  std::deque<Checkpoint> checkpoints_;
+  std::deque<Marked> checkpoints_;
   size_t pending_bytes_ = 0;
-  std::optional<Cursor> safe_cursor_;
+  std::optional<FeedProgress> safe_;
 };
 
 }  // namespace walpost

@@ -79,6 +79,7 @@ class CatalogKeeper {
   std::vector<std::string> watched_names_;
   std::string fingerprint_;
   absl::Time next_look_;
+  bool started_afresh_ = false;
   uint64_t looks_ = 0;
   uint64_t accepted_looks_ = 0;
 };

@@ -47,6 +47,8 @@ class Relations {
   absl::StatusOr<Found> FindTruncated(std::span<const uint32_t> truncated, size_t index,
                                       ChangePlace place);
 
+  // Null if it was never announced.
+  const pgoutput::Relation* Announced(uint32_t oid) const;
   // The name that the stream gave the relation.
   TableName NameOf(uint32_t oid) const;
 

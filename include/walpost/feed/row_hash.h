@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <span>
-#include <utility>
 
 #include "walpost/model/change.h"
 #include "walpost/model/table.h"
@@ -14,9 +13,5 @@ namespace walpost {
 
 // The same in every run, which a person's consent to skip the row depends on.
 EventRef RefOfRow(const Table& table, std::span<const Cell> row);
-
-// Wide enough to tell all rows apart, and the same only within one process.
-using RowDigest = std::pair<uint64_t, uint64_t>;
-RowDigest DigestOfRow(const Table& table, std::span<const Cell> row);
 
 }  // namespace walpost

@@ -22,12 +22,15 @@ struct StartupState {
   std::optional<Slot> slot;
   bool has_publication = false;
   std::vector<std::string> unpublished;  // The captured tables that it leaves out.
+  std::vector<std::string> never_sent;   // The names for Snapshots::never_sent.
   ConfigStamp config;                    // The one that ran last. Zero if that is not known.
 
   Start start = Start::kFresh;
   // Where to start, if there is no gap. Its LSN is zero if the slot is yet to be created.
   Position position;
   std::optional<Gap> gap;
+  // The tables that snapshot.include.collection.list chooses, if that is set.
+  std::optional<TableSet> chosen_for_snapshot;
 };
 
 // Changes nothing, and gives a true answer even while a relay runs. The database must be connected.
@@ -36,6 +39,9 @@ absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Cl
                                               Database& database, JournalStore& journal,
                                               CatalogKeeper& keeper,
                                               const std::optional<Position>& remembered = {});
+
+// A warning, with the cure, for StartupState::never_sent.
+std::string DescribeNeverSent(const std::vector<std::string>& tables);
 
 // Keeps a note of a gap that was found while streaming, for `walpost recover`, which may not see it
 // from outside. Returns the error to end the session with.

@@ -5,7 +5,7 @@
 
 #include "walpost/engine/session.h"
 #include "walpost/feed/leadership.h"
-#include "walpost/feed/snapshot_feed.h"
+#include "walpost/feed/snapshot_queue.h"
 #include "walpost/feed/startup_state.h"
 #include "walpost/feed/wal_reader.h"
 #include "walpost/ports/database.h"
@@ -13,7 +13,7 @@
 namespace walpost {
 
 // The changes of the connector's slot. Each session takes the slot, checks the stored position
-// against the server, takes a snapshot if one is due, and streams.
+// against the server, and streams, while its SnapshotQueue works through the snapshots.
 class WalFeed : public Feed {
  public:
   WalFeed(const Settings& settings, const Clock& clock, Database& database, Pipeline& pipeline,
@@ -34,30 +34,40 @@ class WalFeed : public Feed {
   absl::StatusOr<Pumped> Pump() override;
   absl::Status Finish(absl::Status cause) override;
   absl::Status Maintain() override;
+  void NoteProgress(Snapshots& snapshots) override;
   absl::Status BeforeStore(Position& position) override;
   void Confirmed(const Position& position) override;
   absl::Status CheckpointBeforeEvent() override;
-  absl::Status OnHold(const HeldEvent& /*event*/) override { return CheckpointBeforeEvent(); }
+  absl::Status OnHold(const HeldEvent& event) override;
 
  private:
   // What lasts for one session.
   struct Attempt {
+    explicit Attempt(Session& its_session) : session(its_session) {}
+
     Session& session;
     bool holds_slot = false;
     bool connected = false;  // Its stream is open, and the database has not failed since.
     Lsn slot_position;
     Lsn resumed_from;
-    TableSet late;  // See Audit.
-    std::optional<SnapshotFeed> snapshot;
+    bool has_unstored_job = false;  // For a new table, which the catalog cannot accept until then.
+    bool held_at_row = false;       // The journal says that it is held at a row of a snapshot.
+    bool has_streamed = false;
+    std::optional<ConnectorState> state;
+    absl::Time next_listening = absl::InfinitePast();
+    std::optional<SnapshotQueue> snapshots;
     std::optional<WalReader> reader;
   };
 
   absl::StatusOr<StartupState> ReadState();
   absl::StatusOr<Position> Prepare(const StartupState& state);
   absl::Status CheckDecodable(const StartupState& state);
-  absl::StatusOr<std::unique_ptr<Snapshot>> CreateSlot(Position& position);
-  absl::Status StartSnapshot(const Position& position, std::unique_ptr<Snapshot> exported);
-  void StartReader();
+  absl::Status CreateSlot(Position& position);
+  Position PlanSnapshot(Position position, const StartupState& state, const TableSet& late);
+  void StartReading(const StartupState& state);
+  void ReportTurn(SnapshotQueue::Turn turn);
+  absl::Status TakeRequests();
+  absl::Status CheckFirstChange(uint32_t relation_oid, ChangePlace place);
   absl::Status AuditIfDue();
   absl::Status ActOnAudit();
   absl::Status StopAtGap(const Gap& gap, const Position& stored);
@@ -75,8 +85,7 @@ class WalFeed : public Feed {
   Leadership leadership_;
   std::optional<Position> last_stored_;  // In case its topic is deleted.
   std::unique_ptr<Attempt> attempt_;
-  bool expects_snapshot_ = false;  // Under exactly-once, the next producer is for a snapshot.
-  bool snapshot_taken_ = false;    // For snapshot.mode=always, which means once per process.
+  bool has_started_ = false;  // snapshot.mode=always means once per process.
 };
 
 }  // namespace walpost

@@ -49,7 +49,15 @@ struct SentCell {
 enum class Operation : uint8_t { kRead, kInsert, kUpdate, kDelete, kTruncate };
 
 // A row's place in a snapshot.
-enum class SnapshotMark : uint8_t { kNone, kFirst, kFirstInTable, kMiddle, kLastInTable, kLast };
+enum class SnapshotMark : uint8_t {
+  kNone,
+  kFirst,
+  kFirstInTable,
+  kMiddle,
+  kLastInTable,
+  kLast,
+  kIncremental
+};
 
 // Where and when something happened.
 struct Provenance {

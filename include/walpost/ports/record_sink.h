@@ -30,8 +30,7 @@ class DeliveryListener {
 
 enum class Transactions {
   kNone,
-  kShort,  // Opening fences every earlier producer of the connector, and settles its transaction.
-  kLong,   // The same, and a transaction may last as long as the brokers allow.
+  kUsed,  // Opening fences every earlier producer of the connector, and settles its transaction.
 };
 
 enum class Admission {

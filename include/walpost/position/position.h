@@ -12,6 +12,7 @@
 #include "walpost/base/lsn.h"
 #include "walpost/model/record.h"
 #include "walpost/position/event_ref.h"
+#include "walpost/position/snapshot_job.h"
 
 namespace walpost {
 
@@ -36,6 +37,14 @@ struct Cursor {
   Lsn lsn;                    // Every transaction whose commit record starts before this is done.
   Witness last;               // The newest transaction with a change that is done.
   uint64_t changes_done = 0;  // Of `last`, while it is partial.
+};
+
+// A checkpoint: how far a feed has come, at one point between two records.
+struct FeedProgress {
+  friend bool operator==(const FeedProgress&, const FeedProgress&) = default;
+
+  Cursor cursor;
+  Snapshots snapshots;
 };
 
 // Some tables. One is among them if its OID or its name is, so a rename or a swap loses none.
@@ -73,9 +82,10 @@ struct Position {
   // Whether this is further along than `other`, or as far. A deposed relay may write an old
   // position after a newer one, so the order in the topic alone does not decide.
   bool Supersedes(const Position& other) const;
-  // Whether a snapshot has to be taken before the stream goes on.
-  bool snapshot_is_due() const { return snapshot_pending && cursor.lsn >= snapshot_after; }
-  Position AdvancedTo(const Cursor& later) const;
+  // Whether there are rows that only a snapshot can deliver, and that it has yet to.
+  bool owes_snapshot() const { return snapshot_due || snapshots.HasOwedJob(); }
+  bool IsAt(const FeedProgress& checkpoint) const;
+  Position AdvancedTo(FeedProgress later) const;
   friend bool operator==(const Position&, const Position&) = default;
 
   uint64_t generation = 1;  // Rises when the position is set anew, which may move it back.
@@ -84,13 +94,13 @@ struct Position {
   std::string database;
   std::string slot;
   uint32_t timeline = 1;
-  Lsn timeline_start;  // Two promotions can pick the same timeline number.
-  Cursor cursor;       // Its LSN is zero until the slot exists.
-  bool snapshot_pending = false;
-  std::vector<std::string> snapshot_tables;  // If empty, the pending snapshot covers all.
+  Lsn timeline_start;                        // Two promotions can pick the same timeline number.
+  Cursor cursor;                             // Its LSN is zero until the slot exists.
+  bool snapshot_due = false;                 // The next relay makes a job of it.
+  std::vector<std::string> snapshot_tables;  // If empty, it covers all.
   std::vector<uint32_t> snapshot_oids;       // Of the same tables.
-  Lsn snapshot_after;                        // The stream goes first, as far as this.
-  // Polling came before. The pending snapshot is of the rows that it had yet to send.
+  Snapshots snapshots;
+  // Polling came before. The first snapshot is of the rows that it had yet to send.
   bool polled = false;
   // Rows written until then may never have been sent, by a person's choice. Zero: none.
   int64_t unsent_until_us = 0;
@@ -141,6 +151,7 @@ JournalEntry PositionEntry(const Position& position);
 JournalEntry HeldEntry(const HeldEvent& held);
 JournalEntry ConsentEntry(const HeldEvent& held);
 JournalEntry GapEntry(const GapNote& note);
+JournalEntry RequestEntry(const BackfillRequest& request);
 
 // What the position topic says, after its records are added in order.
 struct Journal {
@@ -154,6 +165,7 @@ struct Journal {
   std::optional<HeldEvent> held;
   std::vector<HeldEvent> consents;
   std::optional<GapNote> gap;
+  std::vector<BackfillRequest> requests;
 };
 
 }  // namespace walpost

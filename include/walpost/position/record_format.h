@@ -15,7 +15,7 @@
 
 namespace walpost {
 
-// Version 2 moved what is known of the publication from the position to the catalog.
+// Version 2 has a catalog, in place of the publication in the position, and snapshot jobs.
 inline constexpr uint32_t kJournalVersion = 2;
 
 // The catalog's records.

@@ -45,12 +45,12 @@ struct RowChoice {
 struct SnapshotJob {
   // The numbers are stored.
   enum class Kind {
-    kFirst = 0,        // The rows from before the slot.
-    kNewTable = 1,     // The rows from before a table joined the publication.
-    kAgain = 2,        // Every row, ahead of the stream: snapshot.mode=always, or `recover`.
-    kAfterGap = 3,     // Every row, after the older changes that the backlog has of it.
-    kBlocking = 4,     // These two are asked for by Debezium's signals.
-    kIncremental = 5,  //
+    kFirst = 0,     // The rows from before the slot.
+    kNewTable = 1,  // The rows from before a table joined the publication.
+    kAgain = 2,     // Every row, ahead of the stream.
+    kAfterGap = 3,  // Every row, after the older changes that the backlog has of it.
+    kBlocking = 4,  // Asked for by one of Debezium's signals, as is the next.
+    kIncremental = 5,
     kBackfill = 6,
   };
 
@@ -59,6 +59,8 @@ struct SnapshotJob {
   bool is_owed() const { return kind <= Kind::kAfterGap; }
   // Whether its records are those of Debezium's incremental snapshot.
   bool is_incremental() const { return kind >= Kind::kIncremental; }
+  // The OIDs of the tables that are not done, those that are started first.
+  std::vector<uint32_t> TablesLeft() const;
   friend bool operator==(const SnapshotJob&, const SnapshotJob&) = default;
 
   Kind kind = Kind::kFirst;
@@ -69,6 +71,7 @@ struct SnapshotJob {
   std::string surrogate_key;  // A column by which to read, in place of the key.
   std::string boundary;       // For kFirst, the slot's own pg_snapshot, if it is known.
   Lsn since;                  // The stream's position when the job was made.
+  bool of_all_tables = false;
   bool paused = false;
   int64_t rows_per_second = 0;  // Zero: no limit.
 
@@ -76,16 +79,25 @@ struct SnapshotJob {
   int64_t table_count = 0;
   int64_t estimated_rows = 0;
   int64_t rows = 0;
-  std::string error;  // The last table that was given up and why, or "cancelled".
+  std::string error;  // The last table that was given up, and why.
+  bool cancelled = false;
 };
 
 struct Snapshots {
+  // Among the jobs, or those that have ended.
+  const SnapshotJob* FindBackfill(const std::string& id) const;
+  void NoteEnded(const SnapshotJob& job);
+  bool HasOwedJob() const;
+  // Whether a job that is owed makes up for every row that was passed over before it.
+  bool HasJobOfAllTables() const;
   friend bool operator==(const Snapshots&, const Snapshots&) = default;
 
   std::vector<SnapshotJob> jobs;   // Oldest first.
   std::vector<SnapshotJob> ended;  // The latest few backfills, for the command that waits for one.
   uint64_t last_request = 0;       // The number of the last BackfillRequest that was taken.
-  int64_t signal_offset = -1;      // The next to read of the signal topic. Negative: not known.
+  // Tables that the config came to capture when they had rows, which no job has sent since.
+  std::vector<uint32_t> never_sent;
+  int64_t signal_offset = -1;  // The next to read of the signal topic. Negative: not known.
 };
 
 // What `walpost backfill` leaves in the position topic for the relay.
@@ -94,7 +106,8 @@ struct BackfillRequest {
 
   uint64_t number = 0;
   Action action = Action::kStart;
-  SnapshotJob job;  // For all but kStart, just an id, or none for every backfill; and a new rate.
+  // For all but kStart: an id, or none for every backfill; and a new rate, unless it is negative.
+  SnapshotJob job;
 };
 
 }  // namespace walpost

@@ -1,4 +1,4 @@
-// Every way in which a position changes, other than its cursor moving on with the stream. Each
+// Every way in which a position changes, other than by moving on to a checkpoint. Each
 // function returns the position to store. docs/internals/architecture.md draws the states.
 //
 // The furthest position in the topic wins, so a transition that may move the cursor back starts a
@@ -19,7 +19,7 @@ enum class PositionState {
   kRetired,   // The slot was dropped on purpose: the next run starts afresh.
   kPolling,   // A relay polls the table, and there is no slot.
   kNoSlot,    // The slot is yet to be created, or a snapshot-only connector needs none.
-  kSnapshot,  // The slot exists, and a snapshot must go before the stream.
+  kSnapshot,  // The slot exists, and a snapshot is owed.
   kStreaming,
 };
 PositionState StateOf(const Position& position);
@@ -42,11 +42,11 @@ Position SlotCreated(Position position, Lsn start, int64_t now_us);
 // A slot that was there already, such as Debezium's, is read from `lsn` on.
 Position TakenOver(Position position, Lsn lsn, bool snapshot_finished);
 
-// A snapshot of these tables is due too; with none, of all tables. The stream goes first as far as
-// `after`.
-Position SnapshotDue(Position position, const TableSet& tables, Lsn after = {});
-Position SnapshotFinished(Position position);
-// No snapshot is to be taken, whatever was pending.
+// A snapshot of these tables is due too; with none, of all tables.
+Position SnapshotDue(Position position, const TableSet& tables);
+// This job takes the snapshot that was due. Its progress and its end come with checkpoints.
+Position SnapshotPlanned(Position position, SnapshotJob job);
+// No snapshot is to be taken, whatever was owed.
 Position SnapshotWaived(Position position);
 
 // By a person's choice the stream goes on from `cursor`.

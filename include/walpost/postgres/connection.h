@@ -87,6 +87,9 @@ class Connection {
   absl::StatusOr<Rows> Execute(const std::string& sql,
                                const std::function<absl::Status()>& each_second = nullptr);
 
+  // Has the server parse `sql` without running it. It is an error unless that is one statement.
+  absl::Status Parse(const std::string& sql);
+
   // Asks the server to end the running statement. Closing the connection would not: a server
   // process that waits for a lock does not look at its socket.
   void Cancel() const;

@@ -18,7 +18,7 @@ class PostgresDatabase : public Database {
         slot_(settings, primary_),
         stream_(settings.database, clock, primary_),
         catalog_(settings, clock, primary_),
-        snapshots_(settings, clock, primary_) {}
+        snapshots_(settings, primary_) {}
 
   absl::Status Connect() override;
   void Disconnect() override;

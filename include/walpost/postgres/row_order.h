@@ -18,6 +18,8 @@ struct RowOrder {
 
   // What follows FROM and the table to select its pending rows, oldest first.
   std::string PendingRowsClause() const;
+  // A term that puts the rows at which polling has failed first. Empty if the table does not say.
+  std::string NotAttempted() const;
 
   std::string time_column;  // Quoted, as is the next. Empty if the table has none.
   std::string sequence_column;

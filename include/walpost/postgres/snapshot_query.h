@@ -1,19 +1,15 @@
+// The rows that a snapshot has of a table: those that its stream has.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "walpost/catalog/inventory.h"
+#include "walpost/ports/snapshot_reader.h"
 #include "walpost/postgres/connection.h"
 
 namespace walpost {
-
-// The SELECT for a snapshot of one table, which has the rows and columns that its stream has. With
-// `only_pending`, of the rows that polling has not sent, oldest first. The table must be locked.
-absl::StatusOr<std::string> SnapshotQuery(Connection& connection, const Settings& settings,
-                                          const Inventory& inventory,
-                                          const Inventory::Captured& captured, const Table& table,
-                                          bool only_pending);
 
 // A condition for the rows whose changes the publication sends.
 absl::StatusOr<std::string> PublishedRows(Connection& connection, const Inventory& inventory,
@@ -21,5 +17,20 @@ absl::StatusOr<std::string> PublishedRows(Connection& connection, const Inventor
 
 // What follows FROM. Tables that merely inherit from it are left out, as they are in its stream.
 std::string OwnRowsOf(const CatalogTable& table);
+
+struct ChosenRows {
+  std::string from;
+  std::string where;
+  // For a SELECT of the user's, which `from` calls "chosen": the columns that it has.
+  bool is_custom = false;
+  std::vector<std::string> offered;
+};
+
+// Applies the publication's row filters and the users' SQL of `request`. The server first parses
+// that SQL on its own, so it cannot break out of the parentheses that it is then put in.
+absl::StatusOr<ChosenRows> ChooseRows(Connection& connection, const Settings& settings,
+                                      const Inventory& inventory,
+                                      const Inventory::Captured& captured,
+                                      const ScanRequest& request);
 
 }  // namespace walpost

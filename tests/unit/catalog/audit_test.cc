@@ -76,7 +76,7 @@ TEST_F(AuditTest, ANewTableThatLeftAndCameBackBeforeTheFirstLookIsAGap) {
   const ChangePlace after = Write(outbox).place;
   const TableSet late = Look().late;
   const auto is_gap = [&](ChangePlace first) {
-    return AuditLateTables(catalog_, Learn(), late, {{outbox, first}}, {}).has_value();
+    return AuditLateTables(catalog_, Learn(), late.oids, outbox, first, {}).has_value();
   };
   EXPECT_TRUE(is_gap(before));
   EXPECT_FALSE(is_gap(after));

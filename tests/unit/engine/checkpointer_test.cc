@@ -9,7 +9,7 @@ using testing::ElementsAre;
 
 class CheckpointerTest : public WindowFixture {
  protected:
-  CheckpointerTest() { checkpointer.Resume(Position().AdvancedTo(Cursor::At({1}))); }
+  CheckpointerTest() { checkpointer.Resume(Position().AdvancedTo({Cursor::At({1})})); }
 
   void TickFor(absl::Duration duration, uint64_t lsn) {
     for (const absl::Time end = clock.Now() + duration; clock.Now() < end;) {
@@ -46,7 +46,7 @@ TEST_F(CheckpointerTest, AcknowledgesNoPositionThatIsUnconfirmed) {
 }
 
 TEST_F(CheckpointerTest, UnderExactlyOnceThePositionCommitsWithItsRecords) {
-  Open(Transactions::kShort);
+  Open(Transactions::kUsed);
   ASSERT_TRUE(Send("a").ok());
   TickFor(absl::Seconds(1), 100);
   EXPECT_THAT(kafka.trace,
@@ -54,7 +54,7 @@ TEST_F(CheckpointerTest, UnderExactlyOnceThePositionCommitsWithItsRecords) {
 }
 
 TEST_F(CheckpointerTest, AFailedCommitAcknowledgesNothing) {
-  Open(Transactions::kShort);
+  Open(Transactions::kUsed);
   kafka.commit_outcome = Outage("fenced");
   ASSERT_TRUE(Send("a").ok());
   EXPECT_EQ(checkpointer.Checkpoint(Cursor::At({100})), kafka.commit_outcome);

@@ -83,9 +83,9 @@ TEST_F(DispatcherTest, AnEventHoldsIfItsDeadLetterCannotBeSent) {
 }
 
 TEST_F(DispatcherTest, ARelayThatWasSupersededDuringARefusalDoesNotGoOn) {
-  transactions = Transactions::kShort;
+  transactions = Transactions::kUsed;
   on_hold = [&](const HeldEvent& /*held*/) {
-    kafka.Write(PositionEntry(Position().AdvancedTo(Cursor::At({3})))).IgnoreError();
+    kafka.Write(PositionEntry(Position().AdvancedTo({Cursor::At({3})}))).IgnoreError();
   };
   EXPECT_TRUE(Relay({"a", "doubtful refused", "b", "c"}).ok());
   EXPECT_THAT(kafka.Delivered(), ElementsAre("a", "c"));
@@ -93,7 +93,7 @@ TEST_F(DispatcherTest, ARelayThatWasSupersededDuringARefusalDoesNotGoOn) {
 
 TEST_F(DispatcherTest, ARefusalInATransactionThatCannotBeCommittedCostsOneSession) {
   Tolerate();
-  transactions = Transactions::kLong;
+  transactions = Transactions::kUsed;
   resumable = false;
   EXPECT_TRUE(Relay({"a", "doubtful refused", "b", "doubtful refused"}).ok());
   EXPECT_THAT(kafka.Delivered(), ElementsAre("a", "dead", "b", "dead"));
@@ -106,7 +106,7 @@ class RefusalTest : public DispatcherTest, public testing::WithParamInterface<Tr
 };
 
 INSTANTIATE_TEST_SUITE_P(BothModes, RefusalTest,
-                         testing::Values(Transactions::kNone, Transactions::kShort));
+                         testing::Values(Transactions::kNone, Transactions::kUsed));
 
 TEST_P(RefusalTest, OnlyADoubtfulEventGoesAlone) {
   EXPECT_TRUE(Relay({"a", "doubtful", "b"}).ok());

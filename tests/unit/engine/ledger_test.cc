@@ -19,21 +19,21 @@ Ticket IssueTen(Ledger& ledger) {
 TEST(LedgerTest, LaterCommitWaitsForEarlierRecord) {
   Ledger ledger;
   const Ticket slow = IssueTen(ledger);
-  ledger.Mark(Cursor::At({100}));
+  ledger.Mark({Cursor::At({100})});
   ledger.Confirm(IssueTen(ledger));
-  ledger.Mark(Cursor::At({200}));
-  EXPECT_EQ(ledger.safe_cursor(), std::nullopt);
+  ledger.Mark({Cursor::At({200})});
+  EXPECT_EQ(ledger.TakeSafe(), std::nullopt);
   EXPECT_EQ(ledger.pending_bytes(), 20U);
   EXPECT_EQ(ledger.TagOf(slow).event, EventRef::InStream({1}, 0));
   ledger.Confirm(slow);
-  EXPECT_EQ(ledger.safe_cursor(), Cursor::At({200}));
+  EXPECT_EQ(ledger.TakeSafe(), FeedProgress{Cursor::At({200})});
   EXPECT_EQ(ledger.pending_bytes(), 0U);
 }
 
 TEST(LedgerTest, IdlePositionIsSafeAtOnce) {
   Ledger ledger;
-  ledger.Mark(Cursor::At({100}));
-  EXPECT_EQ(ledger.safe_cursor(), Cursor::At({100}));
+  ledger.Mark({Cursor::At({100})});
+  EXPECT_EQ(ledger.TakeSafe(), FeedProgress{Cursor::At({100})});
 }
 
 TEST(LedgerTest, SafeCursorIsAlwaysTheEndOfTheUnbrokenRun) {
@@ -43,9 +43,10 @@ TEST(LedgerTest, SafeCursorIsAlwaysTheEndOfTheUnbrokenRun) {
     std::vector<Ticket> tickets;
     for (uint64_t i = 1; i <= 40; ++i) {
       tickets.push_back(IssueTen(ledger));
-      ledger.Mark(Cursor::At({i}));
+      ledger.Mark({Cursor::At({i})});
     }
     std::shuffle(tickets.begin(), tickets.end(), random);
+    FeedProgress safe;
     while (!tickets.empty()) {
       ledger.Confirm(tickets.back());
       tickets.pop_back();
@@ -53,7 +54,8 @@ TEST(LedgerTest, SafeCursorIsAlwaysTheEndOfTheUnbrokenRun) {
           tickets.empty()
               ? 40
               : static_cast<uint64_t>(*std::min_element(tickets.begin(), tickets.end()));
-      ASSERT_EQ(ledger.safe_cursor().value_or(Cursor{}).lsn, Lsn{run}) << "seed " << seed;
+      safe = ledger.TakeSafe().value_or(safe);
+      ASSERT_EQ(safe.cursor.lsn, Lsn{run}) << "seed " << seed;
     }
   }
 }

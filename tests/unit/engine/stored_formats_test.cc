@@ -90,12 +90,12 @@ TEST(StoredJournalTest, ALostMemberWouldBeSeen) {
 
 TEST(StoredJournalTest, EachPositionMeansWhatItMeant) {
   EXPECT_FALSE(StoredPosition("before_the_slot").cursor.lsn);
-  EXPECT_TRUE(StoredPosition("before_the_slot").snapshot_is_due());
-  EXPECT_TRUE(StoredPosition("snapshot_pending").snapshot_is_due());
-  EXPECT_TRUE(StoredPosition("late_table").snapshot_is_due());
+  EXPECT_TRUE(StoredPosition("before_the_slot").owes_snapshot());
+  EXPECT_TRUE(StoredPosition("snapshot_pending").owes_snapshot());
+  EXPECT_TRUE(StoredPosition("late_table").owes_snapshot());
   EXPECT_THAT(StoredPosition("late_table").snapshot_tables,
               testing::ElementsAre("public.outbox_late"));
-  EXPECT_FALSE(StoredPosition("streaming").snapshot_is_due());
+  EXPECT_FALSE(StoredPosition("streaming").owes_snapshot());
   EXPECT_EQ(StoredPosition("streaming").cursor.lsn.ToString(), "0/192DA38");
   EXPECT_TRUE(StoredPosition("retired").retired);
   EXPECT_TRUE(StoredPosition("polled").polled);

@@ -27,7 +27,7 @@ Position SamplePosition() {
           .timeline = 2,
           .timeline_start = {0x3000000},
           .cursor = {{0x1000000A0}, {{0x1000000B0}, 4294967295, 1798718820587400}, 12},
-          .snapshot_pending = true,
+          .snapshot_due = true,
           .snapshot_tables = {"public.new"},
           .publication = {"pub", 16393, "c", ";;public.outbox,;;", {{"public.outbox", 16394}}}};
 }
@@ -110,11 +110,23 @@ TEST(JournalTest, WritesAndReadsWhatVersionTwoAdds) {
   Position position = SamplePosition();
   position.publication = {};
   position.snapshot_oids = {16400};
-  position.snapshot_after = {0x1000000C0};
+  position.snapshots = {
+      .jobs = {{.kind = SnapshotJob::Kind::kBackfill,
+                .id = "b",
+                .tables = {9},
+                .started = {{.oid = 8, .scan = {"1:23,@", {"\\303"}, {"z"}}, .rows = 5}},
+                .choices = {{0, "a < 1"}},
+                .paused = true}},
+      .last_request = 4};
   position.catalog_digest = ~uint64_t{0};
-  EXPECT_THAT(PositionEntry(position).value,
-              testing::EndsWith(R"("snapshot_tables":["public.new"],"snapshot_oids":[16400],)"
-                                R"("snapshot_after":"1/C0","catalog":18446744073709551615})"));
+  EXPECT_THAT(
+      PositionEntry(position).value,
+      testing::EndsWith(
+          R"("snapshot_tables":["public.new"],"snapshot_oids":[16400],)"
+          R"("snapshots":{"jobs":[{"kind":6,"id":"b","tables":[9],)"
+          R"("started":[{"oid":8,"order":"1:23,@","after":["\\303"],"last":["z"],"rows":5}],)"
+          R"("choices":[{"oid":0,"sql":"a < 1"}],"paused":true}],"last_request":4,)"
+          R"("signal_offset":-1},"catalog":18446744073709551615})"));
   HeldEvent question = {EventRef::InStream({1}, 1), "0/1#1", "renamed", "public.t2", {"public.t"}};
   question.send_as = "public.t";
   Journal journal;

@@ -6,8 +6,14 @@
 namespace walpost {
 namespace {
 
+Position Finished(const Position& due) {
+  const Position planned = SnapshotPlanned(due, {.of_all_tables = due.snapshot_tables.empty()});
+  EXPECT_TRUE(planned.owes_snapshot());
+  return planned.AdvancedTo({planned.cursor});
+}
+
 Position Streaming() {
-  return SnapshotFinished(SlotCreated(FirstPosition({}, "slot", /*snapshot=*/true, 1), {500}, 2));
+  return Finished(SlotCreated(FirstPosition({}, "slot", /*snapshot=*/true, 1), {500}, 2));
 }
 
 TEST(TransitionsTest, AConnectorGoesThroughItsStates) {
@@ -20,7 +26,7 @@ TEST(TransitionsTest, AConnectorGoesThroughItsStates) {
 }
 
 TEST(TransitionsTest, WhateverMayMoveTheCursorBackOutranksThePast) {
-  const Position far = WithCatalog(Streaming(), 7).AdvancedTo(Cursor::At({9000}));
+  const Position far = WithCatalog(Streaming(), 7).AdvancedTo({Cursor::At({9000})});
   for (const Position& next :
        {Restarted(far, Cursor::At({1})), Retired(far), FirstPosition(far, "slot", false, 1),
         PollingPosition(far, "1", "shop", "slot")}) {
@@ -33,7 +39,7 @@ TEST(TransitionsTest, AfterPollingThePendingRowsAreOwedWhateverTheSnapshotMode) 
   const std::optional<Position> polling = PollingPosition({}, "1", "shop", "slot");
   EXPECT_EQ(PollingPosition(polling, "1", "shop", "slot"), polling);
   const Position first = FirstPosition(polling, "slot", /*snapshot=*/false, 1);
-  EXPECT_TRUE(first.snapshot_pending && first.polled);
+  EXPECT_TRUE(first.snapshot_due && first.polled);
 }
 
 TEST(TransitionsTest, ASnapshotThatIsDueNeverShrinks) {
@@ -44,18 +50,24 @@ TEST(TransitionsTest, ASnapshotThatIsDueNeverShrinks) {
   EXPECT_EQ(SnapshotDue(all, {{"b"}, {2}}), all);
 }
 
-TEST(TransitionsTest, ASnapshotWaitsForTheStreamIfAnyOfItsReasonsSaysSo) {
-  const Position deferred = SnapshotDue(Streaming(), {}, /*after=*/{600});
-  EXPECT_FALSE(deferred.snapshot_is_due());
-  EXPECT_TRUE(deferred.AdvancedTo(Cursor::At({600})).snapshot_is_due());
-  EXPECT_FALSE(SnapshotDue(SnapshotDue(Streaming(), {}), {}, /*after=*/{600}).snapshot_is_due());
-  EXPECT_FALSE(SnapshotDue(deferred, {}).snapshot_is_due());
+TEST(TransitionsTest, AfterAGapAJobThatIsOwedSendsItsUnfinishedTablesWhole) {
+  Position position = SnapshotPlanned(
+      Streaming(), {.tables = {3}, .started = {{.oid = 2, .scan = {.after = {"7"}}}}});
+  const SnapshotJob backfill = {.kind = SnapshotJob::Kind::kBackfill,
+                                .started = {{.oid = 2, .scan = {.after = {"9"}}}},
+                                .since = {600}};
+  position.snapshots.jobs.push_back(backfill);
+  const SnapshotJob whole = {
+      .kind = SnapshotJob::Kind::kAfterGap, .tables = {2, 3}, .since = {600}};
+  EXPECT_THAT(Restarted(position, Cursor::At({600})).snapshots.jobs,
+              testing::ElementsAre(whole, backfill));
+  EXPECT_THAT(SnapshotWaived(position).snapshots.jobs, testing::ElementsAre(backfill));
 }
 
 TEST(TransitionsTest, OnlyAWholeSnapshotMakesUpForAnAcceptedGap) {
   const Position accepted = GapAccepted(Streaming(), 42);
-  EXPECT_EQ(SnapshotFinished(SnapshotDue(accepted, {{"a"}, {1}})).unsent_until_us, 42);
-  EXPECT_EQ(SnapshotFinished(SnapshotDue(accepted, {})).unsent_until_us, 0);
+  EXPECT_EQ(Finished(SnapshotDue(accepted, {{"a"}, {1}})).unsent_until_us, 42);
+  EXPECT_EQ(Finished(SnapshotDue(accepted, {})).unsent_until_us, 0);
 }
 
 }  // namespace

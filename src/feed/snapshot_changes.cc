@@ -1,0 +1,104 @@
+// The rows that SnapshotQueue sends because the stream has come to a change that they must precede.
+#include "absl/algorithm/container.h"
+#include "walpost/base/status.h"
+#include "walpost/feed/snapshot_plan.h"
+#include "walpost/feed/snapshot_queue.h"
+
+namespace walpost {
+namespace {
+
+// The stream waits meanwhile, and the writers may be waiting for its acknowledgement.
+constexpr absl::Duration kLongestWaitForWriters = absl::Seconds(2);
+
+// Null if the table is not started.
+TableProgress* FindStarted(SnapshotJob& job, uint32_t oid) {
+  const auto found =
+      absl::c_find_if(job.started, [&](const TableProgress& table) { return table.oid == oid; });
+  return found == job.started.end() ? nullptr : &*found;
+}
+
+bool AwaitsFirstPart(SnapshotJob& job, uint32_t oid) {
+  const TableProgress* started = FindStarted(job, oid);
+  return started != nullptr ? !started->second_part : absl::c_linear_search(job.tables, oid);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> SnapshotQueue::BeforeChange(const Table& table, bool is_outbox,
+                                                 const Change& change, uint32_t xid) {
+  TakeAdded();
+  if (is_outbox) RETURN_IF_ERROR(SendOldEvents(table.oid, xid));
+  if (run_ && running_table_->oid == table.oid) {
+    ASSIGN_OR_RETURN(const TableSnapshot::Pumped pumped, run_->BeforeChange(xid));
+    if (pumped == TableSnapshot::Pumped::kCannotRead) RETURN_IF_ERROR(AfterRun(pumped));
+  }
+  return !streamed_.WasSent(xid, table, change);
+}
+
+absl::Status SnapshotQueue::BeforeMessage(uint32_t xid) {
+  TakeAdded();
+  return SendOldEvents(/*oid=*/0, xid);
+}
+
+// Several outboxes may have events for one key, so all of a job go first. But tables that are new
+// have joined the publication each at its own time, and a change of one says nothing of the others.
+absl::Status SnapshotQueue::SendOldEvents(uint32_t oid, uint32_t xid) {
+  if (!may_owe_old_events_ || outboxes_in_order_.contains(oid)) return absl::OkStatus();
+  for (SnapshotJob& job : state_.jobs) {
+    if (!job.is_owed()) continue;
+    const bool only_own = job.kind == SnapshotJob::Kind::kNewTable;
+    for (const uint32_t each : job.TablesLeft()) {
+      if ((each == oid || !only_own) && IsOutbox(each))
+        RETURN_IF_ERROR(SendFirstPart(job, each, xid));
+    }
+  }
+  outboxes_in_order_.insert(oid);
+  return absl::OkStatus();
+}
+
+absl::Status SnapshotQueue::SendFirstPart(SnapshotJob& job, uint32_t oid, uint32_t xid) {
+  while (AwaitsFirstPart(job, oid)) {
+    RETURN_IF_ERROR(context_.session.window.Interruption());
+    RETURN_IF_ERROR(stream_->Tick());
+    if (context_.clock.Now() < retry_at_) {
+      RETURN_IF_ERROR(Wait());
+      continue;
+    }
+    if (!run_ || running_job_ != &job || running_table_->oid != oid || !run_->Excludes(xid)) {
+      StopRun();
+      RETURN_IF_ERROR(Begin(job));
+      TableProgress* progress = FindStarted(job, oid);
+      if (progress == nullptr) {
+        ASSIGN_OR_RETURN(progress, StartTable(job, oid));
+      }
+      if (RulesFor(job, *progress).sets_boundary) {
+        ASSIGN_OR_RETURN(const uint32_t floor, FindBoundary(oid, xid));
+        progress->boundary = XidSnapshot::Before(floor).ToString();
+        floor_ = floor;
+      }
+      Run(job, *progress);
+    }
+    run_.value().GoAhead();
+    ASSIGN_OR_RETURN(const TableSnapshot::Pumped pumped, run_.value().Pump());
+    RETURN_IF_ERROR(AfterRun(pumped));
+    if (pumped == TableSnapshot::Pumped::kWaiting) RETURN_IF_ERROR(Wait());
+  }
+  floor_.reset();
+  return absl::OkStatus();
+}
+
+// `xid` has the table's first change in the stream, so the rows of earlier transactions are the old
+// ones. If one of those is still open, the first part cannot see its rows, and must leave them to
+// the second.
+absl::StatusOr<uint32_t> SnapshotQueue::FindBoundary(uint32_t oid, uint32_t xid) {
+  const std::vector<uint32_t> oids = WithPartitions(context_.keeper.inventory(), {oid});
+  for (const absl::Time until = context_.clock.Now() + kLongestWaitForWriters;;) {
+    ASSIGN_OR_RETURN(const std::vector<uint32_t> writers, reader_.FindWriters(oids));
+    const auto oldest = absl::c_min_element(writers, XidPrecedes);
+    if (oldest == writers.end() || !XidPrecedes(*oldest, xid)) return xid;
+    if (context_.clock.Now() >= until) return *oldest;
+    RETURN_IF_ERROR(Wait());
+  }
+}
+
+}  // namespace walpost
