@@ -119,8 +119,15 @@ void CopyServerKeys(const Options& server, absl::string_view from, absl::string_
   for (const auto& [key, value] : server.Scope(from).All()) out[absl::StrCat(to, key)] = value;
 }
 
-absl::StatusOr<std::string> ConverterForFormat(const Options& format, const std::string& part) {
+absl::StatusOr<std::string> ConverterForFormat(const Options& format, const std::string& part,
+                                               bool has_apicurio) {
   const std::string name = absl::AsciiStrToLower(format.String(part, "json"));
+  if (name == "avro") {
+    return has_apicurio ? "io.apicurio.registry.utils.converter.AvroConverter"
+                        : "io.confluent.connect.avro.AvroConverter";
+  }
+  if (name == "json" && has_apicurio && part != "header")
+    return "io.apicurio.registry.utils.converter.ExtJsonConverter";
   if (name == "json" || name == "jsonbytearray") {
     return "org.apache.kafka.connect.json.JsonConverter";
   }
@@ -128,7 +135,7 @@ absl::StatusOr<std::string> ConverterForFormat(const Options& format, const std:
   if (name == "binary") return "io.debezium.converters.BinaryDataConverter";
   return format.Invalid(part, absl::StrCat("the format ", name,
                                            " is not supported; walpost writes json, "
-                                           "jsonbytearray, simplestring and binary"));
+                                           "jsonbytearray, avro, simplestring and binary"));
 }
 
 // `part` is "key", "value" or "header". Its own settings win over those shared by all three.
@@ -137,9 +144,6 @@ absl::Status TranslateFormat(const Options& server, const std::string& part, Pro
   const std::string converter = part + ".converter";
   for (const auto& [key, value] : format.All()) {
     const absl::string_view first = absl::string_view(key).substr(0, key.find('.'));
-    if (absl::StrContains(key, "registry.url")) {
-      return format.Invalid(key, "a schema registry is not supported");
-    }
     if (first != "key" && first != "value" && first != "header") {
       out[absl::StrCat(converter, ".", key)] = value;
     }
@@ -149,7 +153,8 @@ absl::Status TranslateFormat(const Options& server, const std::string& part, Pro
     out[converter] = named.mapped();
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(out[converter], ConverterForFormat(format, part));
+  const bool has_apicurio = out.contains(converter + ".apicurio.registry.url");
+  ASSIGN_OR_RETURN(out[converter], ConverterForFormat(format, part, has_apicurio));
   return absl::OkStatus();
 }
 

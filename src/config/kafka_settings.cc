@@ -218,17 +218,6 @@ ConverterSettings ChooseConverter(const std::string& key, const Options& worker,
   return {key, "org.apache.kafka.connect.json.JsonConverter", worker.Scope(key + ".")};
 }
 
-// Avro is named even under a misspelt delegate key, where it would otherwise only get a warning.
-absl::Status RefuseAvroDelegates(const Options& options) {
-  for (const auto& [key, value] : options.Written()) {
-    if (absl::StrContains(key, ".converter.delegate.") && absl::EndsWith(value, "AvroConverter")) {
-      return options.Invalid(
-          key, "Avro is not supported, and walpost will not send another format in its place");
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 void ReadKafkaClient(Settings& settings) {
@@ -266,7 +255,6 @@ absl::Status ReadKafkaSettings(const Options& worker, Settings& settings) {
   RETURN_IF_ERROR(ReadTopicCreation(worker, settings));
   RETURN_IF_ERROR(ReadGuarantees(worker, settings));
   RETURN_IF_ERROR(ReadOwnTopics(settings));
-  RETURN_IF_ERROR(RefuseAvroDelegates(settings.options));
   settings.key_converter = ChooseConverter("key.converter", worker, settings);
   settings.value_converter = ChooseConverter("value.converter", worker, settings);
   settings.header_converter = ChooseConverter("header.converter", worker, settings);

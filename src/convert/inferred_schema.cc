@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/numbers.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/status.h"
 #include "walpost/text/json_text.h"
 
 namespace walpost {
@@ -78,6 +81,41 @@ class JsonPlace {
   absl::flat_hash_map<absl::string_view, JsonPlace*> by_key_;
 };
 
+// Each object of an array gets a null for every member that only the others have.
+constexpr size_t kMostPaddedMembers = 1 << 20;
+
+// False once the values outnumber `allowance`.
+bool ValueOfNode(const JsonNode& node, const Schema& schema, Value& value, size_t& allowance,
+                 Arena& arena) {
+  if (node.is_null()) {
+    value = {};
+  } else if (schema.type == Type::kString) {
+    value = Value::Text(UnescapeJson(node.inside(), arena));
+  } else if (schema.type == Type::kBoolean) {
+    value = Value::Boolean(node.text[0] == 't');
+  } else if (double real = 0; schema.type == Type::kFloat64) {
+    value = Value::Real(absl::SimpleAtod(node.text, &real) ? real : 0);
+  } else if (int64_t integer = 0; schema.type < Type::kFloat32) {
+    value = Value::Integer(absl::SimpleAtoi(node.text, &integer) ? integer : 0);
+  } else {
+    const bool is_array = schema.type == Type::kArray;
+    const size_t count = is_array ? node.child_count : schema.fields.size();
+    if (count > allowance) return false;
+    allowance -= count;
+    const std::span<Value> items = arena.Allocate<Value>(count);
+    size_t index = 0;
+    for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) {
+      // Members mostly come in the order of the fields, each of which some object has.
+      const absl::string_view key = UnescapeJson(child->key, arena);
+      while (!is_array && schema.fields[index % count].name != key) ++index;
+      const Schema& inner = is_array ? *schema.items : *schema.fields[index % count].schema;
+      if (!ValueOfNode(*child, inner, items[index++ % count], allowance, arena)) return false;
+    }
+    value = Value::Items(items);
+  }
+  return true;
+}
+
 }  // namespace
 
 InferredSchema InferSchema(const JsonNode& document, absl::string_view name, Arena& arena) {
@@ -87,6 +125,52 @@ InferredSchema InferSchema(const JsonNode& document, absl::string_view name, Are
     inferred.schema = root.ToSchema(std::string(name), false);
   }
   return inferred;
+}
+
+SchemaPtr ResolveDocuments(const SchemaPtr& schema, const Value& value, Arena& arena) {
+  if (schema->type == Type::kDocument) {
+    const auto tree = IndexJson(value.is_null() ? "null" : value.text(), arena);
+    return tree.ok() ? InferSchema(**tree, schema->name, arena).schema : nullptr;
+  }
+  if (!schema->HoldsDocument()) return schema;
+  Schema resolved = *schema;
+  for (size_t i = 0; i < resolved.fields.size(); ++i) {
+    SchemaPtr& field = resolved.fields[i].schema;
+    field = ResolveDocuments(field, value.is_null() ? value : value.items()[i], arena);
+    if (field == nullptr) return nullptr;
+  }
+  return Share(std::move(resolved));
+}
+
+void AppendDocumentOutlines(const Schema& schema, const Value& value, TextWriter& out) {
+  if (value.is_null()) return out.Append('0');
+  if (schema.type == Type::kDocument) {
+    const auto tree = IndexJson(value.text(), out.arena());
+    return tree.ok() ? AppendOutline(**tree, out) : out.Append('!');
+  }
+  for (size_t i = 0; i < schema.fields.size(); ++i) {
+    const Schema& field = *schema.fields[i].schema;
+    if (field.HoldsDocument()) AppendDocumentOutlines(field, value.items()[i], out);
+  }
+}
+
+absl::Status ExpandDocuments(const Schema& schema, const Schema& resolved, Value& value,
+                             Arena& arena) {
+  if (value.is_null() || !schema.HoldsDocument()) return absl::OkStatus();
+  if (schema.type == Type::kDocument) {
+    ASSIGN_OR_RETURN(const JsonNode* tree, IndexJson(value.text(), arena));
+    size_t allowance = kMostPaddedMembers + value.text().size();
+    if (ValueOfNode(*tree, resolved, value, allowance, arena)) return absl::OkStatus();
+    return EventFault("the objects in an array of its payload differ too much to share a schema");
+  }
+  const std::span<Value> items = arena.Allocate<Value>(schema.fields.size());
+  for (size_t i = 0; i < items.size(); ++i) {
+    items[i] = value.items()[i];
+    RETURN_IF_ERROR(
+        ExpandDocuments(*schema.fields[i].schema, *resolved.fields[i].schema, items[i], arena));
+  }
+  value = Value::Items(items);
+  return absl::OkStatus();
 }
 
 }  // namespace walpost

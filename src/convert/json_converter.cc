@@ -9,35 +9,6 @@
 namespace walpost {
 namespace {
 
-// `schema` with each document's place taken by what is inferred from it. Null if that fails.
-SchemaPtr ResolveDocuments(const SchemaPtr& schema, const Value& value, Arena& arena) {
-  if (schema->type == Type::kDocument) {
-    const auto tree = IndexJson(value.is_null() ? "null" : value.text(), arena);
-    return tree.ok() ? InferSchema(**tree, schema->name, arena).schema : nullptr;
-  }
-  if (!schema->HoldsDocument()) return schema;
-  Schema resolved = *schema;
-  for (size_t i = 0; i < resolved.fields.size(); ++i) {
-    SchemaPtr& field = resolved.fields[i].schema;
-    field = ResolveDocuments(field, value.is_null() ? value : value.items()[i], arena);
-    if (field == nullptr) return nullptr;
-  }
-  return Share(std::move(resolved));
-}
-
-// Appends all that ResolveDocuments' result depends on.
-void AppendDocumentOutlines(const Schema& schema, const Value& value, TextWriter& out) {
-  if (value.is_null()) return out.Append('0');
-  if (schema.type == Type::kDocument) {
-    const auto tree = IndexJson(value.text(), out.arena());
-    return tree.ok() ? AppendOutline(**tree, out) : out.Append('!');
-  }
-  for (size_t i = 0; i < schema.fields.size(); ++i) {
-    const Schema& field = *schema.fields[i].schema;
-    if (field.HoldsDocument()) AppendDocumentOutlines(field, value.items()[i], out);
-  }
-}
-
 // Writes {"schema":...,"payload":...}.
 class SchemaAndPayloadEncoder {
  public:
@@ -94,10 +65,8 @@ Encoder PayloadEncoder(const SchemaPtr& schema, const JsonStyle& style) {
 
 }  // namespace
 
-absl::StatusOr<Converter> MakeJsonConverter(const ConverterSettings& settings, ConverterRole role) {
-  const Options& options = settings.options;
+absl::StatusOr<JsonStyle> ReadJsonStyle(const Options& options, ConverterRole role) {
   JsonStyle style;
-  ASSIGN_OR_RETURN(const bool with_schemas, options.Boolean("schemas.enable", true));
   ASSIGN_OR_RETURN(style.numeric_decimals,
                    options.Choice("decimal.format", false, {{"base64", false}, {"numeric", true}}));
   ASSIGN_OR_RETURN(style.replace_nulls,
@@ -106,6 +75,12 @@ absl::StatusOr<Converter> MakeJsonConverter(const ConverterSettings& settings, C
   // A key decides the partition, so it follows Connect's default even where that loses a NULL.
   if (role == ConverterRole::kKey) style.replace_nulls = style.replace_nulls.value_or(true);
   options.Find("schemas.cache.size");
+  return style;
+}
+
+absl::StatusOr<Converter> MakeJsonConverter(const ConverterSettings& settings, ConverterRole role) {
+  ASSIGN_OR_RETURN(const bool with_schemas, settings.options.Boolean("schemas.enable", true));
+  ASSIGN_OR_RETURN(const JsonStyle style, ReadJsonStyle(settings.options, role));
   return [=](const SchemaPtr& schema) -> absl::StatusOr<Encoder> {
     if (with_schemas) return Encoder(SchemaAndPayloadEncoder(schema, style));
     return PayloadEncoder(schema, style);

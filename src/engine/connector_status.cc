@@ -31,6 +31,12 @@ void ConnectorStatus::Stall(std::string message) {
   view_.trouble = {Cause::kKafkaStall, std::move(message)};
 }
 
+void ConnectorStatus::AwaitRegistry(std::string why) {
+  const std::lock_guard lock(mutex_);
+  if (!view_.trouble) ++view_.failures[static_cast<size_t>(Cause::kConnection)];
+  view_.trouble = {Cause::kConnection, std::move(why)};
+}
+
 void ConnectorStatus::EndStall() {
   const std::lock_guard lock(mutex_);
   view_.trouble.reset();

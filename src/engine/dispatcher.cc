@@ -63,6 +63,37 @@ void Refusals::Suspect(const std::vector<SendWindow::Refusal>& refused) {
 }
 
 Output Dispatcher::Process(const Event& event) {
+  Output records = ProcessOnce(event);
+  if (records.ok() || Classify(records.status()) != Fault::kNoAnswer) [[likely]] {
+    return records;
+  }
+  return AwaitRegistry(event, records.status());
+}
+
+// The session goes on, since neither the database nor Kafka has failed. What came before the event
+// is settled first, or a Kafka transaction could stay open until it times out.
+Output Dispatcher::AwaitRegistry(const Event& event, absl::Status fault) {
+  RETURN_IF_ERROR(window_.Drain());
+  RETURN_IF_ERROR(feed_.CheckpointBeforeEvent());
+  Backoff backoff(clock_, absl::Milliseconds(250), kLongestRetryPause);
+  for (absl::Time next_warning = absl::InfinitePast();;) {
+    status_.AwaitRegistry(std::string(fault.message()));
+    if (clock_.Now() >= next_warning) {
+      LogWarning(fault.message(), ". Nothing is lost; waiting for it");
+      next_warning = clock_.Now() + kHoldReminder;
+    }
+    RETURN_IF_ERROR(Pause(backoff.Next()));
+    status_.CountRetry();
+    Output records = ProcessOnce(event);
+    fault = records.status();
+    if (Classify(fault) == Fault::kNoAnswer) continue;
+    status_.EndStall();
+    if (records.ok()) LogInfo("the schema registry answers again");
+    return records;
+  }
+}
+
+Output Dispatcher::ProcessOnce(const Event& event) {
   switch (event.kind) {
     case Event::Kind::kChange:
       return event.plan->Process(*event.change, *event.provenance);
@@ -80,6 +111,12 @@ Output Dispatcher::ProcessAgain(const Event& event) {
   if (event.kind == Event::Kind::kChange || event.kind == Event::Kind::kMessage)
     pipeline_.Retract();
   return Process(event);
+}
+
+void Dispatcher::Repeat(const Event& event) {
+  // If a schema registry has kept the event from being counted, later events would be misnumbered.
+  if (const absl::Status status = Process(event).status(); !HoldsStream(status))
+    window_.Fail(status).IgnoreError();
 }
 
 absl::Status Dispatcher::Deliver(const Event& event) {

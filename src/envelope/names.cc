@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/java_string.h"
@@ -53,6 +54,12 @@ absl::StatusOr<Names> Names::Read(const Options& options, absl::string_view topi
 
   ASSIGN_OR_RETURN(names.schemas_, ReadAdjustment(options, "schema.name.adjustment.mode"));
   ASSIGN_OR_RETURN(names.fields_, ReadAdjustment(options, "field.name.adjustment.mode"));
+  // Debezium sees only the connector's own keys, and so not a converter that the worker names.
+  for (const char* key : {"key.converter", "value.converter"}) {
+    const std::string converter = options.String(key, "");
+    if (names.fields_ == Adjustment::kNone && absl::EndsWithIgnoreCase(converter, "AvroConverter"))
+      names.fields_ = Adjustment::kAvro;
+  }
   return names;
 }
 

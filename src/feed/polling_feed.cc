@@ -224,7 +224,9 @@ absl::StatusOr<bool> PollingFeed::SendBatch(Plan& plan, const PendingRows::Batch
 // key is unknown.
 absl::StatusOr<bool> PollingFeed::MustWait(const PendingRows::Row& row, const Event& event) {
   const Output records = event.plan->Process(*event.change, *event.provenance);
-  if (!records.ok()) return row.claimed ? absl::StatusOr<bool>(false) : records.status();
+  if (!records.ok())
+    return row.claimed && HoldsStream(records.status()) ? absl::StatusOr<bool>(false)
+                                                        : records.status();
   bool waits = !row.claimed;
   for (const EncodedRecord& record : *records) {
     if (!record.key) continue;

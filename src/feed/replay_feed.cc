@@ -72,6 +72,7 @@ absl::Status ReplayFeed::Amend(const std::string& id, const Output& records) {
   absl::Status fault = records.status();
   for (size_t i = 0; fault.ok() && i < records->size(); ++i) fault = SendRecord((*records)[i]);
   if (fault.ok()) return fault;
+  if (!records.ok() && !HoldsStream(fault)) return fault;  // A schema registry's.
   if (!std::exchange(last_is_bad_, true)) ++bad_;
   // Any other fault of Kafka's would hit the later events too.
   if (records.ok() && Classify(fault) != Fault::kEvent) return fault;

@@ -90,7 +90,10 @@ Report Check(Connector& connector) {
   Report report;
   DatabaseSample sample;
   CheckConfig(connector, report);
+  connector.registries->Allow(RegistryUse::kPreview);
   if (connector.source != nullptr) CheckServers(connector, report, sample);
+  for (const auto& [finding, is_fault] : connector.registries->Findings())
+    report.Add(is_fault ? Level::kFail : Level::kPass, "registry", finding);
   report.Passes("config", ListDifferences(connector.settings, sample, report));
   return report;
 }

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/ops/checks.h"
 
@@ -33,7 +34,7 @@ class RecordCheck {
       for (const auto& text : row) cells.push_back(text ? Cell::Text(*text) : Cell::Null());
       const Change change = {.after = cells};
       const Output output = plan->Process(change, provenance_);
-      if (!output.ok() && !std::exchange(told, true)) {
+      if (HoldsStream(output.status()) && !std::exchange(told, true)) {
         report_.Add(bad_row_, "rows",
                     absl::StrCat("the row ", plan->EventId(change), " of ", table.QualifiedName(),
                                  " is a bad event: ", output.status().message()));

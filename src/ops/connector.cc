@@ -53,7 +53,10 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
   auto connector =
       std::make_unique<Connector>(Connector{clock, std::move(loaded), sources, written_us});
   const Settings& settings = connector->settings;
-  ASSIGN_OR_RETURN(connector->pipeline, Pipeline::Create(settings, NewRunId(clock)));
+  connector->registries = std::make_unique<Registries>(clock, sources.offline);
+  ASSIGN_OR_RETURN(connector->pipeline,
+                   Pipeline::Create(settings, NewRunId(clock), connector->registries.get()));
+  connector->registries->Allow(RegistryUse::kLookUp);
   ASSIGN_OR_RETURN(connector->warnings, ReviewUnreadKeys(settings));
   connector->warnings.insert(connector->warnings.begin(), settings.warnings.begin(),
                              settings.warnings.end());
@@ -97,6 +100,7 @@ Connector::KnownTables Connector::ReadKnownTables() {
 }
 
 absl::Status Connector::Run() {
+  registries->Allow(RegistryUse::kRegister);
   RETURN_IF_ERROR(RefuseUnsafeMasks(settings, *pipeline, clock));
   const HeartbeatQuery heartbeat_query(settings, clock);
   Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status);

@@ -67,6 +67,7 @@ absl::Status CheckReplayTopic(const std::string& topic, const Settings& settings
 
 absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArguments& arguments,
                                         const ProgressListener& progress) {
+  connector.registries->Allow(arguments.repair ? RegistryUse::kRegister : RegistryUse::kPreview);
   ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const TimeRange range, ReadRange(outbox, arguments.since, arguments.until));
   ASSIGN_OR_RETURN(const ChosenTables chosen, ChooseVerifiedTables(outbox, arguments.tables));
@@ -98,6 +99,7 @@ absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArgume
 
 absl::StatusOr<ReplayOutcome> RunReplay(Connector& connector, const ReplayArguments& arguments,
                                         const ProgressListener& progress) {
+  connector.registries->Allow(arguments.yes ? RegistryUse::kRegister : RegistryUse::kPreview);
   ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const TimeRange range, ReadRange(outbox, arguments.since, arguments.until));
   const EventChoice choice = {arguments.ids,   arguments.keys,

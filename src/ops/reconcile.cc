@@ -188,7 +188,7 @@ absl::Status Reconciler::AddRow(const PlannedTable& table, const RowRef& row, co
   if (records.ok() && records->empty())
     return Decide(row, passed ? RowState::kFiltered : RowState::kInFlight);
   Wanted wanted = {.name = HashName(table.plan->EventId(change)), .row = row, .passed = passed};
-  if (!records.ok()) return rows_.Add(wanted);
+  if (!records.ok()) return HoldsStream(records.status()) ? rows_.Add(wanted) : records.status();
   if (!scope_) {
     using enum RecordDigest::Scope;
     scope_ = DependsOnRun(table, change) ? kKey : expands_json_ ? kExpanded : kWhole;

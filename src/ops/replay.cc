@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 
@@ -32,7 +33,8 @@ class ReplayPreview : public ReplayOutput {
   }
 
   absl::Status Amend(const std::string& /*id*/, const Output& records) override {
-    if (records.ok() || std::exchange(last_is_bad_, true)) return absl::OkStatus();
+    if (!HoldsStream(records.status())) return records.status();
+    if (std::exchange(last_is_bad_, true)) return absl::OkStatus();
     ++report_.bad;
     if (report_.chosen == std::ssize(report_.samples))
       report_.samples.back().fault = std::string(records.status().message());

@@ -152,7 +152,11 @@ class DifferenceFinder {
     std::vector<const char*> differences;
     const std::string& name = type.info->name;
     // Debezium's router replaces a NULL whatever the converter is told.
+    const std::string ignores_defaults =
+        settings_.value_converter.options.String("ignore.default.for.nullables", "");
     const bool same_nulls =
+        absl::EqualsIgnoreCase(ignores_defaults, "false") ||
+        (!routed && !ignores_defaults.empty()) ||
         settings_.value_converter.options.Boolean("replace.null.with.default", false)
             .value_or(false) ||
         (!routed && settings_.value_converter.options.Find("replace.null.with.default"));

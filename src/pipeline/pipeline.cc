@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/envelope.h"
 #include "walpost/pipeline/metadata_headers.h"
@@ -28,7 +29,8 @@ class ConnectorPipeline final : public Pipeline {
       absl::c_copy(stage.transform.notes, std::back_inserter(notes_));
     }
     if (settings.heartbeat_interval == absl::ZeroDuration()) return;
-    if (const Output trial = RunHeartbeat({}); !trial.ok()) {
+    if (const Output trial = RunHeartbeat({}); HoldsStream(trial.status())) {
+      can_write_heartbeats_ = false;
       notes_.push_back(
           absl::StrCat("no heartbeat records are sent, and the slot advances without them: ",
                        trial.status().message()));
@@ -83,7 +85,8 @@ class ConnectorPipeline final : public Pipeline {
   }
 
   Output Heartbeat(const Provenance& provenance) override {
-    return RunHeartbeat(provenance).value_or(std::span<const EncodedRecord>());
+    const Output output = RunHeartbeat(provenance);
+    return output.ok() || can_write_heartbeats_ ? output : std::span<const EncodedRecord>();
   }
 
   Output Begin(const Provenance& provenance) override { return Run(&Envelope::Begin, provenance); }
@@ -121,14 +124,16 @@ class ConnectorPipeline final : public Pipeline {
   MetadataHeaders metadata_;
   SkippedOperations skipped_;
   std::vector<std::string> notes_;
+  bool can_write_heartbeats_ = true;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(const Settings& settings,
-                                                           absl::string_view run_id) {
+                                                           absl::string_view run_id,
+                                                           SchemaRegistries* registries) {
   RouteContext context = {.position_topic = settings.kafka.position_topic};
-  ASSIGN_OR_RETURN(context.converters, Converters::Create(settings));
+  ASSIGN_OR_RETURN(context.converters, Converters::Create(settings, registries));
   ASSIGN_OR_RETURN(context.chain, ReadChain(settings));
   ASSIGN_OR_RETURN(std::unique_ptr<Envelope> envelope, Envelope::Create(settings, run_id));
   return std::make_unique<ConnectorPipeline>(settings, std::move(context), std::move(envelope));

@@ -107,6 +107,7 @@ absl::Status Route::Check(const Shape& shape, absl::string_view topic) {
     if (*applies && !stage.transform.usage.keeps_topic) known_topic.reset();
     node = &NodeAfter(node, i + 1, **next);
   }
+  if (node->encoder && known_topic) node->encoder->Rehearse(*known_topic, context_.arena);
   return node->fault;
 }
 

@@ -42,11 +42,17 @@ using Converter = std::function<absl::StatusOr<Encoder>(const SchemaPtr& schema)
 
 enum class ConverterRole { kKey, kValue, kHeader };
 
+// Gives a key or a value that is not null as JsonConverter would have written it without a schema.
+// An EventFault if it is not in the converter's format. Any other fault is the registry's.
+using RegisteredReader = std::function<absl::StatusOr<absl::string_view>(
+    absl::string_view bytes, std::span<const EncodedHeader> headers, Arena& arena)>;
+
 // What the converters that use a schema registry need beside their own keys.
 struct RegistryAccess {
   SchemaRegistries* registries = nullptr;  // Without it, they are refused.
   Options connector = Options();           // All of the connector's keys.
   bool may_add_headers = true;
+  RegisteredReader* reader = nullptr;  // If set, such a converter puts its reader there.
 };
 
 // A failure is a config fault, such as a class that walpost lacks.

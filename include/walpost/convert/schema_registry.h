@@ -70,6 +70,8 @@ class SchemaRegistry {
   // that is out of order is kNoAnswer. It is never an event's fault.
   virtual absl::StatusOr<RegisteredSchema> Resolve(const Subject& subject,
                                                    const SchemaText& schema) = 0;
+  // The schema that records with this id are written in, after all those that it refers to.
+  virtual absl::StatusOr<std::vector<std::string>> TextsOf(int64_t id) = 0;
   virtual RegistryUse use() const = 0;
 };
 

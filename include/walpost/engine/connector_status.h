@@ -19,7 +19,7 @@ enum class Cause {
   kBadEvent,    // An event cannot be routed or converted, or Kafka refuses it.
   kTopic,       // Its topic is missing or forbidden.
   kKafkaStall,  // The brokers confirm nothing.
-  kConnection,  // The database or Kafka cannot be reached, or has dropped the connection.
+  kConnection,  // A server cannot be reached, or has dropped the connection.
 };
 inline constexpr size_t kCauses = 4;
 
@@ -70,6 +70,8 @@ class ConnectorStatus {
   // Repeat it to update the message.
   void Stall(std::string message);
   void EndStall();
+  // The session lives, but waits for a schema registry. EndStall() ends that too.
+  void AwaitRegistry(std::string why);
 
   void Hold(EventRef event, Problem problem);
   // Call for each delivered event. The hold ends with the event itself or a later one.

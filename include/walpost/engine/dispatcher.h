@@ -60,7 +60,7 @@ class Dispatcher {
   absl::Status Deliver(const Event& event);
 
   // Lets the pipeline see an event that was delivered before, for its transaction counts.
-  void Repeat(const Event& event) { Process(event).IgnoreError(); }
+  void Repeat(const Event& event);
 
   // Whether a heartbeat went out. One that cannot is dropped: it must not stop the events.
   absl::StatusOr<bool> SendHeartbeat(const Provenance& provenance);
@@ -71,7 +71,10 @@ class Dispatcher {
                              absl::FunctionRef<bool(const Journal&)> is_answered);
 
  private:
+  // Waits for as long as a schema registry does not answer.
   Output Process(const Event& event);
+  Output ProcessOnce(const Event& event);
+  Output AwaitRegistry(const Event& event, absl::Status fault);
   Output ProcessAgain(const Event& event);
   absl::Status Attempt(const Event& event, const Output& records);
   absl::Status SendAlone(std::span<const EncodedRecord> records, EventRef ref);

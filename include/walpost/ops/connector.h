@@ -12,6 +12,7 @@
 #include "walpost/kafka/kafka_sink.h"
 #include "walpost/ports/outbox_table.h"
 #include "walpost/postgres/postgres_database.h"
+#include "walpost/registry/registries.h"
 
 namespace walpost {
 
@@ -53,6 +54,8 @@ struct Connector {
   ConfigSources sources;
   int64_t written_us = 0;  // See ConfigWrittenAt().
   std::vector<std::string> warnings;
+  // They only look schemas up, until a command allows something else.
+  std::unique_ptr<Registries> registries;
   std::unique_ptr<Pipeline> pipeline;
   std::unique_ptr<PostgresDatabase> source;
   std::unique_ptr<KafkaSink> sink;

@@ -16,10 +16,13 @@
 
 namespace walpost {
 
+class SchemaRegistries;
+
 // All that one change yields, in order; often one record, or none. Valid until the next call on the
 // pipeline or any of its plans, and no longer than the change's own bytes. An error is an
 // EventFault if this one event's data is to blame, and a TableFault if its table does not suit the
-// config. It names the cause and never holds a payload. The same call may then be repeated.
+// config. Any other is a schema registry's, and says nothing of the event. It names the cause and
+// never holds a payload. The same call may then be repeated.
 using Output = absl::StatusOr<std::span<const EncodedRecord>>;
 
 // The compiled way from one version of one table to Kafka. It must not outlive its pipeline.
@@ -63,8 +66,10 @@ class Plan {
 class Pipeline {
  public:
   // Builds the transforms and the converters. A failure is a config fault. `run_id` is a UUID.
+  // `registries` must outlive the pipeline.
   static absl::StatusOr<std::unique_ptr<Pipeline>> Create(const Settings& settings,
-                                                          absl::string_view run_id);
+                                                          absl::string_view run_id,
+                                                          SchemaRegistries* registries = nullptr);
 
   virtual ~Pipeline() = default;
 

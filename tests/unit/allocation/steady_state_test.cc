@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "tests/unit/convert/listed_registry.h"
 #include "tests/unit/pipeline/sample_events.h"
 #include "walpost/pgoutput/decoder.h"
 
@@ -31,7 +32,10 @@ namespace {
 
 void ExpectNoSteadyAllocation(const std::string& config,
                               const std::string& payload_type = "jsonb") {
-  const PipelineRig rig(config, SampleOutbox(payload_type));
+  ListedRegistry registry;
+  const std::unique_ptr<Pipeline> pipeline =
+      Pipeline::Create(RigSettings(config), "run", &registry).value();
+  const std::unique_ptr<Plan> plan = pipeline->Compile(SampleOutbox(payload_type));
   pgoutput::Decoder decoder;
   pgoutput::Frame frame;
   const auto allocations_for = [&](std::span<const std::string> frames) {
@@ -39,7 +43,7 @@ void ExpectNoSteadyAllocation(const std::string& config,
     for (const std::string& bytes : frames) {
       CHECK(decoder.Decode(bytes, frame).ok());
       const Change& change = std::get<pgoutput::Row>(frame.message).change;
-      CHECK(rig.plan->Process(change, PipelineRig::kProvenance).value().size() == 1);
+      CHECK(plan->Process(change, PipelineRig::kProvenance).value().size() == 1);
     }
     return allocations - before;
   };
@@ -59,6 +63,21 @@ TEST(SteadyStateTest, OutboxEventsAllocateNothing) {
                            "t.o.table.field.event.timestamp=created_at "
                            "t.o.table.fields.additional.placement=type:envelope");
   ExpectNoSteadyAllocation(router + "transforms=o,k t.k.type=ValueToKey t.k.fields=id");
+}
+
+TEST(SteadyStateTest, RecordsWithRegisteredSchemasAllocateNothing) {
+  const std::string apicurio = "io.apicurio.registry.utils.converter.";
+  for (const std::string& converter : {std::string("io.confluent.connect.avro.AvroConverter"),
+                                       apicurio + "AvroConverter", apicurio + "ExtJsonConverter"}) {
+    std::string config;
+    for (const char* part : {"key", "value"}) {
+      absl::StrAppend(&config, " ", part, ".converter=", converter, " ", part,
+                      ".converter.schema.registry.url=http://localhost/v2");
+    }
+    ExpectNoSteadyAllocation(config);
+    ExpectNoSteadyAllocation(kSampleRouter + config);
+    ExpectNoSteadyAllocation(kSampleRouter + config + " t.o.table.expand.json.payload=false");
+  }
 }
 
 TEST(SteadyStateTest, ChangeEventsAllocateNothing) {

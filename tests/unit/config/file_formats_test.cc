@@ -189,7 +189,7 @@ TEST_F(DebeziumServerTest, AnOverrideStandsInForAMissingVariable) {
 
 TEST_F(DebeziumServerTest, RefusesByName) {
   EXPECT_THAT(FileFault(Server("debezium.sink.type=pulsar")), HasSubstr("sink pulsar"));
-  EXPECT_THAT(FileFault(Server("debezium.format.value=avro")), HasSubstr("format avro"));
+  EXPECT_THAT(FileFault(Server("debezium.format.value=protobuf")), HasSubstr("format protobuf"));
   EXPECT_THAT(FileFault(Server("debezium.format.value.apicurio.registry.url=http://u:pw@r")),
               AllOf(HasSubstr("schema registry"), Not(HasSubstr("pw"))));
   EXPECT_THAT(FileFault(Server("a=${a}${a}\ndebezium.source.name=${a}")), HasSubstr("themselves"));

@@ -45,8 +45,6 @@ TEST_F(ReviewTest, RefusesEveryRefusedKeyByName) {
   }
   EXPECT_THAT(Fault("flush.lsn.source=false"), HasSubstr("manual is not supported"));
   EXPECT_THAT(Fault("database.ssl.mode=required"), HasSubstr("security setting"));
-  EXPECT_THAT(Fault("key.converter=Binary\nkey.converter.delegate.converter.class=AvroConverter"),
-              HasSubstr("Avro"));
   UseWorker("producer.partitioner.class=com.example.Mine");
   EXPECT_THAT(Fault(""), HasSubstr("partitioner.class"));
 }

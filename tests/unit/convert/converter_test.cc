@@ -168,10 +168,11 @@ TEST(BytesConverterTest, PassesBytesAndDelegatesTheRest) {
 }
 
 TEST(ConverterTest, RefusesByName) {
-  constexpr char kAvro[] = "io.confluent.connect.avro.AvroConverter";
-  EXPECT_THAT(Converted(kAvro, nullptr, {}), HasSubstr(kAvro));
-  EXPECT_THAT(Converted("BinaryDataConverter", nullptr, {}, {{"delegate.converter.type", kAvro}}),
-              HasSubstr(kAvro));
+  constexpr char kProtobuf[] = "io.confluent.connect.protobuf.ProtobufConverter";
+  EXPECT_THAT(Converted(kProtobuf, nullptr, {}), HasSubstr(kProtobuf));
+  EXPECT_THAT(
+      Converted("BinaryDataConverter", nullptr, {}, {{"delegate.converter.type", kProtobuf}}),
+      HasSubstr(kProtobuf));
   EXPECT_THAT(Converted("StringConverter", nullptr, {}, {{"converter.encoding", "UTF-16"}}),
               HasSubstr("converter.encoding"));
 }

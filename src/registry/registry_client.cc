@@ -1,0 +1,108 @@
+#include "walpost/registry/registry_client.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "walpost/base/fault.h"
+#include "walpost/base/status.h"
+
+namespace walpost {
+namespace {
+
+constexpr size_t kQuotedReplyBytes = 240;
+constexpr int kUnauthorized = 401;
+
+// The password in scheme://user:password@host, as it is written there.
+std::string PasswordInUrl(const std::string& url) {
+  const size_t colon = url.find(':', url.find("://") + 1);
+  const size_t at = url.rfind('@');
+  return at == std::string::npos || colon > at ? "" : url.substr(colon + 1, at - colon - 1);
+}
+
+}  // namespace
+
+absl::StatusOr<WebReply> RegistryClient::Send(const RegistryRequest& request) {
+  absl::StatusOr<WebReply> reply = SendOnce(request);
+  for (size_t tried = 1; Classify(reply.status()) == Fault::kNoAnswer; ++tried) {
+    if (tried == settings_.urls.size()) break;
+    url_ = (url_ + 1) % settings_.urls.size();
+    reply = SendOnce(request);
+  }
+  was_let_in_ |= reply.ok();
+  if (was_let_in_ && Classify(reply.status()) == Fault::kFatal)
+    return Reclassify(reply.status(), Fault::kNoAnswer);
+  return reply;
+}
+
+absl::StatusOr<WebReply> RegistryClient::SendOnce(const RegistryRequest& request) {
+  // Requests are few, and files and secrets may have been renewed since the last.
+  ASSIGN_OR_RETURN(RegistryLogin login, ReadRegistryLogin(settings_, /*with_files=*/true));
+  WebRequest& web = login.request;
+  if (login.oauth) {
+    if (clock_.Now() >= renew_token_at_) {
+      const absl::StatusOr<AccessToken> token = FetchClientToken(*login.oauth, clock_);
+      if (!token.ok()) return Annotate(token.status(), "no token for " + name());
+      token_ = token->value;
+      renew_token_at_ = clock_.Now() + token->lifetime / 2;
+    }
+    web.headers.emplace_back("Authorization", "Bearer " + token_);
+  }
+  secrets_ = std::move(login.secrets);
+  secrets_.insert(secrets_.end(), {token_, PasswordInUrl(settings_.urls[url_])});
+  web.method = request.method;
+  web.url = absl::StrCat(absl::StripSuffix(settings_.urls[url_], "/"), request.path);
+  web.body = request.body;
+  absl::c_copy(request.headers, std::back_inserter(web.headers));
+  const auto is_type = [](const auto& header) { return header.first == "Content-Type"; };
+  if (request.method != "GET" && absl::c_none_of(web.headers, is_type)) {
+    web.headers.emplace_back("Content-Type", settings_.api == RegistryApi::kConfluent
+                                                 ? "application/vnd.schemaregistry.v1+json"
+                                                 : "application/json");
+  }
+  absl::StatusOr<WebReply> reply = Fetch(web, clock_);
+  if (!reply.ok()) return Annotate(reply.status(), "the schema registry");
+  if (reply->is_transient()) return NoAnswer(name(), " answers with HTTP status ", reply->status);
+  if (reply->status != kUnauthorized) return reply;
+  renew_token_at_ = absl::InfinitePast();
+  return MakeFault(Fault::kFatal, absl::StrCat(name(),
+                                               " refuses the login (HTTP status 401); check the "
+                                               "credentials beside `",
+                                               settings_.url_key, "`"));
+}
+
+absl::StatusOr<JsonValue> RegistryClient::Read(const WebReply& reply) const {
+  if (!reply.ok()) return Refusal(reply);
+  return ReadJsonObject(reply, name());
+}
+
+absl::Status RegistryClient::Refusal(const WebReply& reply) const {
+  // Only a registry's own words are quoted. Any other reply is a proxy's, or another service's.
+  const absl::StatusOr<JsonValue> error = ReadJsonObject(reply, name());
+  if (!error.ok()) {
+    return NoAnswer(name(), " answers with HTTP status ", reply.status,
+                    ", and not as a registry does; check `", settings_.url_key, "`");
+  }
+  std::string said = error->Text("message");
+  if (said.empty()) said = error->Text("title");
+  for (const std::string& secret : secrets_) {
+    if (!secret.empty()) absl::StrReplaceAll({{secret, "********"}}, &said);
+  }
+  return TableFault(name(), " answers with HTTP status ", reply.status, said.empty() ? "" : ": ",
+                    absl::CEscape(said.substr(0, kQuotedReplyBytes)));
+}
+
+absl::StatusOr<int64_t> RegistryClient::ReadId(const JsonValue& object,
+                                               absl::string_view member) const {
+  const JsonValue* found = object.Find(member);
+  const int64_t id = found == nullptr ? -1 : found->Integer<int64_t>().value_or(-1);
+  if (id < 0) return NoAnswer("the reply of ", name(), " has no valid `", member, "`");
+  return id;
+}
+
+std::string RegistryClient::name() const {
+  return "the schema registry at " + SplitUrl(settings_.urls[url_]).value_or(UrlParts()).Origin();
+}
+
+}  // namespace walpost
