@@ -16,6 +16,10 @@ using JobKind = SnapshotJob::Kind;
 // acknowledgement that it keeps back.
 constexpr absl::Duration kLongestKeepingWhileWaiting = absl::Seconds(2);
 
+// A plain table's row that follows its own insert does no harm, and a long snapshot that kept the
+// slot still would fill the disk, and keep a standby from copying the slot.
+constexpr absl::Duration kLongestKeepingForPlainTables = absl::Seconds(30);
+
 // The others send every row, whatever the stream has sent.
 bool SkipsStreamedRows(const SnapshotJob& job) { return job.kind <= JobKind::kNewTable; }
 
@@ -87,7 +91,12 @@ void SnapshotQueue::Edit(absl::FunctionRef<void(Snapshots&)> edit) {
 
 void SnapshotQueue::JobsHaveChanged() {
   std::vector<uint32_t> watched;
+  outboxes_owed_ = 0;
+  jobs_changed_at_ = context_.clock.Now();
   for (const SnapshotJob& job : state_.jobs) {
+    if (job.is_owed())
+      outboxes_owed_ +=
+          absl::c_count_if(job.TablesLeft(), [&](uint32_t oid) { return IsOutbox(oid); });
     if (SkipsStreamedRows(job) && !context_.settings.skipped.inserts)
       absl::c_copy(job.TablesLeft(), std::back_inserter(watched));
   }
@@ -102,7 +111,11 @@ StreamedInserts& SnapshotQueue::streamed() {
 }
 
 std::optional<Lsn> SnapshotQueue::KeptFrom() const {
-  if (context_.clock.Now() - waiting_since_ > kLongestKeepingWhileWaiting) return std::nullopt;
+  const absl::Time now = context_.clock.Now();
+  if (now - waiting_since_ > kLongestKeepingWhileWaiting ||
+      (outboxes_owed_ == 0 && now - jobs_changed_at_ > kLongestKeepingForPlainTables)) {
+    return std::nullopt;
+  }
   const std::vector<SnapshotJob>& jobs = context_.session.checkpointer.stored().snapshots.jobs;
   const auto oldest = absl::c_find_if(jobs, [](const SnapshotJob& job) { return job.is_owed(); });
   return oldest == jobs.end() ? std::nullopt : std::optional(oldest->since);

@@ -181,6 +181,7 @@ absl::Status SnapshotQueue::EndTable(SnapshotJob& job, TableProgress& progress,
   RETURN_IF_ERROR(Observe(SnapshotStep::Kind::kTableDone, job, &progress, outcome));
   if (outcome != TableOutcome::kFailed && outcome != TableOutcome::kNoKey && job.choices.empty())
     std::erase(state_.never_sent, progress.oid);
+  if (job.is_owed() && outboxes_owed_ > 0 && IsOutbox(progress.oid)) --outboxes_owed_;
   job.started.erase(job.started.begin() + (&progress - job.started.data()));
   return absl::OkStatus();
 }

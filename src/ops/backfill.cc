@@ -250,13 +250,16 @@ absl::StatusOr<BackfillOutcome> RunBackfill(
   RETURN_IF_ERROR(SubmitBackfill(connector, job));
   ASSIGN_OR_RETURN(BackfillOutcome outcome, ListBackfills(connector, job.id));
   if (arguments.no_wait || !outcome.relay_is_running) return outcome;
+  bool drawn = false;
   // The estimate is of the whole table, and may be too low.
   ASSIGN_OR_RETURN(const SnapshotJob last,
                    AwaitBackfill(connector, job.id, [&](const SnapshotJob& now) {
+                     drawn = true;
                      progress(now.rows, std::max(now.estimated_rows, now.rows + 1));
                    }));
   const BackfillStage stage = last.paused ? BackfillStage::kPaused : StageOfEnded(last);
   outcome.backfills = {StateOfJob(last, stage, connector.catalog->inventory())};
+  if (stage == BackfillStage::kDone && drawn) progress(last.rows, last.rows);
   outcome.failed = stage != BackfillStage::kDone;
   return outcome;
 }

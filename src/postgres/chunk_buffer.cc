@@ -14,7 +14,8 @@ absl::Status ChunkError(const PGresult* result) {
   SqlError error = SqlError::Of(result);
   if (error.state.starts_with("22") || error.state.starts_with("P0"))
     error.message = "the query has failed on one row's data, with SQLSTATE " + error.state;
-  return error.ToStatus();
+  // Elsewhere this means that the server has become a standby. Here the query has tried to write.
+  return error.state == "25006" ? Reclassify(error.ToStatus(), Fault::kFatal) : error.ToStatus();
 }
 
 }  // namespace

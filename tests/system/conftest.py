@@ -6,7 +6,12 @@ import pytest
 
 from walpost_lab import Postgres, outbox, postgres_versions
 
-pytest.register_assert_rewrite("tests.system.relay.rig", "tests.system.relay.shapes")
+pytest.register_assert_rewrite(
+    "tests.system.relay.rig",
+    "tests.system.relay.shapes",
+    "tests.system.relay.tables",
+    "tests.system.pgbench",
+)
 
 from tests.system.relay.rig import Rig  # noqa: E402
 from tests.system.relay.shapes import ShapedRig  # noqa: E402

@@ -50,8 +50,8 @@ class SnapshotQueue {
   // The same for a logical message, which may be an event for the keys of an outbox.
   absl::Status BeforeMessage(uint32_t xid);
   StreamedInserts& streamed();
-  // While rows are owed the slot keeps what follows this, so that it never claims more than was
-  // delivered, and the next session sees the stream's inserts again.
+  // While rows are owed the slot keeps what follows this, so that after a crash the next session
+  // sees the stream's inserts again.
   std::optional<Lsn> KeptFrom() const;
 
   // The session is about to hold at a row, perhaps for hours.
@@ -100,6 +100,8 @@ class SnapshotQueue {
   std::vector<SnapshotJob> added_;  // Adding to `state_` would move the job that is running.
   StreamedInserts streamed_;
   bool may_owe_old_events_ = false;
+  int64_t outboxes_owed_ = 0;
+  absl::Time jobs_changed_at_;
   absl::flat_hash_set<uint32_t> outboxes_in_order_;  // None of their old events is left to send.
   const SnapshotJob* announced_ = nullptr;
   SnapshotJob* running_job_ = nullptr;

@@ -1,21 +1,12 @@
 """Change events rebuild pgbench's tables, though the relay is killed while pgbench runs."""
 
-from collections.abc import Iterable
-
 import pytest
 
-from walpost_lab import Database, Process, Record, wait_until
+from tests.system import pgbench as workload
 
 from .case import BARE_JSON, Case
 from .connectors import connector_config, with_least_rights
 
-KEYS = {"accounts": "aid", "branches": "bid", "history": "hid", "tellers": "tid"}
-# Deletes, and changes of key, which pgbench's own script lacks.
-CHURN = r"""
-\set aid random(1, :accounts)
-DELETE FROM pgbench_accounts WHERE aid = :aid;
-UPDATE pgbench_accounts SET aid = -aid WHERE aid = :aid + 1;
-"""
 # The snapshot waits at its last table for as long as the test holds this lock.
 GATE = 1
 CONFIG = BARE_JSON | {
@@ -26,35 +17,11 @@ CONFIG = BARE_JSON | {
 }
 
 
-def rebuild(records: Iterable[Record], key: str) -> dict[int, dict]:
-    rows = {}
-    for event in filter(None, (record.json() for record in records)):
-        if event["op"] == "d":
-            rows.pop(event["before"][key], None)
-        else:
-            rows[event["after"][key]] = event["after"]
-    return rows
-
-
-def stored(database: Database, table: str) -> dict[int, dict]:
-    rows = [row for (row,) in database.rows(f"SELECT to_json(t) FROM pgbench_{table} t")]
-    for row in rows:
-        if "mtime" in row:
-            row["mtime"] += "Z"
-    return {row[KEYS[table]]: row for row in rows}
-
-
 @pytest.fixture
 def pgbench(postgres, database, tmp_path, full):
-    command = [postgres.bin / "pgbench", database.dsn]
-    Process([*command, "--initialize"], tmp_path / "initialize.log").check()
-    database.execute("ALTER TABLE pgbench_history ADD hid bigserial PRIMARY KEY")
     accounts = 100_000 if full else 10_000
-    database.execute("DELETE FROM pgbench_accounts WHERE aid > %s", [accounts])
-    (tmp_path / "churn.sql").write_text(CHURN)
-    command += [f"--define=accounts={accounts}"]
-    command += ["--no-vacuum", "--client=3", "--rate=300", "--time=3600", "--builtin=tpcb-like@4"]
-    process = Process([*command, f"--file={tmp_path / 'churn.sql'}"], tmp_path / "pgbench.log")
+    workload.initialize(postgres, database, tmp_path, accounts)
+    process = workload.start(postgres, database, tmp_path, accounts)
     yield process
     process.kill()
 
@@ -83,15 +50,9 @@ def test_events_rebuild_every_table(database, kafka, pgbench, start_relay, name,
         let_pgbench_work(200)
         relay.kill()
 
-    pgbench.kill()
-    sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'"
-    wait_until(lambda: database.value(sessions) == 0, "pgbench's sessions to end")
+    workload.stop(pgbench, database)
     end = database.current_lsn()
     relay = start_relay(*connector)
     relay.wait_until(lambda: database.confirmed_lsn(name) >= end, "the relay to catch up", 240)
 
-    for table, key in KEYS.items():
-        rebuilt = rebuild(kafka.read(f"{name}.public.pgbench_{table}"), key)
-        rows = stored(database, table)
-        assert rows
-        assert [k for k in rows.keys() | rebuilt.keys() if rows.get(k) != rebuilt.get(k)] == []
+    workload.assert_rebuilt(kafka, name, database)

@@ -15,7 +15,7 @@ def create(rig, rows: int, *, table="t", key="PRIMARY KEY", padding=100) -> None
     """Each update raises a row's `version`."""
     rig.database.execute(
         f"CREATE TABLE {table} (id int {key}, version int NOT NULL DEFAULT 0, padding text);"
-        f"INSERT INTO {table} SELECT n, 0, repeat('x', {padding}) FROM generate_series(1, {rows}) n;"
+        f"INSERT INTO {table} SELECT generate_series(1, {rows}), 0, repeat('x', {padding});"
         f"ANALYZE {table}; GRANT SELECT ON {table} TO {rig.role}"
     )
 
@@ -97,3 +97,10 @@ class Topic:
 
 def count(rig, table="t") -> int:
     return len(rig.kafka.read(f"{rig.name}.public.{table}"))
+
+
+def stored_rows(rig) -> int:
+    """How many rows the stored position counts as sent."""
+    positions = [r.json() for r in rig.kafka.read(rig.position_topic) if r.key == b"position"]
+    jobs = positions[-1].get("snapshots", {}).get("jobs") if positions else None
+    return jobs[0].get("rows", 0) if jobs else 0

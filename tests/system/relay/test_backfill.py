@@ -63,6 +63,8 @@ def test_a_condition_can_neither_write_nor_reach_beyond_its_table(rig):
 
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""], ids=["key", "no key"])
 def test_no_stale_row_lands_on_a_newer_change(rig, key):
+    # Without a key, a row's records would not stay in one partition.
+    rig.kafka.create_topic(f"{rig.name}.public.t", partitions=1)
     start(rig, 10_000, key=key)
     rig.database.execute("ALTER TABLE t REPLICA IDENTITY FULL")
     with tables.churn(rig, 10_000):
@@ -70,8 +72,7 @@ def test_no_stale_row_lands_on_a_newer_change(rig, key):
 
     topic = tables.Topic(rig)
     topic.assert_rebuilds()
-    if key:  # Without one, a row's records are not in one partition.
-        assert topic.stale_rows() == []
+    assert topic.stale_rows() == []
 
 
 def test_a_change_that_is_streamed_but_not_yet_visible_is_waited_for(make_rig):

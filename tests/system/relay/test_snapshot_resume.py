@@ -12,19 +12,12 @@ from walpost_lab import wait_until
 ROWS = 20_000
 
 
-def stored_rows(rig) -> int:
-    """How many rows the stored position counts as sent."""
-    positions = [r.json() for r in rig.kafka.read(rig.position_topic) if r.key == b"position"]
-    jobs = positions[-1].get("snapshots", {}).get("jobs") if positions else None
-    return jobs[0].get("rows", 0) if jobs else 0
-
-
 def stall(rig, row_bytes: int, rows: int):
     """Launches a relay whose snapshot gets no further than about `rows` rows."""
     proxy = rig.proxy_database()
     proxy.ration(row_bytes * rows)
     relay = rig.launch()
-    wait_until(lambda: stored_rows(rig) > rows // 2, "the snapshot to make progress")
+    wait_until(lambda: tables.stored_rows(rig) > rows // 2, "the snapshot to make progress")
     return relay, proxy
 
 
@@ -44,7 +37,7 @@ def test_an_interrupted_snapshot_goes_on_while_rows_change(rig, ending, mode):
     rig.config |= mode
     relay, proxy = stall(rig, 110, ROWS * 85 // 100)
     with tables.churn(rig, ROWS):
-        done = stored_rows(rig)
+        done = tables.stored_rows(rig)
         interrupt(relay, proxy, ending)
         relay = rig.launch()
         relay.wait_for_log("snapshot finished")
@@ -175,6 +168,25 @@ def test_a_refused_row_holds_quietly_and_locks_nothing(rig, mode):
     assert json.loads(rig.command("status", "--json").stdout)["held_event"] is None
 
 
+def test_a_refusal_that_could_not_be_foreseen_does_not_start_the_snapshot_again(rig):
+    route = f"unknown-{rig.name}"
+    rig.kafka.create_topic(f"{route}.events", partitions=1, config={"max.message.bytes": "50000"})
+    rig.allow("topic", f"{route}.events", "Write")
+    rig.commit(3000, route=route)
+    rig.commit(route=route, padding=60_000)
+    rig.commit(3000, route=route)
+    relay = rig.launch()
+    relay.wait_for_log("held at event")
+    held = len(rig.kafka.read(f"{route}.events"))
+    holds_for(2, lambda: len(rig.kafka.read(f"{route}.events")) == held)
+
+    rig.kafka.alter_topic(f"{route}.events", {"max.message.bytes": "1000000"})
+    relay.wait_for_log("snapshot finished")
+    values = [record.value for record in rig.kafka.read(f"{route}.events")]
+    assert len(set(values)) == 6001
+    assert len(values) < 2 * 6001
+
+
 @pytest.mark.full
 def test_an_exactly_once_snapshot_may_outlast_any_transaction(rig):
     tables.capture(rig, ROWS)
@@ -201,7 +213,7 @@ def test_a_snapshot_needs_the_locks_of_one_table_only(make_rig, full):
     plain.capture(rig, r"t\d+", "ALL TABLES", transforms="one")
     rig.config |= {
         "transforms.one.type": "org.apache.kafka.connect.transforms.RegexRouter",
-        "transforms.one.regex": ".*",
+        "transforms.one.regex": ".*public.*",
         "transforms.one.replacement": f"{rig.name}.public.t",
     }
     rig.launch().wait_for_log("snapshot finished", timeout=600)
