@@ -94,13 +94,12 @@ Properties ConsumerProperties(Properties common) {
 }
 
 Properties ScannerProperties(const Properties& common) {
-  constexpr int kQueueBackoffSince = 0x020200ff;
   Properties properties = ConsumerProperties(common);
   // librdkafka rests for a second once its queue is full, so that holds several fetches.
   properties["fetch.max.bytes"] = "2097152";
   properties["queued.max.messages.kbytes"] = "16384";
   properties["queued.min.messages"] = "50000";
-  if (rd_kafka_version() >= kQueueBackoffSince) properties["fetch.queue.backoff.ms"] = "10";
+  if (rd_kafka_version() >= kFetchQueueBackoffSince) properties["fetch.queue.backoff.ms"] = "10";
   return properties;
 }
 

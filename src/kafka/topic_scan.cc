@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
 #include "walpost/kafka/admin.h"
-#include "walpost/kafka/topic_reader.h"
+#include "walpost/kafka/client_properties.h"
 
 namespace walpost {
 namespace {
@@ -79,6 +79,27 @@ absl::StatusOr<KafkaScanner::OpenedTopic> KafkaScanner::Open(const std::string& 
   return OpenedTopic{std::move(topic), *count};
 }
 
+// Before 2.2, librdkafka stops fetching when its queue is full, and looks at the queue again only
+// after a second, or when it has something else to ask of that broker. So it is given something.
+absl::Status KafkaScanner::Consume(
+    const std::string& name, const OpenedTopic& topic, const std::vector<OffsetRange>& ranges,
+    absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit) {
+  // Both are about a quarter of the queue.
+  constexpr size_t kBytesPerWakeUp = 4 << 20;
+  constexpr size_t kLeastBytesPerRecord = 400;
+  const bool rests = rd_kafka_version() < kFetchQueueBackoffSince;
+  size_t taken_bytes = 0;
+  return ConsumeTopic(*consumer_, clock_, topic.handle.get(), ranges, [&](const auto& message) {
+    taken_bytes += std::max(message.len, kLeastBytesPerRecord);
+    if (rests && taken_bytes >= kBytesPerWakeUp) {
+      taken_bytes = 0;
+      RETURN_IF_ERROR(
+          FindOffsets(*consumer_, clock_, name, topic.partitions, RD_KAFKA_OFFSET_END).status());
+    }
+    return visit(message);
+  });
+}
+
 absl::StatusOr<TopicScanner::Compaction> KafkaScanner::CompactionOf(const std::string& topic) {
   ASSIGN_OR_RETURN(const TopicFacts facts, sink_.Describe(topic));
   if (!facts.cleanup_policy) return Compaction::kUnknown;
@@ -113,15 +134,14 @@ absl::StatusOr<std::vector<PartitionPast>> KafkaScanner::Scan(const std::string&
     }
   }
   std::vector<EncodedHeader> headers;
-  RETURN_IF_ERROR(
-      ConsumeTopic(consumer, clock_, topic.handle.get(), ranges, [&](const auto& message) {
-        const EncodedRecord record = RecordOfMessage(name, message, headers);
-        const int64_t time_ms = record.timestamp_ms.value_or(0);
-        PartitionPast& past = pasts[message.partition];
-        if (past.removed_until_ms == PartitionPast::kLatestMs) past.removed_until_ms = time_ms;
-        if (past.first_record_ms == PartitionPast::kLatestMs) past.first_record_ms = time_ms;
-        return visit(record);
-      }));
+  RETURN_IF_ERROR(Consume(name, topic, ranges, [&](const auto& message) {
+    const EncodedRecord record = RecordOfMessage(name, message, headers);
+    const int64_t time_ms = record.timestamp_ms.value_or(0);
+    PartitionPast& past = pasts[message.partition];
+    if (past.removed_until_ms == PartitionPast::kLatestMs) past.removed_until_ms = time_ms;
+    if (past.first_record_ms == PartitionPast::kLatestMs) past.first_record_ms = time_ms;
+    return visit(record);
+  }));
   return pasts;
 }
 
@@ -148,7 +168,7 @@ absl::Status KafkaScanner::ReadOn(const std::string& name, std::vector<int64_t>&
     if (offsets[i] > 0) ranges[i].start = offsets[i];
   }
   std::vector<EncodedHeader> headers;
-  return ConsumeTopic(*consumer_, clock_, topic.handle.get(), ranges, [&](const auto& message) {
+  return Consume(name, topic, ranges, [&](const auto& message) {
     offsets[message.partition] = message.offset + 1;
     return visit(RecordOfMessage(name, message, headers), message.offset);
   });

@@ -6,6 +6,7 @@
 #include "walpost/engine/engine.h"
 #include "walpost/feed/known_tables.h"
 #include "walpost/feed/pipeline_rules.h"
+#include "walpost/ops/backfill.h"
 #include "walpost/ops/row_batches.h"
 
 namespace walpost {
@@ -58,8 +59,22 @@ std::vector<const PlannedTable*> Outbox::PlainTables() const {
   return found;
 }
 
-absl::Status Outbox::Backfill(const PlannedTable& /*table*/, const std::string& /*condition*/) {
-  return absl::UnimplementedError("missing and stale rows cannot be sent again yet");
+absl::Status Outbox::Backfill(const PlannedTable& table, const std::string& condition) {
+  ASSIGN_OR_RETURN(const SnapshotJob job,
+                   PlanBackfill(connector_, {table.name()}, condition, /*rows_per_second=*/0));
+  ASSIGN_OR_RETURN(const std::optional<Slot> slot, connector_.source->slot().Find());
+  if (!slot || slot->holder_pid == 0) {
+    return absl::FailedPreconditionError(
+        "only a running relay can send them in order with its stream; start it, and repair again");
+  }
+  RETURN_IF_ERROR(SubmitBackfill(connector_, job));
+  ASSIGN_OR_RETURN(const SnapshotJob last,
+                   AwaitBackfill(connector_, job.id, [](const SnapshotJob&) {}));
+  if (last.error.empty() && !last.paused && !last.cancelled) return absl::OkStatus();
+  return absl::AbortedError(absl::StrCat("the backfill ", job.id,
+                                         last.paused      ? " was paused"
+                                         : last.cancelled ? " was cancelled"
+                                                          : " failed: " + last.error));
 }
 
 absl::StatusOr<RelayProgress> Outbox::AwaitRelay(Awaited awaited) {

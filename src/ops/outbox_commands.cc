@@ -71,6 +71,8 @@ absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArgume
   ASSIGN_OR_RETURN(Outbox outbox, Outbox::Open(connector));
   ASSIGN_OR_RETURN(const TimeRange range, ReadRange(outbox, arguments.since, arguments.until));
   ASSIGN_OR_RETURN(const ChosenTables chosen, ChooseVerifiedTables(outbox, arguments.tables));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ExpectedRecords> expected,
+                   ExpectedRecords::Create(connector, outbox.tables()));
   VerifyOutcome outcome = {arguments, range, std::nullopt, std::nullopt, {}};
   const bool has_range = range.since_us || range.until_us;
   if (has_range && !chosen.plain.empty()) {
@@ -80,15 +82,15 @@ absl::StatusOr<VerifyOutcome> RunVerify(Connector& connector, const VerifyArgume
     outcome.notes.push_back(absl::StrCat("the plain tables were left out: ", kNoRange));
   }
   if (!chosen.outboxes.empty() || chosen.plain.empty()) {
-    ASSIGN_OR_RETURN(outcome.outboxes,
-                     Verify(outbox, {range, arguments.most_listed, arguments.repair, progress,
-                                     arguments.show_values, chosen.outboxes}));
+    ASSIGN_OR_RETURN(outcome.outboxes, Verify(outbox, *expected,
+                                              {range, arguments.most_listed, arguments.repair,
+                                               progress, arguments.show_values, chosen.outboxes}));
   }
   if (has_range || chosen.plain.empty()) return outcome;
-  ASSIGN_OR_RETURN(
-      TableVerification found,
-      VerifyTables(outbox, {chosen.plain, arguments.most_listed, arguments.show_values,
-                            arguments.repair, arguments.repair && arguments.yes, progress}));
+  ASSIGN_OR_RETURN(TableVerification found,
+                   VerifyTables(outbox, *expected,
+                                {chosen.plain, arguments.most_listed, arguments.show_values,
+                                 arguments.repair, arguments.repair && arguments.yes, progress}));
   if (!outcome.outboxes && found.topics == 0) {
     return absl::InvalidArgumentError(absl::StrCat("cannot verify ", found.tables.front().name,
                                                    ": ", found.tables.front().skipped));

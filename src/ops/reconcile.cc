@@ -153,6 +153,7 @@ class Reconciler {
   const Clock& clock_;
   TopicScanner& scanner_;
   RecordReader& reader_;
+  RecordReader row_reader_;
   bool expands_json_;
   Visitor visit_;
   Reconciliation result_;
@@ -173,7 +174,7 @@ bool Reconciler::DependsOnRun(const PlannedTable& table, const Change& change) {
     const Output records = table.plan->Process(
         change, {.lsn = {run}, .xid = run, .commit_time_us = time_us, .now_us = time_us});
     if (!records.ok() || records->empty()) return 0;
-    return RecordDigest::Of(records->front(), RecordDigest::Scope::kWhole, reader_)
+    return RecordDigest::Of(records->front(), RecordDigest::Scope::kWhole, row_reader_)
         .value_or(RecordDigest())
         .content;
   };
@@ -198,7 +199,7 @@ absl::Status Reconciler::AddRow(const PlannedTable& table, const RowRef& row, co
     return AddRow(table, row, change, passed);
   }
   const EncodedRecord& record = records->front();
-  ASSIGN_OR_RETURN(const RecordDigest digest, RecordDigest::Of(record, *scope_, reader_));
+  ASSIGN_OR_RETURN(const RecordDigest digest, RecordDigest::Of(record, *scope_, row_reader_));
   if (!digest.id) {
     return absl::InvalidArgumentError(
         absl::StrCat("rows are matched to records by the header id, and a row of ", table.name(),
@@ -210,8 +211,10 @@ absl::Status Reconciler::AddRow(const PlannedTable& table, const RowRef& row, co
   wanted.lenient = digest.lenient;
   wanted.key = digest.key;
   wanted.time_ms = record.timestamp_ms.value_or(time_us / 1000);
-  wanted.spread = record.partition.value_or(record.key ? scanner_.SpreadOfKey(*record.key) : -1);
-  wanted.keyed = record.key && !record.partition;
+  // A key that stands for one with a schema's id in it does not tell the partition.
+  const NullableBytes key = reader_.decodes_keys() ? std::nullopt : record.key;
+  wanted.spread = record.partition.value_or(key ? scanner_.SpreadOfKey(*key) : -1);
+  wanted.keyed = key && !record.partition;
   wanted.written_ms = time_us / 1000 - (table.time_has_zone ? 0 : table.time_slack_ms());
   const int64_t since_ms = std::min(wanted.time_ms, time_us / 1000) - table.time_slack_ms();
   ASSIGN_OR_RETURN(wanted.topic, NoteTopic(record.topic, since_ms));

@@ -84,8 +84,9 @@ std::optional<uint64_t> RecordDigest::IdOf(const EncodedRecord& record) {
 absl::StatusOr<RecordDigest> RecordDigest::Of(const EncodedRecord& record, Scope scope,
                                               RecordReader& reader) {
   reader.Reset();
+  ASSIGN_OR_RETURN(const NullableBytes key, reader.Key(record));
   RecordDigest digest = {.id = IdOf(record),
-                         .key = FoldHash(HashBytes(record.topic), HashBytes(record.key))};
+                         .key = FoldHash(HashBytes(record.topic), HashBytes(key))};
   uint64_t others = digest.key;
   for (const auto& [name, value] : record.headers) {
     digest.replayed |= name == kReplayHeader;
@@ -108,7 +109,8 @@ absl::StatusOr<RecordTexts> TextsOf(const EncodedRecord& record, RecordReader& r
     texts.emplace_back(std::move(part), std::nullopt);
     if (bytes) texts.back().second = std::string(*bytes);
   };
-  add("key", record.key);
+  ASSIGN_OR_RETURN(const NullableBytes key, reader.Key(record));
+  add("key", key);
   ASSIGN_OR_RETURN(const NullableBytes value, reader.Value(record));
   add("value", value);
   for (const auto& [name, bytes] : record.headers) {

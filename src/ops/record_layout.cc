@@ -42,13 +42,18 @@ uint32_t LenientHash(const RecordPart& part, const JsonNode& node, std::span<con
 
 void ReadSource(const JsonNode& source, RecordState& state) {
   uint64_t origin = 0;
+  bool is_streamed = true;
   for (const JsonNode* member = source.first_child; member != nullptr; member = member->next) {
     if (member->key == "name" || member->key == "schema" || member->key == "table") {
       origin = FoldHash(origin, HashBytes(member->text));
     } else if (member->key == "lsn" && !absl::SimpleAtoi(member->text, &state.lsn)) {
       state.lsn = 0;
+    } else if (member->key == "snapshot") {
+      is_streamed = member->is_null() || member->text == R"("false")";
     }
   }
+  // A snapshot's position is not that of its rows.
+  if (!is_streamed) state.lsn = 0;
   state.origin = Narrowed(origin);
 }
 

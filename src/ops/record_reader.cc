@@ -1,9 +1,11 @@
 #include "walpost/ops/record_reader.h"
 
+#include <functional>
 #include <string_view>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/json.h"
 #include "walpost/base/status.h"
 #include "walpost/feed/replay_feed.h"
@@ -22,8 +24,9 @@ uint64_t FoldHash(uint64_t state, uint64_t hash) {
 }
 
 bool IsComparedHeader(absl::string_view name) {
-  return !absl::StartsWith(name, "__debezium.") && name != "traceparent" && name != "tracestate" &&
-         name != "baggage" && name != kReplayHeader;
+  return !absl::StartsWith(name, "__debezium.") && !absl::StartsWith(name, "apicurio.") &&
+         name != "traceparent" && name != "tracestate" && name != "baggage" &&
+         name != kReplayHeader;
 }
 
 std::string Excerpt(absl::string_view text) {
@@ -32,11 +35,14 @@ std::string Excerpt(absl::string_view text) {
                       text.size() > kLongestExcerpt ? "..." : "");
 }
 
-absl::StatusOr<NullableBytes> RecordReader::Open(const Decoder& decoder, NullableBytes bytes) {
+absl::StatusOr<NullableBytes> RecordReader::Open(const RegisteredReader& decoder,
+                                                 NullableBytes bytes, const EncodedRecord& record) {
   if (!bytes) return bytes;
   if (!decoder) return NullableBytes(WithoutSchema(*bytes));
-  ASSIGN_OR_RETURN(const absl::string_view text, decoder(*bytes, arena_));
-  return NullableBytes(WithoutSchema(text));
+  const absl::StatusOr<absl::string_view> text = decoder(*bytes, record.headers, arena_);
+  if (HoldsStream(text.status())) return bytes;
+  RETURN_IF_ERROR(text.status());
+  return NullableBytes(*text);
 }
 
 // A schema is often ten times the size of its payload, so each is parsed only once.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
@@ -25,6 +27,7 @@ struct ComparedTopic {
   RecordLayout layout = {};
   TopicBounds bounds = {};                 // As this look began.
   std::vector<int64_t> earlier_ends = {};  // As the look before began.
+  bool needs_look = true;
 };
 
 // The keys that need another look.
@@ -196,6 +199,8 @@ absl::Status TableComparer::AddRow(uint16_t table, const RowVersion& version,
   const Change change = {.operation = Operation::kRead, .after = cells};
   Output records = plan.Process(change, {});
   const bool unsendable = !records.ok();
+  if (unsendable && compared.first_fault.empty())
+    compared.first_fault = std::string(records.status().message());
   if (HoldsStream(records.status())) records = ProcessConvertibleCells(plan, cells);
   if (!records.ok() && !HoldsStream(records.status())) return records.status();
   if (!records.ok() || records->empty() || !records->front().key) {
@@ -243,7 +248,7 @@ absl::Status TableComparer::AddRecord(uint16_t topic_number, const EncodedRecord
   if (look_ == 0 && ++result_.records % kRowsPerProgress == 0 && request_.progress &&
       result_.records < rows_in_all_)
     request_.progress(result_.records, rows_in_all_);
-  RecordReader& reader = context_.reader;
+  RecordReader& reader = context_.topic_reader;
   reader.Reset();
   ASSIGN_OR_RETURN(const NullableBytes key, reader.Key(record));
   const uint64_t hash = FoldHash(topic.hash, HashBytes(key));
@@ -320,8 +325,11 @@ absl::Status TableComparer::Judge(KeyOutcome& outcome) {
   if (outcome.state == KeyState::kMatching && !outcome.row) return absl::OkStatus();
   const uint16_t table = TableOf(outcome);
   const KeyState state = Explain(outcome, table);
+  const KeyedRecord record = outcome.record.value_or(KeyedRecord());
+  const uint16_t topic = outcome.row ? outcome.row->topic : record.topic;
   const bool is_settled = IsInOrder(outcome.state) || state == KeyState::kForeign;
   if (look_ == 0 ? !is_settled : state == KeyState::kBusy && look_ + 1 < kMostLooks) {
+    topics_[topic].needs_look = true;
     next_suspects_->filter.Add(outcome.key);
     return next_suspects_->keys.Add(outcome.key);
   }
@@ -330,11 +338,10 @@ absl::Status TableComparer::Judge(KeyOutcome& outcome) {
     if (outcome.record && outcome.record->concurrent) ++result_.changed_since;
     return absl::OkStatus();
   }
-  const KeyedRecord record = outcome.record.value_or(KeyedRecord());
   RETURN_IF_ERROR(details_->Read(outcome.row ? outcome.row->content : record.content, scratch_));
   KeyFinding finding = {state,
                         table,
-                        topics_[outcome.row ? outcome.row->topic : record.topic].name,
+                        topics_[topic].name,
                         Excerpt(scratch_.names.front()),
                         std::move(outcome.differences),
                         outcome.record ? std::optional(record.partition) : std::nullopt,
@@ -346,14 +353,16 @@ absl::Status TableComparer::Judge(KeyOutcome& outcome) {
 
 absl::Status TableComparer::Look() {
   next_suspects_ = std::make_unique<Suspects>();
-  if (look_ > 0) {
-    details_ = std::make_unique<DetailFile>();
-    for (ComparedTopic& topic : topics_) RETURN_IF_ERROR(NoteBounds(topic));
+  if (look_ > 0) details_ = std::make_unique<DetailFile>();
+  std::set<uint16_t> tables;
+  for (ComparedTopic& topic : topics_) {
+    if (!topic.needs_look) continue;
+    tables.insert(topic.tables.begin(), topic.tables.end());
+    if (look_ > 0) RETURN_IF_ERROR(NoteBounds(topic));
   }
   join_.reset();
   join_ = std::make_unique<KeyJoin>(details_.get());
-  for (size_t table = 0; table < result_.tables.size(); ++table) {
-    if (!result_.tables[table].skipped.empty()) continue;
+  for (const uint16_t table : tables) {
     RETURN_IF_ERROR(rows_.ScanAll(*result_.tables[table].table, /*versions=*/look_ > 0,
                                   [&](const RowVersion& version, std::span<const Cell> cells) {
                                     return AddRow(table, version, cells);
@@ -361,6 +370,7 @@ absl::Status TableComparer::Look() {
   }
   ASSIGN_OR_RETURN(sent_, request_.await_relay());
   for (size_t topic = 0; topic < topics_.size(); ++topic) {
+    if (!std::exchange(topics_[topic].needs_look, false)) continue;
     std::vector<int64_t> offsets;
     const absl::Status status = scanner_.ReadOn(
         topics_[topic].name, offsets,

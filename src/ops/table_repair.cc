@@ -17,8 +17,8 @@ absl::Status TableRepair::Add(const KeyFinding& finding) {
   Item item = {0, static_cast<uint32_t>(finding.table), finding.partition.value_or(0)};
   if (finding.state == KeyState::kSurplus) {
     details.names.push_back(finding.topic);
-    ASSIGN_OR_RETURN(const auto records, DeleteOf(details.names, item.table));
-    if (records.empty()) {
+    ASSIGN_OR_RETURN(const bool found, FindOldRow(details.names, item.table));
+    if (!found) {
       ++without_delete_;
       return absl::OkStatus();
     }
@@ -37,7 +37,8 @@ absl::Status TableRepair::Add(const KeyFinding& finding) {
 
 // Consumers get the very records that a delete of the row would have made. That the pipeline makes
 // this key of a table's cells also shows that the key is this connector's to delete.
-Output TableRepair::DeleteOf(const std::vector<std::string>& names, uint32_t& table) {
+absl::StatusOr<bool> TableRepair::FindOldRow(const std::vector<std::string>& names,
+                                             uint32_t& table) {
   RecordReader& reader = context_.reader;
   const size_t count = comparison_.tables.size();
   for (size_t tried = 0; tried < count; ++tried, table = (table + 1) % count) {
@@ -47,7 +48,7 @@ Output TableRepair::DeleteOf(const std::vector<std::string>& names, uint32_t& ta
     reader.Reset();
     const JsonNode& key = reader.Index(names[0]);
     const std::vector<int> key_cells = context_.rows.columns.KeyColumns(compared.table->table);
-    std::vector<Cell> cells(columns.size());
+    old_row_.assign(columns.size(), Cell::Null());
     key_texts_.assign(columns.size(), "");
     for (int cell = 0; cell < std::ssize(columns); ++cell) {
       const JsonNode* member = key.first_child;
@@ -57,17 +58,21 @@ Output TableRepair::DeleteOf(const std::vector<std::string>& names, uint32_t& ta
       if (key.type != Type::kStruct && key_cells == std::vector{cell}) member = &key;
       if (member == nullptr || member->is_null()) continue;
       key_texts_[cell] = GuessCellText(*member, columns[cell], context_.rows.types);
-      cells[cell] = Cell::Text(key_texts_[cell]);
+      old_row_[cell] = Cell::Text(key_texts_[cell]);
     }
-    const int64_t now_us = outbox_.clock().WallTimeUs();
-    Output records = compared.table->plan->Process({Operation::kDelete, cells},
-                                                   {.commit_time_us = now_us, .now_us = now_us});
-    if (!records.ok() && !HoldsStream(records.status())) return records;
+    const Output records = Delete(*compared.table);
+    if (!records.ok() && !HoldsStream(records.status())) return records.status();
     if (!records.ok() || records->empty() || records->front().topic != names[2]) continue;
     ASSIGN_OR_RETURN(const NullableBytes made, reader.Key(records->front()));
-    if (made == names[0]) return records;
+    if (made == names[0]) return true;
   }
-  return std::span<const EncodedRecord>();
+  return false;
+}
+
+Output TableRepair::Delete(const PlannedTable& table) const {
+  const int64_t now_us = outbox_.clock().WallTimeUs();
+  return table.plan->Process({Operation::kDelete, old_row_},
+                             {.commit_time_us = now_us, .now_us = now_us});
 }
 
 absl::StatusOr<Feed::Pumped> TableRepair::Pump(size_t most_events, ReplayOutput& out) {
@@ -76,7 +81,9 @@ absl::StatusOr<Feed::Pumped> TableRepair::Pump(size_t most_events, ReplayOutput&
     Item item = *deletes_.front();
     RETURN_IF_ERROR(deletes_.Pop());
     RETURN_IF_ERROR(details_.Read(item.place, details));
-    ASSIGN_OR_RETURN(const auto made, DeleteOf(details.names, item.table));
+    RETURN_IF_ERROR(FindOldRow(details.names, item.table).status());
+    const uint16_t index = comparison_.tables[item.table].table->index;
+    ASSIGN_OR_RETURN(const auto made, Delete(outbox_.tables()[index]));
     // Compaction goes by partition and bytes, and the key may have had others than it has today.
     std::vector<EncodedRecord> records(made.begin(), made.end());
     for (EncodedRecord& record : records) {
@@ -122,7 +129,7 @@ absl::StatusOr<int64_t> TableRepair::Run(const ProgressListener& progress) {
   RETURN_IF_ERROR(deletes_.Finish());
   int64_t done = 0;
   if (deletes() > 0) {
-    GuardedReplay guarded(*this, outbox_.scanner(), context_.reader, comparison_.topics);
+    GuardedReplay guarded(*this, outbox_.scanner(), context_.topic_reader, comparison_.topics);
     ASSIGN_OR_RETURN(done, outbox_.Resend(guarded, {.total = deletes(), .progress = progress}));
     changed_ = guarded.left_out();
   }

@@ -42,16 +42,16 @@ absl::Status NoteAltered(const EncodedRecord& record, size_t event, RecordReader
 }
 
 // Only hashes were kept of the records, so their topics are read again.
-absl::Status FindWhatDiffers(Outbox& outbox, const AlteredEvents& altered, bool with_values,
-                             Verification& verification) {
+absl::Status FindWhatDiffers(Outbox& outbox, RecordReader& reader, const AlteredEvents& altered,
+                             bool with_values, Verification& verification) {
   for (const auto& entry : altered.by_topic_and_id) {
     const auto compare = [&](const EncodedRecord& record) -> absl::Status {
       const auto found = entry.second.find(RecordDigest::IdOf(record).value_or(1));
       if (found == entry.second.end()) return absl::OkStatus();
       std::vector<Difference>& differences = verification.events[found->second.event].differences;
-      ASSIGN_OR_RETURN(const RecordTexts texts, TextsOf(record, outbox.reader()));
+      ASSIGN_OR_RETURN(const RecordTexts texts, TextsOf(record, reader));
       if (differences.empty())
-        differences = DiffRecords(found->second.texts, texts, with_values, outbox.reader());
+        differences = DiffRecords(found->second.texts, texts, with_values, reader);
       return absl::OkStatus();
     };
     const ScanWindow window = {verification.result.read_since_ms[entry.first]};
@@ -60,15 +60,16 @@ absl::Status FindWhatDiffers(Outbox& outbox, const AlteredEvents& altered, bool 
   return absl::OkStatus();
 }
 
-absl::Status ListEvents(Outbox& outbox, RowState state, const std::set<RowRef>& rows,
-                        std::vector<Verification::Event>& events, AlteredEvents& altered) {
+absl::Status ListEvents(Outbox& outbox, ExpectedRecords& expected, RowState state,
+                        const std::set<RowRef>& rows, std::vector<Verification::Event>& events,
+                        AlteredEvents& altered) {
   constexpr size_t kBatchRows = 1000;
   SpillSorter<RowRef> sorted;
   for (const RowRef& row : rows) RETURN_IF_ERROR(sorted.Add(row));
   RETURN_IF_ERROR(sorted.Finish());
   while (sorted.front() != nullptr) {
     ASSIGN_OR_RETURN(const std::vector<RowRef> batch, TakeRowBatch(sorted, kBatchRows));
-    const PlannedTable& table = outbox.tables()[batch.front().table];
+    const PlannedTable& table = expected.tables[batch.front().table];
     const auto list = [&](const RowRef& row, std::span<const Cell> cells) {
       const Change change = {.after = cells};
       const Output records =
@@ -81,7 +82,7 @@ absl::Status ListEvents(Outbox& outbox, RowState state, const std::set<RowRef>& 
            row.has_time() ? std::optional(row.time_us) : std::nullopt,
            {}});
       if (state != RowState::kAltered || !records.ok() || records->empty()) return absl::OkStatus();
-      return NoteAltered(records->front(), events.size() - 1, outbox.reader(), altered);
+      return NoteAltered(records->front(), events.size() - 1, expected.row_reader, altered);
     };
     RETURN_IF_ERROR(outbox.database().Fetch(table, batch, list));
   }
@@ -90,7 +91,8 @@ absl::Status ListEvents(Outbox& outbox, RowState state, const std::set<RowRef>& 
 
 }  // namespace
 
-absl::StatusOr<Verification> Verify(Outbox& outbox, const VerifyRequest& request) {
+absl::StatusOr<Verification> Verify(Outbox& outbox, ExpectedRecords& expected,
+                                    const VerifyRequest& request) {
   ASSIGN_OR_RETURN(std::vector<const PlannedTable*> tables, outbox.EventTables());
   if (!request.chosen.empty()) tables = request.chosen;
   ASSIGN_OR_RETURN(const std::vector<Stage> chain, ReadChain(outbox.settings()));
@@ -108,27 +110,28 @@ absl::StatusOr<Verification> Verify(Outbox& outbox, const VerifyRequest& request
     return verdict.may_resend && request.repair ? missing.Add(row) : absl::OkStatus();
   };
   Verification verification;
-  ASSIGN_OR_RETURN(
-      verification.result,
-      Reconcile(outbox.clock(), outbox.database(), outbox.scanner(),
-                {tables, request.range, progress.sent, outbox.settings().dead_letters.topic,
-                 std::nullopt, expands_json, &outbox.reader()},
-                note));
+  ASSIGN_OR_RETURN(verification.result,
+                   Reconcile(outbox.clock(), outbox.database(), outbox.scanner(),
+                             {expected.Of(tables), request.range, progress.sent,
+                              outbox.settings().dead_letters.topic, std::nullopt, expands_json,
+                              &expected.topic_reader},
+                             note));
   if (!progress.doubt.empty()) verification.result.notes.push_back(progress.doubt);
   AlteredEvents altered;
   for (const RowState state : kListedStates) {
-    RETURN_IF_ERROR(ListEvents(outbox, state, oldest[static_cast<size_t>(state)],
+    RETURN_IF_ERROR(ListEvents(outbox, expected, state, oldest[static_cast<size_t>(state)],
                                verification.events, altered));
   }
   RETURN_IF_ERROR(outbox.database().EndSnapshot());
-  RETURN_IF_ERROR(FindWhatDiffers(outbox, altered, request.with_values, verification));
+  RETURN_IF_ERROR(
+      FindWhatDiffers(outbox, expected.topic_reader, altered, request.with_values, verification));
   if (missing.size() == 0) return verification;
 
   // They get no replay header. That header tells consumers that they may hold back an event's side
   // effects, and no consumer has had these events yet.
   RETURN_IF_ERROR(missing.Finish());
   RowReplay rows = outbox.Rows(missing);
-  GuardedReplay guarded(rows, outbox.scanner(), outbox.reader(),
+  GuardedReplay guarded(rows, outbox.scanner(), expected.topic_reader,
                         verification.result.compacted_ends);
   ASSIGN_OR_RETURN(verification.repaired,
                    outbox.Resend(guarded, {.total = static_cast<int64_t>(missing.size()),

@@ -21,11 +21,13 @@ void NoteWhatTheConfigLeavesOut(const Settings& settings, TableVerification& fou
 
 }  // namespace
 
-absl::StatusOr<TableVerification> VerifyTables(Outbox& outbox, const TableVerifyRequest& request) {
+absl::StatusOr<TableVerification> VerifyTables(Outbox& outbox, ExpectedRecords& expected,
+                                               const TableVerifyRequest& request) {
   const Settings& settings = outbox.settings();
   ASSIGN_OR_RETURN(const RowSettings rows,
                    RowSettings::Read(settings.options, settings.topic_prefix));
-  const LayoutContext context = {settings, rows, outbox.pipeline(), outbox.reader()};
+  const LayoutContext context = {settings, rows, *expected.pipeline, expected.row_reader,
+                                 expected.topic_reader};
   std::string doubt;
   const auto await_relay = [&]() -> absl::StatusOr<SentRowsPredicate> {
     ASSIGN_OR_RETURN(const RelayProgress progress, outbox.AwaitRelay(Awaited::kAllChanges));
@@ -43,13 +45,16 @@ absl::StatusOr<TableVerification> VerifyTables(Outbox& outbox, const TableVerify
     }
     return request.plans_repair ? repair.Add(finding) : absl::OkStatus();
   };
-  RETURN_IF_ERROR(CompareTables(
-      context, outbox.clock(), outbox.database(), outbox.scanner(),
-      {outbox.PlainTables(), request.chosen, await_relay, request.with_values, request.progress},
-      compared, note));
+  RETURN_IF_ERROR(CompareTables(context, outbox.clock(), outbox.database(), outbox.scanner(),
+                                {expected.Of(outbox.PlainTables()), expected.Of(request.chosen),
+                                 await_relay, request.with_values, request.progress},
+                                compared, note));
 
-  for (const ComparedTable& table : compared.tables)
+  for (const ComparedTable& table : compared.tables) {
     found.tables.push_back({table.table->name(), table.skipped, table.rows, table.states});
+    if (!table.first_fault.empty())
+      found.notes.push_back(absl::StrCat("a row is unsendable: ", table.first_fault));
+  }
   found.states = compared.states();
   found.topics = std::ssize(compared.topics);
   found.records = compared.records;

@@ -43,7 +43,7 @@ RELAY_GRANTS = (
 # The rights of docs/operating/reconciling.md.
 RECONCILER_GRANTS = (
     Grant("topic", "EVENTS", ("Read", "DescribeConfigs", "Write")),
-    Grant("topic", "__walpost-position.PREFIX.SLOT", ("Read",)),
+    Grant("topic", "__walpost-position.PREFIX.SLOT", ("Read", "Write")),
     Grant("topic", "__walpost-dead-letters.PREFIX.SLOT", ("Read",)),
 )
 

@@ -7,6 +7,9 @@
 
 namespace walpost {
 
+// The version of librdkafka that has fetch.queue.backoff.ms.
+inline constexpr int kFetchQueueBackoffSince = 0x020200ff;
+
 // The brokers, the login and the timeouts. The others take these as `common`.
 absl::StatusOr<Properties> CommonProperties(const KafkaSettings& kafka);
 

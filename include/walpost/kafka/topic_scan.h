@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "walpost/kafka/kafka_sink.h"
+#include "walpost/kafka/topic_reader.h"
 #include "walpost/ports/topic_scanner.h"
 
 namespace walpost {
@@ -27,6 +28,9 @@ class KafkaScanner : public TopicScanner {
   };
 
   absl::StatusOr<OpenedTopic> Open(const std::string& name);
+  absl::Status Consume(const std::string& name, const OpenedTopic& topic,
+                       const std::vector<OffsetRange>& ranges,
+                       absl::FunctionRef<absl::Status(const rd_kafka_message_t&)> visit);
 
   KafkaSink& sink_;
   const Clock& clock_;

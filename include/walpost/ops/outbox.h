@@ -13,7 +13,6 @@
 #include "walpost/feed/row_replay.h"
 #include "walpost/kafka/topic_scan.h"
 #include "walpost/ops/connector.h"
-#include "walpost/ops/record_reader.h"
 #include "walpost/ops/relay_progress.h"
 #include "walpost/ops/spill_sorter.h"
 #include "walpost/postgres/acknowledged_rows.h"
@@ -31,8 +30,6 @@ class Outbox {
   const Clock& clock() const { return connector_.clock; }
   PostgresOutbox& database() { return *database_; }
   TopicScanner& scanner() { return scanner_; }
-  Pipeline& pipeline() { return *connector_.pipeline; }
-  RecordReader& reader() { return reader_; }
   // By their index.
   const std::vector<PlannedTable>& tables() const { return tables_; }
 
@@ -70,7 +67,6 @@ class Outbox {
   Catalog catalog_;  // As the relay stored it.
   std::unique_ptr<PostgresOutbox> database_;
   KafkaScanner scanner_;
-  RecordReader reader_;
   std::vector<PlannedTable> tables_;
 };
 

@@ -55,7 +55,8 @@ struct ReconcileRequest {
   // Later records are not read, which can only make rows look unsent.
   std::optional<int64_t> records_until_us;
   bool expands_json = false;
-  RecordReader* reader = nullptr;  // Null: one for JSON.
+  // If set, the tables are those of ExpectedRecords, and this is its reader of topics.
+  RecordReader* reader = nullptr;
 };
 
 struct Reconciliation {

@@ -97,7 +97,8 @@ struct LayoutContext {
   const Settings& settings;
   const RowSettings& rows;
   Pipeline& pipeline;
-  RecordReader& reader;
+  RecordReader& reader;  // For the pipeline's records.
+  RecordReader& topic_reader;
 };
 
 // `row` is any row that the config sends; all its cells may be null. An error says why the table's

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "walpost/base/arena.h"
+#include "walpost/convert/converter.h"
 #include "walpost/model/record.h"
 #include "walpost/text/json_tree.h"
 
@@ -32,30 +32,34 @@ struct Difference {
 
 class RecordReader {
  public:
-  // Gives the JSON that some bytes stand for, or the same bytes if they are not of its format.
-  using Decoder = std::function<absl::StatusOr<absl::string_view>(absl::string_view, Arena&)>;
-
   RecordReader() = default;
-  RecordReader(Decoder key, Decoder value) : key_(std::move(key)), value_(std::move(value)) {}
+  // Either is empty if its converter uses no schema registry.
+  RecordReader(RegisteredReader key, RegisteredReader value)
+      : key_(std::move(key)), value_(std::move(value)) {}
 
   // Ends the life of all that the calls below have returned.
   void Reset() { arena_.Reset(); }
+  bool decodes_keys() const { return key_ != nullptr; }
   Arena& arena() { return arena_; }
 
-  // The data without its schema, which changes with the table while the data does not.
-  absl::StatusOr<NullableBytes> Key(const EncodedRecord& record) { return Open(key_, record.key); }
+  // The data without its schema, which changes with the table while the data does not. Avro comes
+  // as JSON. An error is the registry's: bytes that cannot be decoded come as they are.
+  absl::StatusOr<NullableBytes> Key(const EncodedRecord& record) {
+    return Open(key_, record.key, record);
+  }
   absl::StatusOr<NullableBytes> Value(const EncodedRecord& record) {
-    return Open(value_, record.value);
+    return Open(value_, record.value, record);
   }
   // Text that is not JSON counts as one string, and no text as null.
   const JsonNode& Index(NullableBytes text);
 
  private:
-  absl::StatusOr<NullableBytes> Open(const Decoder& decoder, NullableBytes bytes);
+  absl::StatusOr<NullableBytes> Open(const RegisteredReader& decoder, NullableBytes bytes,
+                                     const EncodedRecord& record);
   absl::string_view WithoutSchema(absl::string_view text);
 
-  Decoder key_;
-  Decoder value_;
+  RegisteredReader key_;
+  RegisteredReader value_;
   Arena arena_;
   std::vector<std::string> openings_;  // The latest texts that came before a payload.
 };

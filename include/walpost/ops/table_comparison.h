@@ -27,6 +27,7 @@ struct ComparedTable {
   std::string skipped;            // Why it was not compared.
   std::vector<int> lookup_cells;  // The columns that find a row again. May be empty.
   int64_t rows = 0;
+  std::string first_fault;  // Of an unsendable row.
   KeyStateCounts states;
 };
 

@@ -40,8 +40,10 @@ class TableRepair : private ReplaySource {
   };
 
   absl::StatusOr<Feed::Pumped> Pump(size_t most_events, ReplayOutput& out) override;
-  // The delete of a surplus key, or nothing. `names` are KeyFinding::names and then the topic.
-  Output DeleteOf(const std::vector<std::string>& names, uint32_t& table);
+  // Whether a table yields a delete with this surplus key. It sets `table` and `old_row_`. `names`
+  // are KeyFinding::names and then the topic.
+  absl::StatusOr<bool> FindOldRow(const std::vector<std::string>& names, uint32_t& table);
+  Output Delete(const PlannedTable& table) const;
   absl::StatusOr<int64_t> Backfill(const ProgressListener& progress);
 
   Outbox& outbox_;
@@ -50,7 +52,8 @@ class TableRepair : private ReplaySource {
   DetailFile details_;
   SpillSorter<Item> rows_{1 << 20};
   SpillSorter<Item> deletes_{1 << 20};
-  std::vector<std::string> key_texts_;  // The last delete borrows from these.
+  std::vector<std::string> key_texts_;
+  std::vector<Cell> old_row_;  // It borrows from those.
   int64_t without_lookup_ = 0;
   int64_t without_delete_ = 0;
   int64_t changed_ = 0;

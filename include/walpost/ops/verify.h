@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/ops/expected_records.h"
 #include "walpost/ops/outbox.h"
 #include "walpost/ops/reconcile.h"
 
@@ -38,6 +39,7 @@ struct Verification {
   int64_t repaired = 0;
 };
 
-absl::StatusOr<Verification> Verify(Outbox& outbox, const VerifyRequest& request);
+absl::StatusOr<Verification> Verify(Outbox& outbox, ExpectedRecords& expected,
+                                    const VerifyRequest& request);
 
 }  // namespace walpost

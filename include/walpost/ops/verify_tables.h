@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/ops/expected_records.h"
 #include "walpost/ops/outbox.h"
 #include "walpost/ops/table_comparison.h"
 
@@ -45,6 +46,7 @@ struct TableVerifyRequest {
   ProgressListener progress;
 };
 
-absl::StatusOr<TableVerification> VerifyTables(Outbox& outbox, const TableVerifyRequest& request);
+absl::StatusOr<TableVerification> VerifyTables(Outbox& outbox, ExpectedRecords& expected,
+                                               const TableVerifyRequest& request);
 
 }  // namespace walpost

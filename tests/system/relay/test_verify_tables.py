@@ -7,7 +7,7 @@ import pytest
 from tests.system.relay.plain import capture
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.shapes import nonzero
-from walpost_lab import Process, wait_until
+from walpost_lab import Process
 
 UNWRAP = {
     "transforms": "unwrap",
@@ -23,6 +23,14 @@ def verify(rig, *arguments, code=0):
     done = rig.command("verify", "--json", *arguments)
     assert done.returncode == code
     return json.loads(done.stdout)
+
+
+def start(rig):
+    """Starts a relay, and waits for the end of its first snapshot."""
+    relay = rig.start()
+    relay.wait_for_log("snapshot finished", timeout=600)
+    rig.wait_for_acknowledgement()
+    return relay
 
 
 def found(report):
@@ -43,7 +51,11 @@ def lose(rig, relay, statements):
 
 
 @pytest.mark.parametrize(
-    "config", [{}, pytest.param(UNWRAP | EXACTLY_ONCE, marks=pytest.mark.full)], ids=["", "unwrap"]
+    "config",
+    [
+        pytest.param({}, id="envelope"),
+        pytest.param(UNWRAP | EXACTLY_ONCE, id="unwrapped", marks=pytest.mark.full),
+    ],
 )
 def test_finds_and_repairs_planted_keys(rig, config):
     rig.database.execute("""
@@ -57,7 +69,7 @@ def test_finds_and_repairs_planted_keys(rig, config):
         CREATE TABLE log (line text)""")
     capture(rig, "items,days,log", "TABLE items, days, log WITH (publish_via_partition_root)")
     rig.config |= config
-    relay = rig.start()
+    relay = start(rig)
     rig.database.execute("""
         UPDATE items SET name = 'b' WHERE id <= 3;
         DELETE FROM items WHERE id = 4;
@@ -84,15 +96,19 @@ def test_finds_and_repairs_planted_keys(rig, config):
     part = "value name" if config else "value after.name"
     assert stale == [{"part": part, "row": '"secret"', "record": '"b"'}]
 
+    rig.start()
+    before = len(rig.kafka.read(f"{rig.name}.public.items"))
+    assert verify(rig, "--repair", "--yes")["repaired"] == 7
+    assert nonzero(verify(rig)["key_counts"]) == {"matching": 11}
+    tombstones = 0 if config else 1
+    assert len(rig.kafka.read(f"{rig.name}.public.items")) == before + 5 + tombstones
+
 
 def test_what_a_stopped_relay_has_yet_to_send_is_not_judged(rig):
     rig.database.execute("CREATE TABLE items (id int PRIMARY KEY, name text)")
     rig.database.execute("INSERT INTO items SELECT generate_series(1, 3)")
     capture(rig, "items")
-    relay = rig.start()
-    rig.wait_for_acknowledgement()
-    wait_until(lambda: len(rig.kafka.read(f"{rig.name}.public.items")) == 3, "the snapshot")
-    rig.stop(relay)
+    rig.stop(start(rig))
     rig.database.execute("UPDATE items SET name = 'b' WHERE id = 1; DELETE FROM items WHERE id = 2")
 
     report = verify(rig, "--repair", "--yes")
@@ -109,8 +125,7 @@ def test_under_pgbench_only_the_planted_keys_are_found(rig, tmp_path):
     Process([*pgbench, "--initialize", "--quiet"], tmp_path / "init.log").check()
     rig.database.execute("INSERT INTO pgbench_accounts VALUES (-1, 1, 0), (-2, 1, 0)")
     capture(rig, "pgbench_accounts,pgbench_branches,pgbench_tellers,pgbench_history")
-    relay = rig.start()
-    wait_until(lambda: not verify(rig)["key_counts"]["in_flight"], "the snapshot", 600)
+    relay = start(rig)
     lose(
         rig,
         relay,
@@ -124,6 +139,8 @@ def test_under_pgbench_only_the_planted_keys_are_found(rig, tmp_path):
         report = verify(rig, code=1)
         assert found(report) == [("missing", "-3"), ("stale", "-1"), ("surplus", '{"aid":-2}')]
         assert "changed during the run" in report["notes"][0]
+        assert verify(rig, "--repair", "--yes")["repaired"] == 3
+        assert nonzero(verify(rig)["key_counts"]) == {"matching": 100_013}
         assert writer.running
     finally:
         writer.kill()

@@ -103,8 +103,8 @@ class TableWorld : public RowScanner {
     };
     RecordReader reader;
     result = {};
-    EXPECT_EQ(CompareTables({settings, row_settings, *pipeline, reader}, clock, *this, scanner,
-                            request, result, note),
+    EXPECT_EQ(CompareTables({settings, row_settings, *pipeline, reader, reader}, clock, *this,
+                            scanner, request, result, note),
               absl::OkStatus());
     std::ranges::sort(found);
     return found;
