@@ -7,10 +7,13 @@ import urllib.request
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from walpost_bench.events import Events, PlainEvents
+from walpost_bench.events import AvroEvents, Events, PlainEvents
 from walpost_bench.results import DEBEZIUM, TUNED
 from walpost_lab import Connect, Database, Kafka, Process, Relay, outbox
+from walpost_lab.converters import CONFLUENT_AVRO
+from walpost_lab.registry import Registry
 
 PUBLICATION = "dbz_publication"
 HEAP = "2g"  # The limit in Connect's own start script.
@@ -53,6 +56,11 @@ class Job:
     scraped: bool = False  # Have its metrics read every second.
     tuning: Mapping[str, str] = field(default_factory=lambda: TUNED_FOR_RATE)
 
+    @property
+    def in_avro(self) -> bool:
+        """Whether it needs a registry, and a worker that has Confluent's converter."""
+        return isinstance(self.events, AvroEvents)
+
 
 def cpu_seconds(process: Process) -> float:
     """User and system time of all its threads, to the nanosecond, where /proc has only ticks."""
@@ -84,11 +92,12 @@ class Relays:
         self._database = database
         self._kafka = kafka
         self._stack = stack
-        self._workers: dict[tuple[str, bool], Connect] = {}
+        self._workers: dict[tuple[str, bool, bool], Connect] = {}
 
     def is_cold(self, contender: str, job: Job) -> bool:
         """Whether its next run would be a JVM's first."""
-        return contender in (DEBEZIUM, TUNED) and (contender, job.exactly_once) not in self._workers
+        is_warm = (contender, job.exactly_once, job.in_avro) in self._workers
+        return contender in (DEBEZIUM, TUNED) and not is_warm
 
     @contextlib.contextmanager
     def run(self, contender: str, job: Job, slot: str) -> Iterator[Process]:
@@ -102,8 +111,8 @@ class Relays:
             return
         if self.is_cold(contender, job):
             new_worker = self._stack.enter_context(self._worker(contender, job))
-            self._workers[contender, job.exactly_once] = new_worker
-        worker = self._workers[contender, job.exactly_once]
+            self._workers[contender, job.exactly_once, job.in_avro] = new_worker
+        worker = self._workers[contender, job.exactly_once, job.in_avro]
         worker.register(slot, config, wait=False)
         yield worker.process
         worker.stop_connector(slot)  # Deleting alone does not wait for the task to end.
@@ -118,12 +127,17 @@ class Relays:
         ):
             yield process
 
+    @cached_property
+    def _registry(self) -> Registry:
+        return self._stack.enter_context(Registry())
+
     def _worker(self, contender: str, job: Job) -> Connect:
         return Connect(
             self._kafka,
             standalone=not job.exactly_once,
             exactly_once=job.exactly_once,
             properties={"offset.flush.interval.ms": 60_000},  # Connect's default.
+            converters=["confluent"] if job.in_avro else [],
             env={"_JAVA_OPTIONS": TUNED_JVM_FOR_RATE} if contender == TUNED else None,
             full_speed=True,
             heap=HEAP,
@@ -142,6 +156,11 @@ class Relays:
             config = {k: v for k, v in config.items() if not k.startswith("transforms")}
             config["key.converter"] = config["value.converter"]
             config["key.converter.schemas.enable"] = "false"
+        if job.in_avro:
+            config = {k: v for k, v in config.items() if ".converter" not in k}
+            for converter in ("key.converter", "value.converter"):
+                config[converter] = CONFLUENT_AVRO
+                config[f"{converter}.schema.registry.url"] = self._registry.confluent_url
         if job.exactly_once:
             config["exactly.once.support"] = "required"
         if contender in (DEBEZIUM, TUNED) and job.delayed:

@@ -121,4 +121,37 @@ class PlainEvents:
         )
 
 
+def _avro_long(number: int) -> bytes:
+    """Of a number that is not negative."""
+    bits, data = number << 1, bytearray()
+    while bits >> 7:
+        data.append(bits & 0x7F | 0x80)
+        bits >>= 7
+    return bytes([*data, bits])
+
+
+def _avro_string(text: str) -> bytes:
+    return _avro_long(len(text)) + text.encode()
+
+
+@dataclass(frozen=True)
+class AvroEvents(PlainEvents):
+    """The same rows, as Confluent's AvroConverter writes them."""
+
+    _FRAME_BYTES = 5
+    _END = b"\x01" + _avro_long(1700000000000000) + _avro_string(PlainEvents._NOTE)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, in Avro"
+
+    def number_of(self, record: Message) -> int | None:
+        """The row that `record` is the image of, if any. Neither `source` nor the ids are read."""
+        key = (record.key() or b"")[self._FRAME_BYTES :]
+        n = sum((byte & 0x7F) << 7 * i for i, byte in enumerate(key)) >> 1
+        after = key + _avro_string(f"customer-{n % _KEYS}") + _avro_string("PLACED")
+        body = b"\x00\x02" + after + _avro_long(n % 9) + self._END
+        exact = key == _avro_long(n) and (record.value() or b"").startswith(body, self._FRAME_BYTES)
+        return n if exact else None
+
+
 Events = OutboxEvents | PlainEvents

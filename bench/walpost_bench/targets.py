@@ -64,6 +64,8 @@ TARGETS = (
     Target("Rate when scraped every second, to never", "scraped", RATE, 0.97, BASELINE),
     Target("Plain change events' rate, to tuned Debezium", "plain", RATE, 3, TUNED),
     Target("Plain change events' rate, to pg_recvlogical", "plain", RATE, 0.9, LIMIT),
+    Target("Avro change events' rate, to tuned Debezium", "avro", RATE, 3, TUNED),
+    Target("Peak RSS in MiB, Avro change events", "avro", RSS, 32),
     Target("Polling rate, to a row-by-row loop", "polling", RATE, 20, LOOP),
     Target("Peak RSS in MiB, long backlog", "long-backlog", RSS, 32),
     Target("Peak RSS in MiB, one transaction", "one-transaction", RSS, 32),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
 from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
-from walpost_bench.events import OutboxEvents, PlainEvents
+from walpost_bench.events import AvroEvents, OutboxEvents, PlainEvents
 from walpost_bench.polling import drain_by_polling
 from walpost_bench.results import (
     BASELINE,
@@ -65,6 +65,7 @@ class Catalogue:
             "backlog-1": self._drain(Backlog(_EVENTS, 150_000, 1), (*_EVERYONE, CONTROL)),
             "payload-4k": self._drain(Backlog(OutboxEvents(4096), 50_000), _EVERYONE),
             "plain": self._drain(Backlog(PlainEvents(), 250_000), _EVERYONE),
+            "avro": self._drain(Backlog(AvroEvents(), 250_000), (WALPOST, LIMIT, TUNED)),
             "steady-1k": self._steady(_EVENTS, 1000),
             "steady-10k": self._steady(_EVENTS, 10_000),
             "start-idle": Workload(
@@ -101,9 +102,10 @@ class Catalogue:
         """Gives a new JVM untimed backlogs, until its compiler has stopped making it cheaper."""
         if not rig.relays.is_cold(contender, job):
             return
-        backlog = self._scaled(Backlog(_EVENTS, _WARM_UP_EVENTS))
+        events = job.events if job.in_avro else _EVENTS
+        backlog = self._scaled(Backlog(events, _WARM_UP_EVENTS))
         rig.load(backlog)
-        warm_up_job = Job(_EVENTS, exactly_once=job.exactly_once)
+        warm_up_job = Job(events, exactly_once=job.exactly_once)
         cost = math.inf
         for _ in range(_MOST_WARM_UP_ROUNDS):
             before, cost = cost, drain(rig, contender, warm_up_job, backlog, _WARM_UP_SECONDS)[CPU]

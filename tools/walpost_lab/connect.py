@@ -3,9 +3,10 @@
 import http.client
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from walpost_lab.converters import plugin
 from walpost_lab.java import jars, java_command, write_properties
 from walpost_lab.kafka import Kafka
 from walpost_lab.ports import HOST, free_port
@@ -28,6 +29,7 @@ class Connect(Server):
         standalone: bool = False,
         exactly_once: bool = False,
         properties: Mapping[str, object] | None = None,
+        converters: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
         full_speed: bool = False,
         heap: str = "1g",
@@ -42,6 +44,8 @@ class Connect(Server):
             **({"exactly.once.source.support": "enabled"} if exactly_once else {}),
             **(properties or {}),
         }
+        for name in converters:
+            (self.directory / "plugins" / name).symlink_to(plugin(name))
         self.worker_file = write_properties(self.directory / "worker.properties", self.properties)
         mode = "Standalone" if standalone else "Distributed"
         main_class = f"org.apache.kafka.connect.cli.Connect{mode}"

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from walpost_lab.cache import cache_directory, cached, fetch
+from walpost_lab.process import LabError
 
 _POM = Path(__file__).with_name("pom.xml")
-_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 
 # A test's JVM lives for seconds, so starting cheaply matters more than running fast.
 _QUICK_START = [
@@ -29,14 +30,29 @@ _FULL_SPEED = [
 ]
 
 
-def jars(profile: str) -> Path:
-    """Returns the folder of jars for a profile of pom.xml: "kafka" or "debezium"."""
-    key = hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]
+def jars(profile: str, pom: Path = _POM) -> Path:
+    """Returns the folder of jars for a profile, such as "kafka" or "debezium" of pom.xml."""
+    key = hashlib.sha256(pom.read_bytes()).hexdigest()[:12]
     directory = cache_directory() / f"{profile}-{key}"
-    command = ["mvn", "-q", "-B", "-f", str(_POM), "-P", profile, _COPY, "-DincludeScope=runtime"]
-    command.append(f"-DoutputDirectory={directory}")
+    command = ["mvn", "-q", "-B", "-f", str(pom), "-P", profile, f"{_PLUGIN}:copy-dependencies"]
+    command += ["-DincludeScope=runtime", f"-DoutputDirectory={directory}"]
     what = f"{profile.title()} with Maven, into {directory}"
     return cached(directory, lambda: fetch(what, command))
+
+
+def artifact(coordinates: str, sha256: str) -> Path:
+    """Returns one file from Maven, without its dependencies."""
+    directory = cache_directory() / f"artifact-{sha256[:12]}"
+
+    def fill() -> None:
+        command = ["mvn", "-q", "-B", "-f", str(_POM), f"{_PLUGIN}:copy"]
+        command += [f"-Dartifact={coordinates}", f"-DoutputDirectory={directory}"]
+        fetch(f"{coordinates} with Maven, into {directory}", command)
+        with next(directory.iterdir()).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+                raise LabError(f"{coordinates} does not have the SHA-256 digest {sha256}")
+
+    return next(cached(directory, fill).glob("[!.]*"))
 
 
 def java_command(

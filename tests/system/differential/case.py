@@ -21,6 +21,9 @@ JSON_WITH_SCHEMAS = {
     "value.converter.schemas.enable": "true",
 }
 
+# In a config, this stands for the address of the schema registry.
+REGISTRY = "http://REGISTRY"
+
 # Among a case's changes: wait here until the connector has caught up.
 CATCH_UP = "-- catch up"
 
@@ -44,6 +47,14 @@ class Case:
     def prefix(self) -> str:
         """The database, slot and topic prefix. It is fixed, since it can be part of a key."""
         return f"d{zlib.crc32(self.name.encode()):08x}"
+
+    @property
+    def converters(self) -> tuple[str, ...]:
+        """The plugins that Debezium's worker needs. Empty for a case that has no registry."""
+        urls = [value for value in self.config.values() if value.startswith(REGISTRY)]
+        if not urls:
+            return ()
+        return ("apicurio3",) if urls[0].endswith("v3") else ("confluent", "apicurio2")
 
     def fill(self, text: str) -> str:
         return text.replace("NAME", self.prefix)

@@ -1,14 +1,17 @@
 """Takes a case through Debezium or walpost."""
 
 import contextlib
+import dataclasses
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from walpost_lab import Connect, Database, Kafka, Postgres, Relay, acls, roles, wait_until
+from walpost_lab.registry import RegistryClient
 
-from .case import CATCH_UP, Case
+from .case import CATCH_UP, REGISTRY, Case
+from .registered import Decoder
 from .transcript import Capture
 
 
@@ -61,7 +64,8 @@ def debezium(connect: Connect) -> Start:
         connect.register(name, config, wait=False)
         try:
             yield Debezium(connect, name)
-            print(name, connect.task_status(name).get("trace", "ran to the end")[:1500])
+            trace = connect.task_status(name).get("trace", "ran to the end").splitlines()
+            print(name, *(line[:600] for line in trace if not line.startswith("\t")), sep="\n  ")
         finally:
             connect.stop_connector(name)
             connect.delete(name)
@@ -159,13 +163,22 @@ def read_topics(kafka: Kafka, prefix: str, stopped: bool, started_ms: int) -> Ca
     return Capture(records, topics, stopped, range(started_ms, time.time_ns() // 10**6 + 1))
 
 
-def run(case: Case, start: Start, postgres: Postgres, kafka: Kafka) -> Capture:
-    """Leaves nothing behind, so that the same case can run again."""
+def run(
+    case: Case,
+    start: Start,
+    postgres: Postgres,
+    kafka: Kafka,
+    registry: RegistryClient | None = None,
+) -> Capture:
+    """Leaves nothing behind but its schemas, so that the same case can run again."""
     started_ms = time.time_ns() // 10**6
     database = postgres.create_database(case.prefix)
     try:
         database.execute(case.fill(case.setup))
-        with start(database, connector_config(case, database)) as connector:
+        config = connector_config(case, database)
+        if registry:
+            config = {key: value.replace(REGISTRY, registry.url) for key, value in config.items()}
+        with start(database, config) as connector:
             wait_for_stream(connector, database, case.prefix)
             last_change = range(0)
             for sql in [*case.changes, CATCH_UP]:
@@ -176,7 +189,13 @@ def run(case: Case, start: Start, postgres: Postgres, kafka: Kafka) -> Capture:
             if "heartbeat.interval.ms" in case.config:
                 wait_until(lambda: _has_heartbeat(kafka, case.prefix), "a heartbeat")
             stopped = connector.stopped()
-        return read_topics(kafka, case.prefix, stopped, started_ms)
+        capture = read_topics(kafka, case.prefix, stopped, started_ms)
+        if not registry:
+            return capture
+        records = Decoder(registry, config).in_key_order(capture.records)
+        return dataclasses.replace(
+            capture, records=records, subjects=registry.subjects(case.prefix)
+        )
     finally:
         postgres.drop_database(case.prefix)
         kafka.delete_topics(*(topic for topic in kafka.topics() if case.prefix in topic))

@@ -17,10 +17,13 @@ CASES_AT_ONCE = 8
 LIVE = FAMILIES | {"more_seeds": [random_tables(seed, transactions=40) for seed in range(100, 120)]}
 
 
-def assert_same(cases: Sequence[Case], from_debezium: Callable[[Case], str], postgres, kafka):
+def assert_same(
+    cases: Sequence[Case], from_debezium: Callable[[Case], str], postgres, kafka, registry=None
+):
     def compare(case: Case) -> str:
         expected = case.expected(from_debezium(case))
-        return differences(expected, transcribe(run(case, walpost(kafka), postgres, kafka)))
+        capture = run(case, walpost(kafka), postgres, kafka, registry)
+        return differences(expected, transcribe(capture))
 
     with ThreadPoolExecutor(CASES_AT_ONCE) as pool:
         results = {case.name: pool.submit(compare, case) for case in cases}

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from walpost_lab import Record
 
@@ -37,6 +37,8 @@ class Capture:
     partitions: Mapping[str, int]
     stopped: bool
     clock_ms: range
+    # How many versions each of its subjects has in the registry.
+    subjects: Mapping[str, int] = field(default_factory=dict)
 
 
 def transcribe(capture: Capture, *, mask_positions: bool = True) -> str:
@@ -52,6 +54,7 @@ def transcribe(capture: Capture, *, mask_positions: bool = True) -> str:
         if "heartbeat" in topic:
             placed = list(dict.fromkeys(placed))  # Their number is a matter of the clock.
         blocks += placed + sorted(scattered)
+    blocks += [f"subject {name}, versions: {count}\n" for name, count in capture.subjects.items()]
     return _name_recurring_parts(blocks) + (STOPPED if capture.stopped else "")
 
 

@@ -1,6 +1,16 @@
 """Every case, by family and by name."""
 
-from . import changes, column_types, differences, edges, generated, outbox, reselection, transforms
+from . import (
+    avro,
+    changes,
+    column_types,
+    differences,
+    edges,
+    generated,
+    outbox,
+    reselection,
+    transforms,
+)
 
 FAMILIES = {
     module.__name__.rpartition(".")[2]: module.CASES
@@ -15,4 +25,5 @@ FAMILIES = {
         reselection,
     )
 }
-CASES = {case.name: case for family in FAMILIES.values() for case in family}
+# The cases in Avro need a registry too, so test_avro.py runs them.
+CASES = {case.name: case for family in [*FAMILIES.values(), avro.CASES] for case in family}

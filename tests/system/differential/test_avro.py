@@ -1,0 +1,46 @@
+"""The converters that use a registry give the real ones' schemas and bytes."""
+
+import pytest
+
+from walpost_lab import Connect
+from walpost_lab.fake_registry import FakeRegistry
+from walpost_lab.registry import Registry
+
+from .case import Case
+from .cases import CASES, avro
+from .connectors import debezium, run, walpost
+from .test_cases import assert_same
+from .transcript import transcribe
+
+LIVE = [*avro.CASES, *(avro.random_tables(seed, transactions=40) for seed in range(100, 112))]
+
+
+def test_as_recorded(postgres, kafka):
+    with FakeRegistry() as registry:
+        assert_same(avro.CASES, Case.recorded, postgres, kafka, registry)
+
+
+def test_a_schema_that_differs_only_in_its_text_is_caught(postgres, kafka):
+    faulty = avro.in_format(CASES["avro_no_meta_data"], "no_meta_data", avro.confluent())
+    expected = CASES[faulty.name].recorded()
+    with FakeRegistry() as registry, pytest.raises(pytest.fail.Exception, match=r"connect\.type"):
+        assert_same([faulty], lambda _: expected, postgres, kafka, registry)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("first", ["debezium", "walpost"])
+@pytest.mark.parametrize("converters", sorted({case.converters for case in LIVE}), ids="+".join)
+def test_beside_real_debezium_on_one_registry(converters, first, postgres, kafka):
+    """A transcript counts each subject's versions, so whichever comes second must add none."""
+    with Registry() as registry, Connect(kafka, converters=converters) as connect:
+
+        def live(case: Case) -> str:
+            if first == "walpost":
+                alone = run(case, walpost(kafka), postgres, kafka, registry)
+            capture = run(case, debezium(connect), postgres, kafka, registry)
+            assert capture.records
+            assert first == "debezium" or capture.subjects == alone.subjects
+            return transcribe(capture)
+
+        cases = [case for case in LIVE if case.converters == converters]
+        assert_same(cases, live, postgres, kafka, registry)
