@@ -136,9 +136,11 @@ absl::StatusOr<Converter> MakeApicurioAvroConverter(const ConverterSettings& set
   RETURN_IF_ERROR(own.Word("avro.encoding", "", {"binary"}).status());
   ASSIGN_OR_RETURN(const bool whole,
                    own.Boolean("dereference-schema", registry.api == RegistryApi::kApicurio2));
-  ASSIGN_OR_RETURN(
-      BodyFormat format,
-      ReadAvroFormat(settings.options, role, {.is_apicurio = true, .with_references = !whole}));
+  ASSIGN_OR_RETURN(BodyFormat format,
+                   ReadAvroFormat(settings.options, role,
+                                  {.is_apicurio = true,
+                                   .scale_comes_last = registry.api == RegistryApi::kApicurio3,
+                                   .with_references = !whole}));
   ASSIGN_OR_RETURN(Framing framing,
                    ReadApicurioFraming(own, role, registry, access.may_add_headers));
   ASSIGN_OR_RETURN(SubjectStrategy strategy, ReadArtifactStrategy(own, role));
@@ -161,7 +163,7 @@ absl::StatusOr<Converter> MakeApicurioJsonConverter(const ConverterSettings& set
         Arena arena;
         TextWriter out(arena);
         RETURN_IF_ERROR(AppendJsonSchema(schema, style, out));
-        return SchemaText{"", std::string(out.text()), {}};
+        return SchemaText{"", WithoutSurrogateEscapes(out.text()), {}};
       },
       [style](const Schema& schema, absl::string_view) -> absl::StatusOr<BodyWriter> {
         return [writer = JsonValueWriter(schema, style)](const Value& value, TextWriter& out) {

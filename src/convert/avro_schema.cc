@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -94,9 +95,10 @@ class AvroPrinter {
 
   absl::StatusOr<SchemaText> Describe(const Schema& root) {
     // The whole comes first in any case, since records with no name are numbered in its order.
-    SchemaText whole = Print(root, root.optional, {});
+    const bool optional = root.optional && !(style_.is_apicurio && root.type == Type::kStruct);
+    SchemaText whole = Print(root, optional, {});
     RETURN_IF_ERROR(fault_);
-    return style_.with_references ? WithReferences(root, root.optional) : whole;
+    return style_.with_references ? WithReferences(root, optional) : whole;
   }
 
  private:
@@ -106,7 +108,8 @@ class AvroPrinter {
     for (const SchemaText& reference : references) defined_.insert(reference.name);
     optional ? AppendType(root, "") : AppendRequiredType(root, "");
     const bool is_record = root.type == Type::kStruct && !optional;
-    return {is_record ? NameOf(root).Full() : "", std::string(out_.text()), std::move(references)};
+    return {is_record ? NameOf(root).Full() : "", WithoutSurrogateEscapes(out_.text()),
+            std::move(references)};
   }
 
   // Apicurio finds a record under one union, array or map, and leaves deeper ones in their place.
@@ -118,7 +121,7 @@ class AvroPrinter {
       const Schema& candidate = holds_one ? *schema.items : schema;
       if (candidate.type == Type::kStruct) inner.emplace(NameOf(candidate).Full(), &candidate);
     };
-    if (root.type != Type::kStruct || optional) {
+    if (root.type != Type::kStruct) {
       look_at(root);
     } else {
       for (const Field& field : root.fields) look_at(*field.schema);
@@ -235,8 +238,15 @@ class AvroPrinter {
       if (int stated = 0; key == "connect.decimal.precision" && absl::SimpleAtoi(value, &stated))
         precision = stated;
     }
-    if (scale) out_.Append(absl::StrCat(",\"scale\":", *scale, ",\"precision\":", precision));
+    if (scale && !style_.scale_comes_last)
+      out_.Append(absl::StrCat(",\"scale\":", *scale, ",\"precision\":", precision));
     if (style_.with_meta_data) AppendMetaData(schema);
+    if (scale && style_.scale_comes_last) {
+      // Avro's decimal allows no other scales, so those stay plain bytes.
+      if (*scale < 0 || *scale > precision) return;
+      return out_.Append(absl::StrCat(R"(,"logicalType":"decimal","precision":)", precision,
+                                      ",\"scale\":", *scale));
+    }
     const absl::string_view logical = scale                           ? "decimal"
                                       : schema.name == kDateName      ? "date"
                                       : schema.name == kTimeName      ? "time-millis"
@@ -328,6 +338,19 @@ class AvroPrinter {
 
 absl::StatusOr<SchemaText> DescribeInAvro(const Schema& schema, const AvroStyle& style) {
   return AvroPrinter(style).Describe(schema);
+}
+
+std::string WithoutSurrogateEscapes(absl::string_view json) {
+  constexpr size_t kPairBytes = 12;
+  Arena arena;
+  std::string text;
+  while (!json.empty()) {
+    const bool is_pair = absl::StartsWith(json, "\\uD");
+    const absl::string_view piece = json.substr(0, is_pair ? kPairBytes : json[0] == '\\' ? 2 : 1);
+    text += is_pair ? std::string(UnescapeJson(piece, arena)) : std::string(piece);
+    json.remove_prefix(piece.size());
+  }
+  return text;
 }
 
 std::string AvroFieldName(absl::string_view name, const AvroStyle& style) {

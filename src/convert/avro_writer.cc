@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
+#include "walpost/text/java_string.h"
 #include "walpost/text/json_text.h"
 
 namespace walpost {
@@ -233,6 +234,9 @@ const AvroWriter* AvroWriter::Write(const Value& value, TextWriter& out) const {
     }
     case kRecord:
       return WriteRecord(value.items(), out);
+    case kMap:
+      // The converters copy a map into a HashMap on its way.
+      return WriteBlock(InHashMapOrder(value.items(), out.arena()), out);
     default:
       return WriteBlock(value.items(), out);
   }

@@ -7,8 +7,8 @@
 
 #include "absl/strings/match.h"
 #include "walpost/envelope/codec.h"
-#include "walpost/envelope/java_string.h"
 #include "walpost/envelope/scanner.h"
+#include "walpost/text/java_string.h"
 
 namespace walpost {
 namespace {

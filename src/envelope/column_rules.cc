@@ -13,7 +13,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/codec.h"
-#include "walpost/envelope/java_string.h"
+#include "walpost/text/java_string.h"
 
 namespace walpost {
 namespace {

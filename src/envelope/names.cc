@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
-#include "walpost/envelope/java_string.h"
+#include "walpost/text/java_string.h"
 
 namespace walpost {
 namespace {

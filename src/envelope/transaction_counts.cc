@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "walpost/envelope/codec.h"
-#include "walpost/envelope/java_string.h"
+#include "walpost/text/java_string.h"
 
 namespace walpost {
 namespace {

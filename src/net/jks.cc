@@ -12,8 +12,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/byte_reader.h"
-#include "walpost/envelope/java_string.h"
 #include "walpost/net/java_stores.h"
+#include "walpost/text/java_string.h"
 
 namespace walpost {
 namespace {

@@ -71,7 +71,8 @@ class ConfluentCalls final : public RegistryCalls {
   }
 
   absl::StatusOr<WebReply> Post(const std::string& path, const Offer& offer) {
-    return client_.Send({"POST", path, Json::Object({{"schema", offer.text}}).text()});
+    return client_.Send(
+        {"POST", path, Json::Object({{"schema", offer.text}, {"schemaType", "AVRO"}}).text()});
   }
 
   absl::StatusOr<Version> ReadVersion(const WebReply& reply) const {

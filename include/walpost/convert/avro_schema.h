@@ -13,10 +13,11 @@
 namespace walpost {
 
 struct AvroStyle {
-  // Apicurio's converters scrub no namespace, and have a later Avro, in which a union's default
-  // need not be of its first branch.
+  // Apicurio's converters scrub no namespace, take an optional struct at the top for a required
+  // one, and have a later Avro, in which a union's default need not be of its first branch.
   bool is_apicurio = false;
-  bool with_meta_data = true;  // The properties whose names start with "connect.".
+  bool scale_comes_last = false;  // As in Apicurio 3.
+  bool with_meta_data = true;     // The properties whose names start with "connect.".
   bool scrub_names = false;
   bool field_docs = false;
   bool with_references = false;  // Inner records are schemas of their own.
@@ -28,5 +29,9 @@ struct AvroStyle {
 absl::StatusOr<SchemaText> DescribeInAvro(const Schema& schema, const AvroStyle& style);
 
 std::string AvroFieldName(absl::string_view name, const AvroStyle& style);
+
+// Jackson escapes a character beyond U+FFFF when it writes bytes, as it does for a record, but not
+// when it writes a Java string, as it does for a schema. This gives the second from the first.
+std::string WithoutSurrogateEscapes(absl::string_view json);
 
 }  // namespace walpost

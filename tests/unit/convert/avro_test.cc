@@ -166,6 +166,15 @@ TEST_F(AvroTest, KeysThatWouldChangeTheRecordsAreRefusedByName) {
   }
 }
 
+TEST_F(AvroTest, ADelegateHasTheIdInItsBytesAndNotInHeaders) {
+  const Options options(Properties{
+      {"delegate.converter.type", "io.apicurio.registry.utils.converter.AvroConverter"},
+      {"delegate.converter.type.apicurio.registry.url", "http://localhost/apis/registry/v2"}});
+  const Converter converter = *MakeConverter({"k", "BinaryDataConverter", options}, kRole, access_);
+  EXPECT_EQ(*Write(*converter(RequiredSchema(Type::kBoolean)), Value::Boolean(true)),
+            std::string(8, '\0') + "\1\1");
+}
+
 TEST(AvroTypeTest, NamesTheFieldThatBreaksCompatibility) {
   const auto change = [](absl::string_view before, absl::string_view after) {
     return FindBreakingChange(**ParseAvroSchema(RecordOf(before)),

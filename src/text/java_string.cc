@@ -1,4 +1,4 @@
-#include "walpost/envelope/java_string.h"
+#include "walpost/text/java_string.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,9 +10,7 @@ size_t Utf8Length(char lead) { return std::max(1, std::countl_one(static_cast<ui
 
 uint32_t JavaHashCode(const Value& key) {
   if (key.kind() == Value::Kind::kInteger) return static_cast<uint32_t>(key.integer());
-  uint32_t hash = 0;
-  ForEachUtf16Unit(key.text(), [&hash](char16_t unit) { hash = hash * 31 + unit; });
-  return hash;
+  return StringHashCode(key.text());
 }
 
 }  // namespace
@@ -29,6 +27,12 @@ void ForEachUtf16Unit(absl::string_view text, absl::FunctionRef<void(char16_t)> 
     visit(static_cast<char16_t>(point));
     text.remove_prefix(length);
   }
+}
+
+uint32_t StringHashCode(absl::string_view text) {
+  uint32_t hash = 0;
+  ForEachUtf16Unit(text, [&hash](char16_t unit) { hash = hash * 31 + unit; });
+  return hash;
 }
 
 absl::string_view Utf16Prefix(absl::string_view text, size_t units) {

@@ -13,6 +13,9 @@ namespace walpost {
 
 void ForEachUtf16Unit(absl::string_view text, absl::FunctionRef<void(char16_t)> visit);
 
+// String.hashCode().
+uint32_t StringHashCode(absl::string_view text);
+
 // The longest start of `text` that has at most `units` UTF-16 units and splits no character.
 absl::string_view Utf16Prefix(absl::string_view text, size_t units);
 
