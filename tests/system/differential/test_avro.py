@@ -13,11 +13,21 @@ from .test_cases import assert_same
 from .transcript import transcribe
 
 LIVE = [*avro.CASES, *(avro.random_tables(seed, transactions=40) for seed in range(100, 112))]
+# Between them they have each type, framing and kind of record.
+QUICK = {
+    f"avro_{name}"
+    for name in """types_defaults_connect types_geometry types_arrays plain_transactions heartbeats
+        outbox_bytes expanded scrubbed null_with_default topic_record_names defaults_v3 expanded_v2
+        json_v3 v2_no_headers v3_headers random_0""".split()  # noqa: SIM905
+}
 
 
-def test_as_recorded(postgres, kafka):
+@pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_as_recorded(quick, postgres, kafka):
+    cases = [case for case in avro.CASES if (case.name in QUICK) == quick]
+    assert len(cases) >= len(QUICK)
     with FakeRegistry() as registry:
-        assert_same(avro.CASES, Case.recorded, postgres, kafka, registry)
+        assert_same(cases, Case.recorded, postgres, kafka, registry)
 
 
 def test_a_schema_that_differs_only_in_its_text_is_caught(postgres, kafka):
