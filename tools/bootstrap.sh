@@ -51,7 +51,7 @@ need_python() {
 
 # What the lab's servers run on. The lab itself fetches Kafka and Debezium when first asked.
 need_lab() {
-  local packages=(ca-certificates openssl)
+  local packages=(ca-certificates tzdata openssl)
   compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || packages+=(postgresql)
   command -v java >/dev/null || packages+=(default-jre-headless)
   command -v mvn >/dev/null || packages+=(maven)

@@ -194,6 +194,8 @@ bool IsSecretKey(absl::string_view key) {
   return absl::EndsWith(lower, "token");
 }
 
-bool TakesGroupReferences(absl::string_view key) { return absl::EndsWith(key, "replacement"); }
+bool TakesGroupReferences(absl::string_view key) {
+  return absl::EndsWith(key, "replacement") || absl::EndsWith(key, ".topic.format");
+}
 
 }  // namespace walpost

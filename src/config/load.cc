@@ -125,6 +125,18 @@ absl::Status ReadIdentity(Settings& settings) {
   const Options& options = settings.options;
   const std::string class_name = options.String("connector.class", "");
   const std::string simple_name = class_name.substr(class_name.rfind('.') + 1);
+  if (absl::StartsWithIgnoreCase(simple_name, "PostgresCdcSource")) {
+    return options.Invalid(
+        "connector.class",
+        absl::StrCat(class_name,
+                     " is Confluent Cloud's managed connector, which has keys of its own. Write "
+                     "io.debezium.connector.postgresql.PostgresConnector; for `kafka.api.key` and "
+                     "`kafka.api.secret`, `producer.override.security.protocol`, "
+                     "`producer.override.sasl.mechanism` and `producer.override.sasl.jaas.config`; "
+                     "for `output.data.format` and `output.key.format`, `value.converter` and "
+                     "`key.converter`; and for `after.state.only`, the transform "
+                     "ExtractNewRecordState"));
+  }
   if (!class_name.empty() && !absl::EqualsIgnoreCase(simple_name, "PostgresConnector") &&
       !absl::EqualsIgnoreCase(class_name, "Postgres")) {
     return options.Invalid("connector.class",

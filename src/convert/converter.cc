@@ -82,6 +82,7 @@ constexpr ConverterClass kConverterClasses[] = {
     {"org.apache.kafka.connect.storage.", "StringConverter", MakeStringConverter},
     {"org.apache.kafka.connect.storage.", "SimpleHeaderConverter", MakeSimpleHeaderConverter},
     {"org.apache.kafka.connect.converters.", "ByteArrayConverter", MakeByteArrayConverter},
+    {"io.debezium.converters.", "CloudEventsConverter", MakeCloudEventsConverter},
     {"io.debezium.converters.", "BinaryDataConverter", nullptr, MakeBinaryDataConverter},
     {"io.debezium.converters.", "ByteBufferConverter", nullptr, MakeBinaryDataConverter},
     {"io.debezium.converters.", "ByteArrayConverter", nullptr, MakeDebeziumByteArrayConverter},
@@ -118,6 +119,7 @@ absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, Conve
       "org.apache.kafka.connect.json.JsonConverter, "
       "org.apache.kafka.connect.storage.StringConverter, "
       "org.apache.kafka.connect.converters.ByteArrayConverter, "
+      "io.debezium.converters.CloudEventsConverter, "
       "io.debezium.converters.BinaryDataConverter, and Confluent's and Apicurio's AvroConverter"));
 }
 

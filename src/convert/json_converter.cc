@@ -4,6 +4,7 @@
 #include "walpost/convert/classes.h"
 #include "walpost/convert/inferred_schema.h"
 #include "walpost/convert/json_writer.h"
+#include "walpost/model/schemaless.h"
 #include "walpost/text/json_tree.h"
 
 namespace walpost {
@@ -37,7 +38,8 @@ class SchemaAndPayloadEncoder {
   absl::StatusOr<absl::string_view> Opening(const Value& value, Arena& arena) const {
     TextWriter out(arena);
     out.Append("{\"schema\":");
-    if (const SchemaPtr resolved = ResolveDocuments(schema_, value, arena)) {
+    if (const SchemaPtr resolved = ResolveDocuments(schema_, value, arena);
+        resolved != nullptr && resolved->name != kSchemalessName) {
       RETURN_IF_ERROR(AppendJsonSchema(*resolved, style_, out));
     } else {
       out.Append("null");

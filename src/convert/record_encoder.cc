@@ -47,7 +47,7 @@ absl::Status RecordEncoder::Encode(const Record& record, Arena& arena,
   encoded.topic = record.topic;
   encoded.partition = record.partition;
   encoded.timestamp_ms = record.timestamp_ms;
-  Destination key = {.topic = record.topic};
+  Destination key = {.topic = record.topic, .record = &record};
   Destination value = key;
   Destination header = key;
   RETURN_IF_ERROR(walpost::Encode(key_, record.key, arena, key, encoded.key));

@@ -1,6 +1,7 @@
 // SimpleHeaderConverter: scalars are bare, and the rest is close to JSON.
 #include "walpost/convert/classes.h"
 #include "walpost/convert/scalar_text.h"
+#include "walpost/text/date_format.h"
 #include "walpost/text/json_text.h"
 #include "walpost/text/json_tree.h"
 
@@ -34,16 +35,6 @@ void AppendHeaderNode(const JsonNode& node, TextWriter& out) {
   out.Append(is_struct ? '}' : ']');
 }
 
-// Connect picks the form by the instant, not by the schema.
-void AppendHeaderDate(absl::Time time, TextWriter& out) {
-  constexpr int64_t kDayMs = 86'400'000;
-  const int64_t ms = absl::ToUnixMillis(time);
-  const char* format = ms < kDayMs        ? "%H:%M:%E3SZ"
-                       : ms % kDayMs == 0 ? "%E4Y-%m-%d"
-                                          : "%E4Y-%m-%dT%H:%M:%E3SZ";
-  out.Append(absl::FormatTime(format, time, absl::UTCTimeZone()));
-}
-
 void AppendHeaderValue(const Schema& schema, const Value& value, bool embedded, TextWriter& out);
 
 void AppendHeaderItems(const Schema& schema, std::span<const Value> items, TextWriter& out) {
@@ -66,7 +57,7 @@ void AppendHeaderItems(const Schema& schema, std::span<const Value> items, TextW
 
 void AppendHeaderValue(const Schema& schema, const Value& value, bool embedded, TextWriter& out) {
   if (const std::optional<absl::Time> time = AsJavaDate(schema, value)) {
-    AppendHeaderDate(*time, out);
+    AppendConnectDate(absl::ToUnixMillis(*time), out);
   } else if (schema.type == Type::kString && !value.is_null() && embedded) {
     AppendHeaderQuoted(value.text(), out);
   } else if (AppendScalarText(schema, value, out)) {

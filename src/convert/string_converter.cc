@@ -8,6 +8,7 @@
 #include "walpost/convert/classes.h"
 #include "walpost/convert/inferred_schema.h"
 #include "walpost/convert/scalar_text.h"
+#include "walpost/model/schemaless.h"
 #include "walpost/text/json_text.h"
 #include "walpost/text/json_tree.h"
 
@@ -53,8 +54,9 @@ void AppendToString(const Schema& schema, const Value& value, const Schema* pare
                     TextWriter& out);
 
 void AppendItemsToString(const Schema& schema, std::span<const Value> items, TextWriter& out) {
-  const bool is_struct = schema.type == Type::kStruct;
-  out.Append(is_struct ? "Struct{" : schema.keys ? "{" : "[");
+  const bool has_fields = schema.type == Type::kStruct;
+  const bool is_struct = has_fields && schema.name != kSchemalessName;
+  out.Append(is_struct ? "Struct{" : schema.type == Type::kArray ? "[" : "{");
   bool first = true;
   for (size_t i = 0; i < items.size(); ++i) {
     if (is_struct && items[i].is_null()) continue;
@@ -62,13 +64,13 @@ void AppendItemsToString(const Schema& schema, std::span<const Value> items, Tex
     if (!std::exchange(first, false)) {
       out.Append(is_struct ? "," : schema.keys && !is_key ? "=" : ", ");
     }
-    if (is_struct) {
+    if (has_fields) {
       out.Append(schema.fields[i].name);
       out.Append('=');
     }
-    const SchemaPtr& item = is_struct ? schema.fields[i].schema
-                            : is_key  ? schema.keys
-                                      : schema.items;
+    const SchemaPtr& item = has_fields ? schema.fields[i].schema
+                            : is_key   ? schema.keys
+                                       : schema.items;
     AppendToString(*item, items[i], &schema, out);
   }
   out.Append(schema.type == Type::kArray ? ']' : '}');

@@ -1,34 +1,14 @@
 #include "walpost/envelope/table_events.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "absl/strings/str_join.h"
 #include "walpost/base/json.h"
 #include "walpost/base/status.h"
+#include "walpost/model/same_value.h"
 
 namespace walpost {
 namespace {
-
-bool SameValue(const Value& a, const Value& b) {
-  if (a.kind() != b.kind()) return false;
-  switch (a.kind()) {
-    case Value::Kind::kNull:
-      return true;
-    case Value::Kind::kBoolean:
-    case Value::Kind::kInteger:
-      return a.integer() == b.integer();
-    case Value::Kind::kReal:
-      return std::bit_cast<uint64_t>(a.real()) == std::bit_cast<uint64_t>(b.real());
-    case Value::Kind::kText:
-    case Value::Kind::kDocument:
-      return a.text() == b.text();
-    case Value::Kind::kItems:
-      break;
-  }
-  return std::equal(a.items().begin(), a.items().end(), b.items().begin(), b.items().end(),
-                    SameValue);
-}
 
 SchemaPtr EnvelopeSchema(const std::string& name, const SchemaPtr& row, const SchemaPtr& source) {
   const SchemaPtr time = OptionalSchema(Type::kInt64);

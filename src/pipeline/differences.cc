@@ -58,6 +58,11 @@ constexpr char kTruncation[] =
 constexpr char kNanosecondDeletes[] =
     "Deletes in nanoseconds: the old row has zero for a NOT NULL timestamp that it lacks, where "
     "Debezium's task fails";
+constexpr char kFatalRecords[] =
+    "Records that a transform cannot take: a null row, an infinite time or a value with no fields "
+    "goes on, where Debezium's task fails";
+constexpr char kBareCloudEvents[] =
+    "CloudEvents without metadata: such a record holds the stream, where Debezium sends null";
 constexpr char kTombstones[] =
     "Tombstones in transforms: they pass MaskField and DecodeLogicalDecodingMessageContent, where "
     "Debezium's task fails";
@@ -76,6 +81,9 @@ class DifferenceFinder {
     for (const Stage& stage : chain_) {
       const bool decodes = stage.transform.class_name == "DecodeLogicalDecodingMessageContent";
       if (decodes || stage.transform.class_name == "MaskField") found_[kTombstones];
+      for (const char* name : {"HeaderToValue", "TimezoneConverter", "SetSchemaMetadata"}) {
+        if (stage.transform.class_name == name) found_[kFatalRecords];
+      }
       const std::optional<RouterColumns>& router = stage.transform.usage.router;
       if (stage.transform.expands_json) found_[kExpansion];
       if (router) event_times_.insert(router->timestamp);
@@ -83,6 +91,8 @@ class DifferenceFinder {
   }
 
   void LookAtConfig() {
+    if (absl::EndsWithIgnoreCase(settings_.value_converter.class_name, "CloudEventsConverter"))
+      found_[kBareCloudEvents];
     const bool truncates = Sets("column.truncate.");
     if (truncates) found_[kTruncation];
     if (!settings_.reselections.empty() && (truncates || Sets("column.mask.hash.")))

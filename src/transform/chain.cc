@@ -13,6 +13,7 @@ namespace {
 constexpr absl::string_view kConnectPackage = "org.apache.kafka.connect.transforms.";
 constexpr absl::string_view kDebeziumPackage = "io.debezium.transforms.";
 constexpr absl::string_view kOutboxPackage = "io.debezium.transforms.outbox.";
+constexpr absl::string_view kPartitionsPackage = "io.debezium.transforms.partitions.";
 constexpr absl::string_view kPostgresPackage = "io.debezium.connector.postgresql.transforms.";
 
 struct TransformClass {
@@ -58,7 +59,11 @@ absl::StatusOr<Transform> MakeTransform(TransformConfig config) {
 
 // The config counts as asking for it when the value converter does.
 bool ConverterReplacesNulls(const ConverterSettings& converter) {
-  return converter.options.Boolean("replace.null.with.default", false).value_or(false);
+  const bool is_cloud_event =
+      absl::EndsWithIgnoreCase(converter.class_name, "CloudEventsConverter");
+  return converter.options.Scope(is_cloud_event ? "json." : "")
+      .Boolean("replace.null.with.default", false)
+      .value_or(false);
 }
 
 }  // namespace

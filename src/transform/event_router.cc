@@ -246,6 +246,15 @@ std::vector<FieldMove> MovesOf(const EventRouterOptions& options) {
   return moves;
 }
 
+std::vector<FieldMove> HeaderCopiesOf(const EventRouterOptions& options) {
+  std::vector<FieldMove> copies = {{{"after", options.id.name}, HeaderPath("id")}};
+  for (const Placement& placement : options.placements) {
+    if (placement.place == Placement::Place::kHeader)
+      copies.push_back({{"after", placement.column.name}, HeaderPath(placement.alias)});
+  }
+  return copies;
+}
+
 }  // namespace
 
 absl::StatusOr<Transform> MakeEventRouter(const TransformConfig& config) {
@@ -271,7 +280,8 @@ absl::StatusOr<Transform> MakeEventRouter(const TransformConfig& config) {
       .expands_json = options.expand,
       .trace_column = options.trace_column,
       .moves = MovesOf(options),
-      .keeps_only_moved = true};
+      .keeps_only_moved = true,
+      .copies = HeaderCopiesOf(options)};
 }
 
 }  // namespace walpost

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
 #include "walpost/text/json_text.h"
 #include "walpost/text/json_tree.h"
 
@@ -13,20 +14,46 @@ bool Encloses(const FieldPath& outer, const FieldPath& inner) {
   return outer.size() <= inner.size() && std::equal(outer.begin(), outer.end(), inner.begin());
 }
 
-// Adds the places where the field at `path` is after `transform`.
-void AddMoved(const Transform& transform, const FieldPath& path, std::set<FieldPath>& paths) {
-  bool stays = !transform.keeps_only_moved;
-  for (const FieldMove& move : transform.moves) {
-    if (Encloses(move.from, path)) {
-      FieldPath moved = move.to;
-      moved.insert(moved.end(), path.begin() + std::ssize(move.from), path.end());
-      paths.insert(std::move(moved));
-      stays = false;
-    } else if (Encloses(path, move.from)) {
-      paths.insert(FieldPath());
-    }
+using Delimiters = std::vector<std::string>;
+
+bool IsInHeader(const FieldPath& path) { return !path.empty() && path[0] == HeaderPath("")[0]; }
+
+// Whether Flatten, with one of these delimiters, may have made `name` of a member of that field.
+bool IsFlattenedFrom(const FieldPath& path, const std::string& name, const Delimiters& delimiters) {
+  return path.size() == 1 && absl::c_any_of(delimiters, [&](const std::string& delimiter) {
+           return name != path[0] && name.starts_with(path[0] + delimiter);
+         });
+}
+
+// Adds the place that `move` gives the field at `path`, and says whether it takes all of the field.
+bool AddMove(const FieldMove& move, const FieldPath& path, const Delimiters& delimiters,
+             std::set<FieldPath>& paths) {
+  if (Encloses(move.from, path)) {
+    FieldPath moved = move.to;
+    moved.insert(moved.end(), path.begin() + std::ssize(move.from), path.end());
+    paths.insert(std::move(moved));
+    return true;
   }
-  if (stays) paths.insert(path);
+  if (Encloses(path, move.from) || IsFlattenedFrom(path, move.from[0], delimiters))
+    paths.insert(FieldPath());
+  return false;
+}
+
+// Adds the places where the field at `path` is after `transform`.
+void AddMoved(const Transform& transform, const FieldPath& path, const Delimiters& delimiters,
+              std::set<FieldPath>& paths) {
+  for (const FieldMove& copy : transform.copies) {
+    if (IsInHeader(copy.from) == IsInHeader(path)) AddMove(copy, path, delimiters, paths);
+  }
+  if (IsInHeader(path) || (path.empty() && transform.joins_names_with)) {
+    paths.insert(path);
+  } else if (const std::optional<std::string>& delimiter = transform.joins_names_with) {
+    paths.insert(FieldPath{absl::StrJoin(path, *delimiter)});
+  } else {
+    bool stays = !transform.keeps_only_moved;
+    for (const FieldMove& move : transform.moves) stays &= !AddMove(move, path, delimiters, paths);
+    if (stays) paths.insert(path);
+  }
 }
 
 bool AppendRedacted(const FieldTrace& trace, FieldPath& path, const JsonNode& object,
@@ -71,24 +98,34 @@ FieldTrace::FieldTrace(const std::vector<Stage>& chain, absl::string_view topic)
 template <typename Visit>
 void FieldTrace::Follow(const FieldPath& path, Visit visit) const {
   std::set<FieldPath> paths = {path};
+  Delimiters delimiters;
   for (const auto& [transform, always] : applied_) {
     std::set<FieldPath> next;
     for (const FieldPath& place : paths) {
-      visit(*transform, place);
-      AddMoved(*transform, place, next);
+      if (!IsInHeader(place)) visit(*transform, place, delimiters);
+      AddMoved(*transform, place, delimiters, next);
       if (!always) next.insert(place);
     }
     paths = std::move(next);
+    if (const std::optional<std::string>& delimiter = transform->joins_names_with)
+      delimiters.push_back(*delimiter);
   }
 }
 
 FieldTrace::Visibility FieldTrace::Of(const FieldPath& path) const {
   bool hidden = false;
   bool opened = false;
-  Follow(path, [&](const Transform& transform, const FieldPath& place) {
+  Follow(path, [&](const Transform& transform, const FieldPath& place,
+                   const Delimiters& delimiters) {
     if (!transform.hides || transform.opens != Side::kValue) return;
-    opened |= place.empty();
-    hidden |= !place.empty() && transform.hides(place.front());
+    const std::vector<std::string>& listed = transform.listed_fields;
+    const bool by_members = place.empty() || absl::c_any_of(listed, [&](const std::string& name) {
+                              return IsFlattenedFrom(place, name, delimiters);
+                            });
+    opened |= by_members;
+    // A list of fields to keep that names some members of a flattened field does not hide it all.
+    hidden |= !place.empty() && transform.hides(place.front()) &&
+              (!by_members || absl::c_linear_search(listed, place.front()));
   });
   return hidden ? Visibility::kHidden : opened ? Visibility::kMembersHidden : Visibility::kShown;
 }
@@ -104,7 +141,7 @@ FieldTrace::Visibility FieldTrace::OfColumn(const std::string& field) const {
 
 bool FieldTrace::BecomesKey(const FieldPath& path) const {
   bool becomes = false;
-  Follow(path, [&](const Transform& transform, const FieldPath& place) {
+  Follow(path, [&](const Transform& transform, const FieldPath& place, const Delimiters&) {
     becomes |= !place.empty() && absl::c_linear_search(transform.key_fields, place.front());
   });
   return becomes;

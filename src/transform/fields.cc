@@ -2,11 +2,30 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "walpost/base/status.h"
 
 namespace walpost {
 namespace {
 
 absl::string_view SideName(Side side) { return side == Side::kKey ? "key" : "value"; }
+
+class NullPassingStep final : public Step {
+ public:
+  NullPassingStep(Side side, BoundStep step) : side_(side), step_(std::move(step)) {}
+
+  absl::Status Apply(Record& record, Scratch& scratch) override {
+    if (ValueOf(record, side_).is_null()) return absl::OkStatus();
+    return step_.ok() ? (*step_)->Apply(record, scratch) : step_.status();
+  }
+  absl::StatusOr<const Shape*> InsertShape() const override {
+    if (!step_.ok()) return step_.status();
+    return (*step_)->InsertShape();
+  }
+
+ private:
+  Side side_;
+  BoundStep step_;
+};
 
 }  // namespace
 
@@ -73,6 +92,24 @@ absl::StatusOr<std::vector<std::string>> ReadRequiredList(const Options& options
   std::vector<std::string> list = options.List(key);
   if (list.empty()) return options.Invalid(key, "is required; add a comma-separated list");
   return list;
+}
+
+absl::StatusOr<HeaderPairs> ReadHeaderPairs(const Options& options) {
+  HeaderPairs pairs;
+  ASSIGN_OR_RETURN(pairs.fields, ReadRequiredList(options, "fields"));
+  ASSIGN_OR_RETURN(pairs.headers, ReadRequiredList(options, "headers"));
+  if (pairs.fields.size() != pairs.headers.size()) {
+    return options.Invalid("headers", "must have one name for each of `fields`");
+  }
+  RETURN_IF_ERROR(options.Required("operation").status());
+  ASSIGN_OR_RETURN(pairs.moves,
+                   options.Choice("operation", false, {{"copy", false}, {"move", true}}));
+  return pairs;
+}
+
+BoundStep UnlessNull(Side side, BoundStep step) {
+  if (step.ok() && *step == nullptr) return step;
+  return std::make_unique<NullPassingStep>(side, std::move(step));
 }
 
 FieldReader::FieldReader(const Schema& schema, int index, bool replace_nulls) : index_(index) {

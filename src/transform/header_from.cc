@@ -46,18 +46,13 @@ struct HeaderMover {
 }  // namespace
 
 absl::StatusOr<Transform> MakeHeaderFrom(const TransformConfig& config) {
-  const Options& options = config.options;
-  HeaderMover mover = {config.side};
-  ASSIGN_OR_RETURN(mover.fields, ReadRequiredList(options, "fields"));
-  ASSIGN_OR_RETURN(mover.headers, ReadRequiredList(options, "headers"));
-  if (mover.fields.size() != mover.headers.size()) {
-    return options.Invalid("headers", "must have one name for each of `fields`");
-  }
-  RETURN_IF_ERROR(options.Required("operation").status());
-  ASSIGN_OR_RETURN(mover.moves,
-                   options.Choice("operation", false, {{"copy", false}, {"move", true}}));
+  ASSIGN_OR_RETURN(const HeaderPairs pairs, ReadHeaderPairs(config.options));
+  HeaderMover mover = {config.side, pairs.fields, pairs.headers, pairs.moves};
   ASSIGN_OR_RETURN(mover.replace_nulls, ReadReplaceNulls(config, config.side));
-  return Transform{.bind = std::move(mover), .opens = config.side};
+  Transform transform = {.bind = std::move(mover), .opens = config.side};
+  for (size_t i = 0; config.side == Side::kValue && i < pairs.fields.size(); ++i)
+    transform.copies.push_back({{pairs.fields[i]}, HeaderPath(pairs.headers[i])});
+  return transform;
 }
 
 }  // namespace walpost

@@ -81,7 +81,8 @@ absl::StatusOr<Transform> MakeInsertField(const TransformConfig& config) {
   ASSIGN_OR_RETURN(const bool replace_nulls, ReadReplaceNulls(config, side));
   return Transform{.bind =
                        [=](const Shape& input) {
-                         return BindInsertField(input, side, insertions, replace_nulls);
+                         return UnlessNull(side,
+                                           BindInsertField(input, side, insertions, replace_nulls));
                        },
                    .opens = side};
 }

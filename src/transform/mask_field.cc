@@ -51,7 +51,9 @@ std::optional<Value> MaskFor(const Schema& schema, absl::string_view text, Arena
 }
 
 struct FieldMasker {
-  BoundStep operator()(const Shape& input) const {
+  BoundStep operator()(const Shape& input) const { return UnlessNull(side, Bind(input)); }
+
+  BoundStep Bind(const Shape& input) const {
     if (SchemaOf(input, side) == nullptr) return nullptr;
     ASSIGN_OR_RETURN(const Schema* schema, RequireStruct(input, side));
     const auto memory = std::make_shared<Arena>();
@@ -64,7 +66,6 @@ struct FieldMasker {
         input, [side = side, schema, masks, memory, readers = ReadersOf(*schema, replace_nulls)](
                    Record& record, Arena& arena) {
           Value& value = ValueOf(record, side);
-          if (value.is_null()) return absl::OkStatus();
           const std::span<Value> items = Pick(readers, value.items(), 0, arena);
           for (const auto& [index, mask] : masks) {
             if (items[index].is_null()) continue;
@@ -95,7 +96,8 @@ absl::StatusOr<Transform> MakeMaskField(const TransformConfig& config) {
   const auto hides = [names = masker.names](const std::string& field) {
     return absl::c_linear_search(names, field);
   };
-  return Transform{.bind = std::move(masker), .opens = config.side, .hides = hides};
+  return Transform{
+      .bind = masker, .opens = config.side, .hides = hides, .listed_fields = masker.names};
 }
 
 }  // namespace walpost

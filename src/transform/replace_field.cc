@@ -16,7 +16,9 @@ struct FieldReplacer {
            (!include.empty() && !absl::c_linear_search(include, name));
   }
 
-  BoundStep operator()(const Shape& input) const {
+  BoundStep operator()(const Shape& input) const { return UnlessNull(side, Bind(input)); }
+
+  BoundStep Bind(const Shape& input) const {
     if (SchemaOf(input, side) == nullptr) return nullptr;
     ASSIGN_OR_RETURN(const Schema* schema, RequireStruct(input, side));
     std::vector<Field> fields;
@@ -71,6 +73,8 @@ absl::StatusOr<Transform> MakeReplaceField(const TransformConfig& config) {
   Transform transform = {.bind = replacer, .opens = config.side};
   if (!replacer.include.empty() || !replacer.exclude.empty())
     transform.hides = [replacer](const std::string& field) { return replacer.Drops(field); };
+  transform.listed_fields = replacer.include;
+  absl::c_copy(replacer.exclude, std::back_inserter(transform.listed_fields));
   for (const auto& [from, to] : replacer.renames) {
     if (config.side == Side::kValue) transform.moves.push_back({{from}, {to}});
   }

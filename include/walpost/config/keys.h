@@ -31,7 +31,7 @@ bool IsNeutral(const KeyRule& rule, absl::string_view value);
 // Whether the key's value must never be shown.
 bool IsSecretKey(absl::string_view key);
 
-// Whether ${name} in the key's value is a group of a regular expression, and not a variable.
+// Whether ${name} in the key's value is for a transform to fill in, and not a variable.
 bool TakesGroupReferences(absl::string_view key);
 
 }  // namespace walpost

@@ -9,6 +9,8 @@ namespace walpost {
 absl::StatusOr<JsonStyle> ReadJsonStyle(const Options& options, ConverterRole role);
 
 absl::StatusOr<Converter> MakeJsonConverter(const ConverterSettings& settings, ConverterRole role);
+absl::StatusOr<Converter> MakeCloudEventsConverter(const ConverterSettings& settings,
+                                                   ConverterRole role);
 absl::StatusOr<Converter> MakeStringConverter(const ConverterSettings& settings,
                                               ConverterRole role);
 absl::StatusOr<Converter> MakeSimpleHeaderConverter(const ConverterSettings& settings,

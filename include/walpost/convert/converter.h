@@ -22,6 +22,7 @@ struct Destination {
   std::span<const EncodedHeader> added_headers = {};
   // The value is null and the bytes are not wanted: the encoder only tries its schema.
   bool is_rehearsal = false;
+  const Record* record = nullptr;  // Whose part the value is. Null in a rehearsal.
 };
 
 // Writes values of one schema. The bytes live in the arena, or where the value's own text does.

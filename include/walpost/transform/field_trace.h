@@ -40,8 +40,9 @@ class FieldTrace {
     bool always;
   };
 
-  // Calls `visit` for each transform with each path that the field may have on the way into it. An
-  // empty path stands for a value that is the field, or lies within it.
+  // Calls `visit` for each transform with each path that the field may have on the way into it, and
+  // the delimiters of the Flattens so far. An empty path stands for a value that is the field, or
+  // lies within it.
   template <typename Visit>
   void Follow(const FieldPath& path, Visit visit) const;
 

@@ -45,6 +45,23 @@ absl::StatusOr<bool> ReadReplaceNulls(const TransformConfig& config, Side side);
 absl::StatusOr<std::vector<std::string>> ReadRequiredList(const Options& options,
                                                           absl::string_view key);
 
+// The options of a transform that copies or moves between fields and headers.
+struct HeaderPairs {
+  std::vector<std::string> fields;
+  std::vector<std::string> headers;  // One for each field.
+  bool moves = false;
+};
+absl::StatusOr<HeaderPairs> ReadHeaderPairs(const Options& options);
+
+// For a field that an earlier transform may have given another type.
+inline absl::string_view TextOrEmpty(const Value& value) {
+  return value.kind() == Value::Kind::kText ? value.text() : "";
+}
+
+// `step`, except that a record which is null on one side stays as it is, shape and all. It does so
+// even if `step` is an error: an outbox's NULL payload has the schema of a string.
+BoundStep UnlessNull(Side side, BoundStep step);
+
 // Reads one field of a struct.
 class FieldReader {
  public:

@@ -71,6 +71,9 @@ struct Usage {
 // The names that lead from a record's value down to one of its fields.
 using FieldPath = std::vector<std::string>;
 
+// Where a header is, among such paths. No field has this name, since none has a zero byte.
+inline FieldPath HeaderPath(const std::string& header) { return {std::string(1, '\0'), header}; }
+
 struct FieldMove {
   FieldPath from;
   FieldPath to;
@@ -90,9 +93,12 @@ struct Transform {
   // The rest is for FieldTrace.
   // Whether it masks or drops a field of this name, on the side that it opens.
   std::function<bool(const std::string& field)> hides;
-  std::vector<FieldMove> moves;  // Within the value.
+  std::vector<std::string> listed_fields;  // Those that its config names, to hide or to keep.
+  std::vector<FieldMove> moves;            // Within the value.
   bool keeps_only_moved = false;
-  std::vector<std::string> key_fields;  // The fields of the value that it makes the key of.
+  std::vector<FieldMove> copies;                // To and from headers.
+  std::optional<std::string> joins_names_with;  // It makes one name of each path.
+  std::vector<std::string> key_fields;          // The fields of the value that it makes the key of.
 };
 
 struct TransformConfig {

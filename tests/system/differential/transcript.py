@@ -9,6 +9,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from walpost_lab import Record
 
@@ -20,6 +21,8 @@ _CLOCK = re.compile(r"(?<![\d.])\d{13}(\d{3}|\d{6})?(?!\d)")
 _POSITION = re.compile(r'((?:lsn|txId)(?:":|=| = ))\d+')
 _SEQUENCE = re.compile(r'(sequence(?:":"|=))(\[[^]]*\])')
 _TRANSACTION = re.compile(r'(id(?:":"|=))\d+:\d+')
+_CLOUD_ID = re.compile(r"(?<=;)lsn:.*?\]|(?<=iodebezium)(?:lsn|txId)\":\"\d+")
+_CLOUD_TIME = re.compile(r'(?<="time":")[-\dT:.]{23}Z(?=","datacontenttype")')
 _RUN_ID = re.compile(r"(runId = .*(?=[-0-9a-f]{36})|MessageId@)[-0-9a-f]+")
 # Long parts that recur are written out once, and then named.
 _RECURRING = re.compile(
@@ -79,10 +82,14 @@ def _block(record: Record, partition: object, clock_ms: range) -> str:
         unit = {13: "<ms>", 16: "<us>", 19: "<ns>"}[len(match[0])]
         return unit if int(match[0][:13]) in clock_ms else match[0]
 
+    def mask_cloud_time(match: re.Match[str]) -> str:
+        time_ms = round(datetime.fromisoformat(match[0]).timestamp() * 1000)
+        return "<time>" if time_ms in clock_ms else match[0]
+
     lines = [f"{record.topic} partition {partition} at {record.timestamp_ms}"]
     lines.append(_line("key", record.key))
     lines += [_line(f"header {name}", value) for name, value in record.headers]
-    lines.append(_line("value", record.value))
+    lines.append(_CLOUD_TIME.sub(mask_cloud_time, _line("value", record.value)))
     return _RUN_ID.sub(r"\1<run>", _CLOCK.sub(mask_clock, "\n".join(lines))) + "\n"
 
 
@@ -96,6 +103,7 @@ def _line(label: str, data: bytes | None) -> str:
 
 
 def _mask_positions(text: str) -> str:
+    text = _CLOUD_ID.sub(lambda match: re.sub(r"\d+", "<n>", match[0]), text)
     text = _SEQUENCE.sub(lambda match: match[1] + re.sub(r"\d+", "<n>", match[2]), text)
     return _TRANSACTION.sub(r"\1<n>:<n>", _POSITION.sub(r"\1<n>", text))
 

@@ -89,5 +89,26 @@ TEST(SteadyStateTest, ChangeEventsAllocateNothing) {
       "predicates.p.type=TopicNameMatches predicates.p.pattern=all");
 }
 
+TEST(SteadyStateTest, ConversionsAllocateNothing) {
+  ExpectNoSteadyAllocation(
+      "transforms=z,p,x,h,f,t,b,c,w,s t.z.type=TimezoneConverter "
+      "t.z.converted.timezone=Europe/Paris "
+      "t.p.type=PartitionRouting t.p.partition.payload.fields=change.id t.p.partition.topic.num=3 "
+      "t.p.partition.hash.function=murmur t.x.type=ExtractChangedRecordState "
+      "t.x.header.changed.name=c t.h.type=HeaderToValue t.h.headers=c t.h.fields=meta.c "
+      "t.h.operation=move t.f.type=Flatten$Value t.t.type=TimestampConverter$Value t.t.field=ts_ms "
+      "t.t.target.type=string t.t.format=yyyy-MMM-dd'T'HH:mm:ss t.b.type=TimestampConverter$Value "
+      "t.b.field=ts_ms t.b.target.type=Date t.b.format=yyyy-MMM-dd t.c.type=Cast$Value "
+      "t.c.spec=ts_ms:string,ts_us:float32 t.w.type=HoistField$Value t.w.field=e "
+      "t.s.type=SetSchemaMetadata$Value t.s.schema.name=n");
+  ExpectNoSteadyAllocation(std::string(kSampleRouter) + "transforms=o,r t.r.type=TimestampRouter");
+  ExpectNoSteadyAllocation("value.converter=CloudEventsConverter");
+  ExpectNoSteadyAllocation(std::string(kSampleRouter) +
+                           "transforms=m,o t.m.type=HeaderFrom$Value t.m.fields=source,op "
+                           "t.m.headers=source,op t.m.operation=copy "
+                           "value.converter=CloudEventsConverter "
+                           "value.converter.metadata.source=header,type:generate");
+}
+
 }  // namespace
 }  // namespace walpost

@@ -62,6 +62,16 @@ TEST_F(DocumentedKeysTest, EachTransformsRowHasTheKeysThatItReads) {
       {"InsertHeader", "header=a value.literal=b"},
       {"DropHeaders", "headers=a"},
       {"HeaderFrom$Key", "fields=a headers=b operation=copy"},
+      {"Cast$Key", "spec=string"},
+      {"Flatten$Key", ""},
+      {"HoistField$Key", "field=a"},
+      {"SetSchemaMetadata$Key", "schema.name=a"},
+      {"TimestampConverter$Key", "target.type=unix"},
+      {"TimestampRouter", ""},
+      {"TimezoneConverter", "converted.timezone=UTC"},
+      {"PartitionRouting", "partition.payload.fields=a partition.topic.num=1"},
+      {"HeaderToValue", "fields=a headers=b operation=copy"},
+      {"ExtractChangedRecordState", ""},
       {"Filter", ""}};
   for (const auto& [type, options] : transforms) {
     std::string lines = "transforms=t\ntransforms.t.type=" + type;
@@ -72,6 +82,11 @@ TEST_F(DocumentedKeysTest, EachTransformsRowHasTheKeysThatItReads) {
     documented.merge(KeysOfClass("Every transform"));
     EXPECT_THAT(AskedKeys(lines, "transforms.t."), testing::ContainerEq(documented)) << type;
   }
+}
+
+TEST_F(DocumentedKeysTest, TheRowOfCloudEventsHasTheKeysThatItReads) {
+  EXPECT_THAT(AskedKeys("value.converter=CloudEventsConverter", "value.converter."),
+              testing::ContainerEq(KeysOfClass("CloudEventsConverter")));
 }
 
 TEST_F(DocumentedKeysTest, EachConvertersRowHasTheKeysThatItReads) {

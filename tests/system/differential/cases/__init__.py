@@ -4,8 +4,10 @@ from . import (
     avro,
     changes,
     column_types,
+    conversions,
     differences,
     edges,
+    enrichment,
     generated,
     outbox,
     reselection,
@@ -23,6 +25,8 @@ FAMILIES = {
         edges,
         differences,
         reselection,
+        conversions,
+        enrichment,
     )
 }
 # The cases in Avro need a registry too, so test_avro.py runs them.

@@ -3,6 +3,8 @@
 from ..case import BARE_JSON, JSON_WITH_SCHEMAS
 from ..transcript import STOPPED
 from .changes import FULL, LAST, MESSAGES, ONE_PARTITION, PEOPLE, plain
+from .conversions import ZONE
+from .enrichment import CLOUD, header, to_value
 from .outbox import EXPAND, PLACEMENT, message, outbox, table, tableless, wide
 from .reselection import HIDDEN
 from .transforms import UNWRAP, chain
@@ -316,4 +318,48 @@ TRANSFORMS = [
     ),
 ]
 
-CASES = [*PAYLOADS, *COLUMNS, *REFUSALS, *TRANSFORMS, HIDDEN]
+FATAL = "Records that a transform cannot take"
+DELETED = 'NAME.public.people partition 0 at <ms>\n  key = {"id":1}\n  value '
+SURVIVED = [
+    one_delete(
+        "header_into_null_row",
+        header("app", "shop"),
+        to_value("app", "after.app", "move"),
+        ("ExtractField$Value", {"field": "after"}),
+        ("DropHeaders", {"headers": "app"}),
+        difference=FATAL,
+        edits={STOPPED: f"{DELETED}= null\n{DELETED}is null\n"},
+    ),
+    chain(
+        "zone_of_infinity",
+        (ZONE, {"converted.timezone": "+01:00"}),
+        (UNWRAP, {}),
+        config=BARE_JSON | NO_CONTEXT,
+        setup="CREATE TABLE t (id int PRIMARY KEY, at timestamptz)",
+        changes=["INSERT INTO t VALUES (1, 'infinity')"],
+        difference=FATAL,
+        edits={
+            STOPPED: 'NAME.public.t partition 0 at <ms>\n  key = {"id":1}\n'
+            '  value = {"id":1,"at":"infinity"}\n'
+        },
+    ),
+    one_delete(
+        "metadata_of_text",
+        ("ExtractField$Value", {"field": "op"}),
+        ("SetSchemaMetadata$Value", {"schema.name": "op"}),
+        difference=FATAL,
+        edits={STOPPED: f'{DELETED}= "d"\n{DELETED}is null\n'},
+    ),
+    chain(
+        "cloud_events_of_rows",
+        (UNWRAP, {}),
+        config=BARE_JSON | CLOUD | {"snapshot.mode": "no_data"},
+        changes=[LAST],
+        difference="CloudEvents without metadata",
+        edits={
+            'NAME.public.people partition 1 at <ms>\n  key = {"id":99}\n  value is null\n': STOPPED
+        },
+    ),
+]
+
+CASES = [*PAYLOADS, *COLUMNS, *REFUSALS, *TRANSFORMS, *SURVIVED, HIDDEN]

@@ -30,22 +30,22 @@ PREDICATES = {
 }
 
 
-def _steps(steps: Sequence[Step]) -> dict[str, str]:
-    keys = {"transforms": ",".join(f"t{n}" for n in range(len(steps)))}
-    for n, (java_class, options) in enumerate(steps):
+def steps(listed: Sequence[Step]) -> dict[str, str]:
+    keys = {"transforms": ",".join(f"t{n}" for n in range(len(listed)))}
+    for n, (java_class, options) in enumerate(listed):
         keys |= transform(f"t{n}", java_class if "." in java_class else KAFKA + java_class, options)
     return keys
 
 
 def chain(
     name: str,
-    *steps: Step,
+    *listed: Step,
     config: Mapping[str, str] | None = None,
     setup: str = f"{PEOPLE}; {FULL}",
     changes: Sequence[str] = LIFE,
     **difference,
 ) -> Case:
-    keys = {**JSON_WITH_SCHEMAS, "publication.autocreate.mode": "all_tables", **_steps(steps)}
+    keys = {**JSON_WITH_SCHEMAS, "publication.autocreate.mode": "all_tables", **steps(listed)}
     return Case(f"transform_{name}", keys | dict(config or {}), setup, changes, **difference)
 
 
@@ -183,7 +183,7 @@ HEADERS = [
     ),
     outbox.outbox(
         "then_other_transforms",
-        config=_steps(
+        config=steps(
             [
                 (outbox.ROUTER, outbox.EXPAND),
                 ("InsertField$Value", {"topic.field": "topic"}),
