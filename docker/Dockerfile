@@ -3,7 +3,7 @@ FROM debian:13-slim AS build
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
     g++ cmake ninja-build pkg-config dpkg-dev file libpq-dev librdkafka-dev rapidjson-dev \
     libabsl-dev libcli11-dev libpcre2-dev libyaml-cpp-dev libspdlog-dev libssl-dev \
-    libcpp-httplib-dev prometheus-cpp-dev zlib1g-dev libbrotli-dev libcurl4-openssl-dev
+    libcpp-httplib-dev prometheus-cpp-dev zlib1g-dev libbrotli-dev libcurl4-openssl-dev libkrb5-dev
 COPY . /src
 RUN cmake -S /src -B /build -G Ninja -DCMAKE_UNITY_BUILD=ON -DWALPOST_WERROR=ON \
     && cmake --build /build --parallel "$(nproc)" \

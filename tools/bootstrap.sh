@@ -63,7 +63,7 @@ need_compiler() {
   need_packages g++ cmake make ninja-build pkg-config libpq-dev librdkafka-dev rapidjson-dev \
     libabsl-dev libgtest-dev libgmock-dev libbenchmark-dev libcli11-dev libpcre2-dev \
     libyaml-cpp-dev libspdlog-dev libssl-dev libcpp-httplib-dev prometheus-cpp-dev zlib1g-dev \
-    libbrotli-dev libcurl4-openssl-dev
+    libbrotli-dev libcurl4-openssl-dev libkrb5-dev
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]: a folder that is already configured keeps its generator.

@@ -68,7 +68,7 @@ int CheckCommand(const ConfigSources& sources, Format format, bool show_payload,
   Report report;
   report.Passes("config", connector.status());
   Print(Render(report, show_payload), format);
-  return kExitBadUsage;
+  return ExitCodeForConfig(connector.status());
 }
 
 int StatusCommand(const ConfigSources& sources, const WatchOptions& options, const Clock& clock) {

@@ -78,6 +78,10 @@ Action DefineRun(CLI::App& command) {
       "Let providers in registered configs read below this; repeatable");
   add("--allow-env", options->allowed_variables, "REGEX",
       "Let registered configs read the variables that match; repeatable");
+  add("--allow-secret", options->allowed_secrets, "REGEX",
+      "Let registered configs read the secrets whose ALIAS:PATH matches; repeatable");
+  add("--allow-identity", options->identity_hosts, "REGEX",
+      "Let registered configs log in as walpost itself at the hosts that match; repeatable");
   add("--allow-host", options->host_names, "NAME",
       "Answer on loopback to this host name too; repeatable");
   add("--log-format", options->log_format, "FORMAT", "How log lines are written")

@@ -32,9 +32,14 @@ int ExitFor(const absl::Status& status) {
   return ExitCodeOf(status);
 }
 
+int ExitCodeForConfig(const absl::Status& status) {
+  // A secret store that is down says nothing about the config.
+  return Classify(status) == Fault::kNoAnswer ? kExitFailure : kExitBadUsage;
+}
+
 int ExitForConfig(const absl::Status& status) {
   Log(LogLevel::kError, status.message());
-  return kExitBadUsage;
+  return ExitCodeForConfig(status);
 }
 
 }  // namespace walpost

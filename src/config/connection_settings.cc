@@ -5,8 +5,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
+#include "walpost/config/credentials.h"
 #include "walpost/config/text_file.h"
 
 namespace walpost {
@@ -91,7 +93,58 @@ absl::Status ReadDatabaseTls(const Options& database, Properties& out) {
   return absl::OkStatus();
 }
 
+// Debezium's factory, or the AWS JDBC wrapper's own key.
+absl::StatusOr<bool> AsksForRdsIam(const Options& database) {
+  const std::string factory = database.String("connection.factory.class", "");
+  if (!factory.empty() && !absl::EndsWithIgnoreCase(factory, ".PostgresAwsIamConnectionFactory")) {
+    return database.Invalid("connection.factory.class",
+                            "custom Java classes cannot run in walpost; of the factories it knows "
+                            "only Debezium's PostgresAwsIamConnectionFactory");
+  }
+  const std::vector<std::string> plugins = database.List("wrapperPlugins");
+  for (const std::string& plugin : plugins) {
+    if (!absl::EqualsIgnoreCase(plugin, "iam"))
+      return database.Invalid("wrapperPlugins", "only iam is supported; remove the others");
+  }
+  return !factory.empty() || !plugins.empty();
+}
+
+absl::StatusOr<RdsIamSettings> ReadRdsIam(const Options& database) {
+  ASSIGN_OR_RETURN(const int64_t port, database.Integer("iamDefaultPort", 0, 1, kMaxPort));
+  ASSIGN_OR_RETURN(const int64_t seconds, database.Integer("iamExpiration", 900, 1, 900));
+  return RdsIamSettings{.region = absl::AsciiStrToLower(database.String("iamRegion", "")),
+                        .profile = database.String("awsProfile", ""),
+                        .host = database.String("iamHost", ""),
+                        .port = port == 0 ? "" : absl::StrCat(port),
+                        .lifetime = absl::Seconds(seconds)};
+}
+
 }  // namespace
+
+absl::StatusOr<std::shared_ptr<DatabaseLogin>> ReadDatabaseLogin(const Settings& settings) {
+  const Options database = settings.options.Scope("database.");
+  auto login = std::make_shared<DatabaseLogin>();
+  login->credentials = settings.credentials;
+  ASSIGN_OR_RETURN(const bool iam, AsksForRdsIam(database));
+  if (!iam) {
+    for (const char* key :
+         {"iamRegion", "iamHost", "iamDefaultPort", "iamExpiration", "awsProfile"}) {
+      if (!database.String(key, "").empty())
+        return database.Invalid(key,
+                                "needs `database.wrapperPlugins=iam`; add that, or remove the key");
+    }
+    return login;
+  }
+  ASSIGN_OR_RETURN(login->iam, ReadRdsIam(database));
+  if (settings.database.connection.at("sslmode") == "disable")
+    return database.Invalid("sslmode", "an IAM token is sent only over TLS; write verify-full");
+  if (const IdentityLimits* limits = settings.kafka.identity_limits.get()) {
+    for (const absl::string_view host :
+         absl::StrSplit(settings.database.connection.at("host"), ','))
+      RETURN_IF_ERROR(limits->CheckHost("database.hostname", std::string(host)));
+  }
+  return login;
+}
 
 absl::StatusOr<Properties> ReadConnectionSettings(const Options& database) {
   Properties out;
@@ -103,6 +156,7 @@ absl::StatusOr<Properties> ReadConnectionSettings(const Options& database) {
        {"password", "sslrootcert", "sslcert", "sslkey", "sslpassword", "options"}) {
     out[key] = database.String(key, "");
   }
+  out["krbsrvname"] = database.String("kerberosServerName", "");
   out["application_name"] = database.String("ApplicationName", "");
   ASSIGN_OR_RETURN(const int64_t timeout_s, database.Integer("connectTimeout", 0, 0, 86'400));
   if (timeout_s > 0) out["connect_timeout"] = absl::StrCat(timeout_s);

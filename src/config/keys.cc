@@ -18,7 +18,9 @@ constexpr absl::string_view kHonouredKeys = R"(
     database.initial.statements database.ssl database.sslmode database.sslrootcert database.sslcert
     database.sslkey database.sslpassword database.sslfactory database.channelBinding
     database.gssEncMode database.ApplicationName database.connectTimeout database.options
-    database.currentSchema
+    database.currentSchema database.ssl.mode database.kerberosServerName
+    database.connection.factory.class database.wrapperPlugins database.iamRegion database.iamHost
+    database.iamDefaultPort database.iamExpiration database.awsProfile
     slot.name slot.failover slot.drop.on.stop
     publication.name publication.autocreate.mode publish.via.partition.root
     replica.identity.autoset.values post.processors post.processors.*
@@ -81,6 +83,7 @@ constexpr absl::string_view kKeysWithoutEffect = R"(
     openlineage.integration.* internal.*
     database.tcpKeepAlive=true database.query.timeout.ms database.loginTimeout
     database.socketTimeout database.prepareThreshold database.assumeMinServerVersion
+    database.gsslib database.jaasLogin database.jaasApplicationName
 
     admin.override.* consumer.override.*
     producer.override.acks=all|-1 producer.override.enable.idempotence=true
@@ -131,8 +134,9 @@ constexpr RefusedKeys kRefusedKeys[] = {
     {"producer.override.transaction.two.phase.commit.enable=false",
      "two-phase commit is not supported; remove the key"},
     {"database.authenticationPluginClassName database.socketFactory* database.cloudSqlInstance "
-     "database.enableIamAuth=false database.wrapperPlugins database.connection.factory.class",
-     "cloud IAM and Java connection plugins are not supported; use a password or a certificate"},
+     "database.enableIamAuth=false",
+     "Java connection plugins cannot run in walpost; for Cloud SQL, connect through its Auth "
+     "Proxy"},
     {"database.url", "write `database.hostname`, `database.port` and `database.dbname` instead"},
     {"database.targetServerType=primary|master|any",
      "walpost always follows the primary; remove the key"},
@@ -187,8 +191,9 @@ bool IsNeutral(const KeyRule& rule, absl::string_view value) {
 
 bool IsSecretKey(absl::string_view key) {
   const std::string lower = absl::AsciiStrToLower(key);
-  for (const char* word : {"password", "passwd", "secret", "jaas", "credential", "user.info",
-                           "keystore.key", "api.key", "access.key", "private.key"}) {
+  for (const char* word :
+       {"password", "passwd", "secret", "jaas", "credential", "user.info", "keystore.key",
+        "api.key", "access.key", "private.key", "request.header", "client-key"}) {
     if (absl::StrContains(lower, word)) return true;
   }
   return absl::EndsWith(lower, "token");

@@ -1,12 +1,18 @@
 #include "walpost/config/load.h"
 
+#include <memory>
+
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
+#include "walpost/config/connection_settings.h"
 #include "walpost/config/connector_file.h"
+#include "walpost/config/credentials.h"
 #include "walpost/config/database_settings.h"
 #include "walpost/config/debezium_server.h"
+#include "walpost/config/event_hubs.h"
 #include "walpost/config/java_properties.h"
 #include "walpost/config/kafka_settings.h"
 #include "walpost/config/keys.h"
@@ -108,17 +114,33 @@ void StandInForReferences(const std::set<std::string>& keys, Properties& propert
   }
 }
 
-absl::Status ResolveReferences(bool offline, RawConfig& raw) {
+// Whether a value is of the posted config, under whichever name its key has by now.
+bool WasPosted(const ConfigSources& sources, const std::string& value) {
+  const auto is_set = [&](const std::string& entry) { return absl::EndsWith(entry, "=" + value); };
+  const auto is_posted = [&](const auto& entry) { return entry.second == value; };
+  return sources.posted && absl::c_any_of(*sources.posted, is_posted) &&
+         absl::c_none_of(sources.overrides, is_set);
+}
+
+absl::StatusOr<std::shared_ptr<const Credentials>> ResolveReferences(const ConfigSources& sources,
+                                                                     const SecretStores& stores,
+                                                                     RawConfig& raw) {
   ASSIGN_OR_RETURN(ConfigProviders providers,
-                   ConfigProviders::Create(Options(raw.worker), offline));
+                   ConfigProviders::Create(Options(raw.worker), sources.offline, stores));
+  auto credentials = std::make_shared<Credentials>(providers);
   std::erase_if(raw.worker, [](const auto& entry) {
     return absl::StartsWith(entry.first, "config.providers");
   });
   for (Properties* properties : {&raw.connector, &raw.worker}) {
+    const Properties written = *properties;
     ASSIGN_OR_RETURN(const std::set<std::string> referring, providers.Resolve(*properties));
-    if (offline) StandInForReferences(referring, *properties);
+    for (const std::string& key : referring) {
+      credentials->Add(key, written.at(key), properties->at(key),
+                       WasPosted(sources, written.at(key)) ? &sources.allowance : nullptr);
+    }
+    if (sources.offline) StandInForReferences(referring, *properties);
   }
-  return absl::OkStatus();
+  return credentials;
 }
 
 absl::Status ReadIdentity(Settings& settings) {
@@ -168,44 +190,53 @@ absl::StatusOr<RawConfig> OperatorsConfig(const ConfigSources& sources, const Pr
   return raw;
 }
 
-absl::Status CheckWorkerSecrets(const ConfigSources& sources, const Properties& worker,
-                                const Properties& connector) {
+// Null for a config that the operator wrote.
+absl::StatusOr<std::shared_ptr<const IdentityLimits>> LimitPosted(const ConfigSources& sources,
+                                                                  const Properties& worker,
+                                                                  const Properties& connector) {
+  if (!sources.posted) return nullptr;
   ASSIGN_OR_RETURN(const RawConfig operators, OperatorsConfig(sources, worker));
-  return CheckInheritedSecrets(operators.connector, connector);
+  RETURN_IF_ERROR(CheckInheritedSecrets(operators.connector, connector));
+  return std::make_shared<IdentityLimits>(
+      LimitIdentity(operators.connector, connector, sources.allowance));
 }
 
 }  // namespace
 
-absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources) {
+absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources,
+                                               const SecretStores& stores) {
   RawConfig file;
   if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, file));
   ASSIGN_OR_RETURN(RawConfig raw, OperatorsConfig(sources, file.worker));
-  RETURN_IF_ERROR(ResolveReferences(sources.offline, raw));
+  RETURN_IF_ERROR(ResolveReferences(sources, stores, raw).status());
   Settings settings;
   settings.options = Options(std::move(raw.connector));
   ReadKafkaClient(settings);
   return std::move(settings.kafka);
 }
 
-absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources) {
+absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const SecretStores& stores) {
   ASSIGN_OR_RETURN(RawConfig raw, ReadConnector(sources));
   if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, raw));
   const Properties worker = raw.worker;
   Inherit(sources, raw);
-  if (sources.posted) RETURN_IF_ERROR(CheckWorkerSecrets(sources, worker, raw.connector));
+  Settings settings;
+  ASSIGN_OR_RETURN(settings.kafka.identity_limits, LimitPosted(sources, worker, raw.connector));
   RETURN_IF_ERROR(CheckKeysAndValues(raw.connector));
   RenameOldKeys(raw);
 
-  Settings settings;
   AddMasked(raw.connector, /*known=*/false, settings.masked);
   AddMasked(raw.worker, /*known=*/true, settings.masked);
-  RETURN_IF_ERROR(ResolveReferences(sources.offline, raw));
+  ASSIGN_OR_RETURN(settings.credentials, ResolveReferences(sources, stores, raw));
+  settings.kafka.credentials = settings.credentials;
   settings.options = Options(std::move(raw.connector));
   settings.warnings = std::move(raw.warnings);
   RETURN_IF_ERROR(ReadIdentity(settings));
   if (raw.offset_name) settings.debezium_offsets.connector_name = *raw.offset_name;
   RETURN_IF_ERROR(ReadDatabaseSettings(settings));
+  ASSIGN_OR_RETURN(settings.database.login, ReadDatabaseLogin(settings));
   RETURN_IF_ERROR(ReadKafkaSettings(Options(raw.worker), settings));
+  RETURN_IF_ERROR(FitToEventHubs(settings));
   RETURN_IF_ERROR(ReadOutboxSettings(settings));
   if (!sources.offline && !settings.kafka.client.contains("bootstrap.servers")) {
     return absl::InvalidArgumentError(

@@ -97,6 +97,9 @@ void RenameOldKeys(RawConfig& raw) {
     if (!absl::EndsWithIgnoreCase(options.String(prefix + "type", ""), "EventRouter")) continue;
     for (const OldName& name : OldRouterNames()) RenameKey(name, prefix, version_1, raw);
   }
+  // Aiven's spelling. The JDBC driver ignores it, which leaves a connection weaker than was asked.
+  if (const auto mode = raw.connector.extract("database.ssl.mode"))
+    raw.connector.emplace("database.sslmode", mode.mapped());
   // Both prefixes lead to the JDBC driver.
   for (const auto& [key, value] : options.Scope("driver.").All()) {
     raw.connector.erase("driver." + key);

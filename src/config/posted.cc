@@ -30,14 +30,29 @@ bool IsDatabaseKey(absl::string_view key) {
   return absl::StrContains(key, "database.") || absl::StrContains(key, "driver.");
 }
 
-// Whether a key says which server is called, or how that server proves who it is.
-bool ChoosesDestination(absl::string_view key) {
+// Whom a key is about: the database, one converter's registry, or Kafka.
+absl::string_view PartyOf(absl::string_view key) {
+  for (const char* converter : {"key.converter", "value.converter", "header.converter"}) {
+    if (absl::StartsWith(key, converter)) return converter;
+  }
+  return IsDatabaseKey(key) ? "database" : "kafka";
+}
+
+// Whether a key says which server gets the secret of `secret_key`, or how that server proves who it
+// is.
+bool ChoosesDestination(absl::string_view key, absl::string_view secret_key) {
+  if (PartyOf(key) != PartyOf(secret_key) || key == secret_key) return false;
   const std::string lower = absl::AsciiStrToLower(key);
   const auto has = [&](absl::string_view word) { return absl::StrContains(lower, word); };
-  if (has("ssl")) return !has("password") && !has("keystore") && !has("sslkey") && !has("sslcert");
+  if (has("ssl") || has(".tls.")) {
+    return !has("password") && !has("keystore") && !has("sslkey") && !has("sslcert") &&
+           !has("client-");
+  }
   if (IsDatabaseKey(key)) return has("host") || has(".port") || has("channelbinding") || has("gss");
+  // Strimzi's login module names its token endpoint among its options.
+  if (has("jaas")) return absl::StrContains(secret_key, "sasl.oauthbearer.");
   return has("bootstrap.servers") || has("security.protocol") || has("sasl.mechanism") ||
-         has(".url");
+         has(".url") || has("endpoint") || has("proxy.") || has(".realm");
 }
 
 // A key that differs between the two, and so may send the secret of `secret_key` somewhere else.
@@ -45,7 +60,7 @@ std::optional<std::string> ChangedDestination(absl::string_view secret_key,
                                               const Properties& before, const Properties& after) {
   for (const auto& [one, other] : {std::pair(&before, &after), std::pair(&after, &before)}) {
     for (const auto& [key, value] : *one) {
-      if (!ChoosesDestination(key) || IsDatabaseKey(key) != IsDatabaseKey(secret_key)) continue;
+      if (!ChoosesDestination(key, secret_key)) continue;
       if (!other->contains(key) || other->at(key) != value) return key;
     }
   }
@@ -118,7 +133,20 @@ absl::Status CheckInheritedSecrets(const Properties& operators, const Properties
   return absl::OkStatus();
 }
 
-absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources) {
+IdentityLimits LimitIdentity(const Properties& operators, const Properties& connector,
+                             const Allowance& allowance) {
+  const auto same = [&](const std::string& prefix) {
+    return Options(operators).Scope("producer.override." + prefix).All() ==
+           Options(connector).Scope("producer.override." + prefix).All();
+  };
+  return {.allowance = allowance,
+          .brokers_are_operators =
+              same("bootstrap.servers") && same("security.protocol") && same("ssl."),
+          .kafka_login_is_operators = same("sasl.")};
+}
+
+absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources,
+                                           const SecretStores& stores) {
   Properties worker;
   if (!sources.worker_path.empty()) {
     ASSIGN_OR_RETURN(worker, ReadJavaProperties(sources.worker_path));
@@ -128,7 +156,7 @@ absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources) {
     if (absl::StrContains(value, '\0')) return Options().Invalid(key, "holds a NUL character");
   }
   ASSIGN_OR_RETURN(ConfigProviders providers,
-                   ConfigProviders::Create(Options(worker), /*offline=*/false));
+                   ConfigProviders::Create(Options(worker), /*offline=*/false, stores));
   providers.Restrict(sources.allowance);
   Properties resolved = sources.posted.value_or(Properties());
   // --set replaces these before any provider is asked.

@@ -1,14 +1,18 @@
 #include "walpost/config/providers.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/config/java_properties.h"
 #include "walpost/config/keys.h"
@@ -18,6 +22,7 @@ namespace walpost {
 namespace {
 
 constexpr size_t kMaxListedFaults = 20;
+constexpr size_t kMaxSecrets = 32;
 
 bool IsVariableName(absl::string_view name) {
   return !name.empty() && !absl::ascii_isdigit(name.front()) &&
@@ -32,14 +37,42 @@ bool HasPlaceholder(absl::string_view value) {
   return kPlaceholder.Matches(value);
 }
 
-bool IsUnderAny(const std::vector<std::string>& roots, const std::string& path) {
-  std::error_code error;
-  const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
-  return !error && std::any_of(roots.begin(), roots.end(), [&](const std::string& root) {
-    const std::filesystem::path inside =
-        real.lexically_relative(std::filesystem::weakly_canonical(root, error));
-    return !inside.empty() && *inside.begin() != "..";
-  });
+std::optional<StoreKind> StoreOfClass(absl::string_view class_name) {
+  constexpr std::pair<const char*, StoreKind> kClasses[] = {
+      {".KubernetesSecretConfigProvider", StoreKind::kKubernetesSecret},
+      {".KubernetesConfigMapConfigProvider", StoreKind::kKubernetesConfigMap},
+      {".VaultSecretProvider", StoreKind::kLensesVault},
+      {".kafka.config.vault.VaultConfigProvider", StoreKind::kCustenborderVault},
+      {".config.providers.SecretsManagerConfigProvider", StoreKind::kAwsSecretsManager}};
+  for (const auto& [suffix, kind] : kClasses) {
+    if (absl::EndsWithIgnoreCase(class_name, suffix)) return kind;
+  }
+  return std::nullopt;
+}
+
+// Strimzi's key may be a pattern such as *.crt, which stands for the values joined.
+absl::StatusOr<std::string> PickFromSecret(const Properties& secret, const std::string& key,
+                                           const SecretAddress& store) {
+  if (key.empty() && secret.size() != 1) {
+    return absl::InvalidArgumentError("name one of the secret's keys, as ${ALIAS:PATH:KEY}");
+  }
+  const bool takes_patterns =
+      store.kind == StoreKind::kKubernetesSecret || store.kind == StoreKind::kKubernetesConfigMap;
+  std::vector<absl::string_view> values;
+  for (const auto& [name, value] : secret) {
+    if (key.empty() || name == key ||
+        (takes_patterns && fnmatch(key.c_str(), name.c_str(), 0) == 0))
+      values.emplace_back(value);
+  }
+  if (values.empty())
+    return absl::InvalidArgumentError(absl::StrCat("the secret has no key ", key));
+  std::string text = absl::StrJoin(values, "\n");
+  if (!absl::StrContains(text, '\0')) return text;
+  return absl::InvalidArgumentError("the value is not text; mount it as a file instead");
+}
+
+bool IsStoresFault(const absl::Status& status) {
+  return Classify(status) == Fault::kNoAnswer || Classify(status) == Fault::kStop;
 }
 
 absl::Status FileKeyMissing(const std::string& path) {
@@ -50,6 +83,16 @@ absl::Status FileKeyMissing(const std::string& path) {
 }
 
 }  // namespace
+
+bool IsUnderAny(const std::vector<std::string>& roots, const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
+  return !error && std::any_of(roots.begin(), roots.end(), [&](const std::string& root) {
+    const std::filesystem::path inside =
+        real.lexically_relative(std::filesystem::weakly_canonical(root, error));
+    return !inside.empty() && *inside.begin() != "..";
+  });
+}
 
 bool HasTemplateAction(absl::string_view text) {
   for (size_t at = text.find("{{"); at != absl::string_view::npos; at = text.find("{{", at + 2)) {
@@ -65,7 +108,8 @@ bool HasTemplateAction(absl::string_view text) {
   return false;
 }
 
-absl::StatusOr<ConfigProviders> ConfigProviders::Create(const Options& worker, bool offline) {
+absl::StatusOr<ConfigProviders> ConfigProviders::Create(const Options& worker, bool offline,
+                                                        const SecretStores& stores) {
   struct Builtin {
     const char* alias;
     const char* class_name;
@@ -76,6 +120,7 @@ absl::StatusOr<ConfigProviders> ConfigProviders::Create(const Options& worker, b
                                    {"env", ".EnvVarConfigProvider", Provider::Kind::kEnvironment}};
   ConfigProviders all;
   all.offline_ = offline;
+  all.stores_ = stores;
   std::set<Provider::Kind> declared;
   for (const std::string& alias : worker.List("config.providers")) {
     const Options options = worker.Scope(absl::StrCat("config.providers.", alias, "."));
@@ -83,6 +128,12 @@ absl::StatusOr<ConfigProviders> ConfigProviders::Create(const Options& worker, b
     Provider& provider = all.providers_[alias];
     for (const Builtin& builtin : kBuiltins) {
       if (absl::EndsWithIgnoreCase(class_name, builtin.class_name)) provider.kind = builtin.kind;
+    }
+    if (const std::optional<StoreKind> store = StoreOfClass(class_name)) {
+      provider.kind = Provider::Kind::kStore;
+      provider.store = {*store, options.FullKey("param.")};
+      for (const auto& [key, value] : options.Scope("param.").All())
+        provider.store.parameters[provider.store.provider + key] = value;
     }
     declared.insert(provider.kind);
     provider.allowed_paths = options.List("param.allowed.paths");
@@ -138,13 +189,63 @@ absl::StatusOr<std::string> ConfigProviders::ReadFileKey(const std::string& path
   return absl::InvalidArgumentError(absl::StrCat(path, " has no key ", key));
 }
 
+absl::StatusOr<Properties> ConfigProviders::ReadStore(SecretAddress address) const {
+  CHECK(stores_.read != nullptr);
+  // The parameters are the operator's, and may take the store's own login from a file or a
+  // variable.
+  ConfigProviders local;
+  local.providers_ = providers_;
+  std::erase_if(local.providers_,
+                [](const auto& entry) { return entry.second.kind == Provider::Kind::kStore; });
+  RETURN_IF_ERROR(local.Resolve(address.parameters).status());
+  return stores_.read(address, *stores_.clock);
+}
+
+absl::StatusOr<std::string> ConfigProviders::ReadStoreKey(const std::string& alias,
+                                                          const Provider& provider,
+                                                          std::string path, std::string key) {
+  // People also write ${vault:PATH#KEY}, and ${secrets:NAME} for a secret of one value.
+  if (path.empty()) {
+    const size_t hash = key.find('#');
+    path = key.substr(0, hash);
+    key = hash == std::string::npos ? "" : key.substr(hash + 1);
+  }
+  // AWS's provider takes a time after which to read again, which a new connection does anyway.
+  key = key.substr(0, key.find("?ttl="));
+  const std::string name = absl::StrCat(alias, ":", path);
+  if (provider.allowed_names && !provider.allowed_names->Matches(path)) {
+    return absl::InvalidArgumentError("the provider's `allowlist.pattern` does not allow the path");
+  }
+  const auto matches = [&](const Regex& regex) { return regex.Matches(name); };
+  if (allowance_ && !provider.allowed_names &&
+      std::none_of(allowance_->secrets.begin(), allowance_->secrets.end(), matches)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a registered config may not read this secret; start walpost with --allow-secret ",
+        ShellWord(name)));
+  }
+  if (!secrets_.contains(name)) {
+    if (secrets_.size() == kMaxSecrets) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("the config names more than the limit of ", kMaxSecrets, " secrets"));
+    }
+    SecretAddress address = provider.store;
+    address.path = path;
+    ASSIGN_OR_RETURN(Properties secret, ReadStore(std::move(address)));
+    secrets_[name] = std::move(secret);
+  }
+  return PickFromSecret(secrets_[name], key, provider.store);
+}
+
 absl::StatusOr<std::string> ConfigProviders::ReadReference(absl::string_view body) {
   const std::vector<std::string> parts = absl::StrSplit(body, absl::MaxSplits(':', 2));
   const auto found = providers_.find(parts.front());
   if (found == providers_.end() || found->second.kind == Provider::Kind::kUnsupported) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "walpost has no config provider `", parts.front(),
-        "`; give the value with --set or a file, dir or env provider (--worker names aliases)"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("walpost has no config provider `", parts.front(),
+                     found == providers_.end()
+                         ? "`; pass the worker's file that declares it with --worker, or "
+                         : "`, whose class is not among those in docs/operating/secrets.md; ",
+                     "give the value with --set or a file, dir or env provider"));
   }
   const Provider& provider = found->second;
   const bool environment = provider.kind == Provider::Kind::kEnvironment;
@@ -153,8 +254,10 @@ absl::StatusOr<std::string> ConfigProviders::ReadReference(absl::string_view bod
   if (environment && !path.empty()) {
     return absl::InvalidArgumentError("the env provider takes only a name, as ${env:NAME}");
   }
-  if (!environment && path.empty()) return FileKeyMissing(key);
+  const bool store = provider.kind == Provider::Kind::kStore;
+  if (!environment && !store && path.empty()) return FileKeyMissing(key);
   if (offline_) return absl::StrCat("${", body, "}");
+  if (store) return ReadStoreKey(found->first, provider, path, key);
   if (environment) return ReadEnvironment(key, provider.allowed_names);
   const bool directory = provider.kind == Provider::Kind::kDirectory;
   if (directory && absl::StrContains(key, '/')) {
@@ -168,6 +271,8 @@ absl::StatusOr<std::string> ConfigProviders::ReadReference(absl::string_view bod
     return absl::InvalidArgumentError(
         "a registered config may not read this path; start walpost with --allow-path DIR");
   }
+  if (std::error_code error; reads_again_ && std::filesystem::is_other(file, error))
+    return absl::InvalidArgumentError("a pipe can be read only once");
   return directory ? ReadTextFile(file) : ReadFileKey(path, key);
 }
 
@@ -222,6 +327,8 @@ absl::StatusOr<std::set<std::string>> ConfigProviders::Resolve(Properties& prope
       if (had_reference) referring.insert(key);
       continue;
     }
+    if (IsStoresFault(resolved.status()))
+      return Annotate(resolved.status(), absl::StrCat("`", key, "`"));
     faults.push_back(absl::StrCat("`", key, "`: ", resolved.status().message()));
     if (faults.size() == kMaxListedFaults || absl::IsResourceExhausted(resolved.status())) break;
   }

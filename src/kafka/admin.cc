@@ -118,7 +118,7 @@ absl::StatusOr<int> CountPartitions(const Client& client, rd_kafka_topic_t* topi
     return client.Unanswered(absl::StrCat("about the topic ", name));
   }
   const absl::Cleanup destroy = [&] { rd_kafka_metadata_destroy(metadata); };
-  client.health().ReportAnswer();
+  client.NoteAnswer();
   const rd_kafka_resp_err_t error =
       metadata->topic_cnt == 1 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN;
   switch (error) {

@@ -1,7 +1,12 @@
 #include "walpost/kafka/client.h"
 
-#include <array>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <array>
+#include <cerrno>
+
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/backoff.h"
@@ -19,98 +24,119 @@ constexpr int kSyslogWarning = 4;
 // Connections that a restarting broker cuts also fail in the middle of a login; those are outages.
 bool IsRefusedLogin(int code, absl::string_view reason) {
   const auto says = [&](absl::string_view part) { return absl::StrContains(reason, part); };
-  // This error does not say whether the OAuth server refused or is down. The log line does.
-  if (says("Failed to acquire SASL OAUTHBEARER token")) return false;
   if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION)
     return !says("Local: Broker transport failure") && !says("Local: Timed out");
   return code == RD_KAFKA_RESP_ERR__SSL && (says("certificate") || says("unknown ca"));
 }
 
-// librdkafka ends the line with the HTTP status, or with -1 if there was no answer.
-bool IsRefusedToken(absl::string_view facility, absl::string_view line) {
-  const auto ends_with = [&](absl::string_view status) { return absl::EndsWith(line, status); };
-  return facility == "OIDC" && (ends_with("(400)") || ends_with("(401)") || ends_with("(403)"));
+absl::Status RefusalOf(int code, absl::string_view reason) {
+  if (!IsRefusedLogin(code, reason)) return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(
+      reason, absl::StrContains(reason, "No worthy mechs found")
+                  ? ". For Kerberos, install libsasl2-modules-gssapi-mit"
+                  : ". Check the sasl.* and ssl.* settings and the broker's host name"));
+}
+
+// Each thread of librdkafka's makes its logins as `identity`, which must outlast them.
+void UseKerberosInThreads(rd_kafka_conf_t* conf, const KerberosIdentity& identity) {
+  constexpr auto kOnNew = [](rd_kafka_t* handle, const rd_kafka_conf_t* /*conf*/, void* opaque,
+                             char* /*error*/, size_t /*size*/) {
+    return rd_kafka_interceptor_add_on_thread_start(
+        handle, "kerberos",
+        [](rd_kafka_t* /*handle*/, rd_kafka_thread_type_t /*type*/, const char* /*name*/,
+           void* who) {
+          UseKerberosIdentity(*static_cast<const KerberosIdentity*>(who));
+          return RD_KAFKA_RESP_ERR_NO_ERROR;
+        },
+        opaque);
+  };
+  rd_kafka_conf_interceptor_add_on_new(conf, "kerberos", kOnNew,
+                                       const_cast<KerberosIdentity*>(&identity));
 }
 
 }  // namespace
 
-void BrokerHealth::Report(absl::string_view trouble) {
-  const std::lock_guard lock(mutex_);
-  trouble_ = std::string(trouble);
-}
-
-void BrokerHealth::ReportLoginFailure(absl::string_view trouble) {
-  const std::lock_guard lock(mutex_);
-  if (answered_) return;
-  login_failure_ = absl::PermissionDeniedError(
-      absl::StrCat("cannot log in to Kafka: ", trouble,
-                   ". Check the sasl.* and ssl.* settings and the broker's host name"));
-}
-
-void BrokerHealth::ReportAnswer() {
-  const std::lock_guard lock(mutex_);
-  answered_ = true;
-  trouble_.clear();
-  login_failure_ = absl::OkStatus();
-}
-
-std::string BrokerHealth::trouble() const {
-  const std::lock_guard lock(mutex_);
-  return trouble_;
-}
-
-absl::Status BrokerHealth::login_failure() const {
-  const std::lock_guard lock(mutex_);
-  return login_failure_;
+void Client::SetCallbacks(rd_kafka_conf_t* conf) {
+  rd_kafka_conf_set_opaque(conf, this);
+  rd_kafka_conf_set_log_cb(
+      conf, [](const rd_kafka_t* handle, int level, const char* /*facility*/, const char* text) {
+        LogDebug("librdkafka: ", text);
+        auto* self = static_cast<Client*>(rd_kafka_opaque(handle));
+        if (level <= kSyslogWarning && self != nullptr) self->brokers_.Report(text);
+      });
+  rd_kafka_conf_set_error_cb(
+      conf, [](rd_kafka_t* /*handle*/, int code, const char* reason, void* self) {
+        static_cast<Client*>(self)->keeper_->NoteFailure(RefusalOf(code, reason));
+      });
+  const KafkaLogin& login = keeper_->login();
+  if (login.kerberos) UseKerberosInThreads(conf, *login.kerberos);
+  // The keeper sets tokens unasked, since this is called only while the client is being polled.
+  if (login.fetch_token)
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, [](rd_kafka_t*, const char*, void*) {});
+  if (reports_ == nullptr) return;
+  rd_kafka_conf_set_dr_msg_cb(
+      conf, [](rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* self) {
+        static_cast<Client*>(self)->reports_->OnDelivery(*const_cast<rd_kafka_message_t*>(message));
+      });
+  rd_kafka_conf_set_throttle_cb(conf, [](rd_kafka_t* /*handle*/, const char* /*broker*/,
+                                         int32_t /*id*/, int pause_ms, void* self) {
+    static_cast<Client*>(self)->reports_->OnThrottle(absl::Milliseconds(pause_ms));
+  });
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Properties& properties,
-                                                       Reports* reports, BrokerHealth& health) {
-  std::unique_ptr<Client> client(new Client(reports, health));
+                                                       Reports* reports, Brokers& brokers) {
+  std::unique_ptr<Client> client(new Client(reports, brokers));
+  const KafkaLogin& login = client->keeper_->login();
+  Properties all = properties;
+  all.insert(login.properties.begin(), login.properties.end());
+  // Older librdkafka sends intermediate certificates only if it reads them from a file, which it
+  // does as the client is made.
+  const int chain = login.chain.empty() ? -1 : memfd_create("certificate-chain", MFD_CLOEXEC);
+  const absl::Cleanup close_chain = [chain] {
+    if (chain >= 0) close(chain);
+  };
+  if (!login.chain.empty()) {
+    if (chain < 0 ||
+        write(chain, login.chain.data(), login.chain.size()) != std::ssize(login.chain))
+      return absl::ErrnoToStatus(errno, "cannot hold the client's certificate chain in memory");
+    all["ssl.certificate.location"] = absl::StrCat("/proc/self/fd/", chain);
+  }
   std::unique_ptr<rd_kafka_conf_t, decltype(&rd_kafka_conf_destroy)> conf(rd_kafka_conf_new(),
                                                                           rd_kafka_conf_destroy);
   std::array<char, 512> error{};
-  for (const auto& [name, value] : properties) {
+  for (const auto& [name, value] : all) {
     if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), error.data(), error.size()) !=
         RD_KAFKA_CONF_OK) {
       return absl::InvalidArgumentError(
           absl::StrCat("the Kafka setting ", name, ": ", error.data()));
     }
   }
-  rd_kafka_conf_set_opaque(conf.get(), client.get());
-  rd_kafka_conf_set_log_cb(
-      conf.get(), [](const rd_kafka_t* handle, int level, const char* facility, const char* text) {
-        LogDebug("librdkafka: ", text);
-        auto* self = static_cast<Client*>(rd_kafka_opaque(handle));
-        if (level > kSyslogWarning || self == nullptr) return;
-        self->health_.Report(text);
-        if (IsRefusedToken(facility, text)) self->health_.ReportLoginFailure(text);
-      });
-  rd_kafka_conf_set_error_cb(conf.get(),
-                             [](rd_kafka_t* /*handle*/, int code, const char* reason, void* self) {
-                               if (IsRefusedLogin(code, reason))
-                                 static_cast<Client*>(self)->health_.ReportLoginFailure(reason);
-                             });
-  if (reports != nullptr) {
-    rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t* /*handle*/,
-                                               const rd_kafka_message_t* message, void* self) {
-      static_cast<Client*>(self)->reports_->OnDelivery(*const_cast<rd_kafka_message_t*>(message));
-    });
-    rd_kafka_conf_set_throttle_cb(conf.get(), [](rd_kafka_t* /*handle*/, const char* /*broker*/,
-                                                 int32_t /*id*/, int pause_ms, void* self) {
-      static_cast<Client*>(self)->reports_->OnThrottle(absl::Milliseconds(pause_ms));
-    });
-  }
+  client->SetCallbacks(conf.get());
   client->handle_ = rd_kafka_new(reports != nullptr ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER,
                                  conf.get(), error.data(), error.size());
-  if (client->handle_ == nullptr)
-    return absl::InvalidArgumentError(absl::StrCat("the Kafka settings: ", error.data()));
+  if (client->handle_ == nullptr) {
+    // Settings that have worked fail while a certificate has been renewed and its key not yet.
+    const std::string text = absl::StrCat("the Kafka settings: ", error.data());
+    return brokers.have_answered() ? Outage(text) : absl::InvalidArgumentError(text);
+  }
   [[maybe_unused]] const rd_kafka_conf_t* owned_by_handle = conf.release();
+  client->keeper_->Start(client->handle_);
   return client;
 }
 
 Client::~Client() {
+  keeper_->Stop();
   if (handle_ != nullptr) rd_kafka_destroy(handle_);
+}
+
+void Client::NoteAnswer() const {
+  keeper_->NoteAnswer();
+  brokers_.ReportAnswer();
+}
+
+absl::Status Client::CheckCredentials() const {
+  return keeper_->is_outdated() ? Outage("there are new credentials for Kafka") : absl::OkStatus();
 }
 
 absl::StatusOr<TopicHandle> Client::OpenTopic(const std::string& name, void* opaque) const {
@@ -123,17 +149,24 @@ absl::StatusOr<TopicHandle> Client::OpenTopic(const std::string& name, void* opa
 
 absl::Status Client::Unanswered(absl::string_view what) const {
   rd_kafka_poll(handle_, 0);
-  if (absl::Status refused = health_.login_failure(); !refused.ok()) return refused;
-  const std::string trouble = health_.trouble();
+  const absl::Status failure = Annotate(keeper_->failure(), "cannot log in to Kafka");
+  if (Classify(failure) == Fault::kFatal && !brokers_.have_answered() && !keeper_->CheckOutdated())
+    return absl::PermissionDeniedError(failure.message());
+  RETURN_IF_ERROR(CheckCredentials());
+  if (!failure.ok()) return NoAnswer(failure.message());
+  const std::string trouble = brokers_.trouble();
   return NoAnswer("Kafka does not answer ", what, trouble.empty() ? "" : ": ", trouble);
 }
 
 absl::StatusOr<const Client*> LazyClient::Get() {
-  expiry_ = clock_.Now() + kUnusedClientLife;
   if (client_) {
     rd_kafka_poll(client_->get(), 0);
-  } else {
-    ASSIGN_OR_RETURN(client_, Client::Create(properties_, /*reports=*/nullptr, health_));
+    // A standby's client may have been refused days ago, with credentials of that time.
+    if (client_->is_refused()) DropIfUnused();
+  }
+  expiry_ = clock_.Now() + kUnusedClientLife;
+  if (!client_ || !client_->CheckCredentials().ok()) {
+    ASSIGN_OR_RETURN(client_, Client::Create(properties_, /*reports=*/nullptr, brokers_));
   }
   return client_.get();
 }

@@ -2,8 +2,6 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include <array>
-
 #include "absl/strings/match.h"
 #include "walpost/base/status.h"
 #include "walpost/kafka/sasl_config.h"
@@ -11,29 +9,23 @@
 
 namespace walpost {
 
-KafkaLibrary KafkaLibrary::Linked() {
-  rd_kafka_conf_t* conf = rd_kafka_conf_new();
-  std::array<char, 512> features{};
-  size_t size = features.size();
-  rd_kafka_conf_get(conf, "builtin.features", features.data(), &size);
-  rd_kafka_conf_destroy(conf);
-  return {.version = rd_kafka_version(), .has_oidc = absl::StrContains(features.data(), "oidc")};
-}
+KafkaLibrary KafkaLibrary::Linked() { return {.version = rd_kafka_version()}; }
 
-absl::StatusOr<Properties> ToLibrdkafka(const KafkaSettings& settings,
+absl::StatusOr<KafkaLogin> ToLibrdkafka(const KafkaSettings& settings,
                                         const KafkaLibrary& library) {
   const Options java(settings.client);
   ASSIGN_OR_RETURN(const std::string protocol,
                    java.Word("security.protocol", "plaintext",
                              {"plaintext", "ssl", "sasl_plaintext", "sasl_ssl"}));
-  Properties out = {{"bootstrap.servers", java.String("bootstrap.servers", "")},
+  KafkaLogin out;
+  out.properties = {{"bootstrap.servers", java.String("bootstrap.servers", "")},
                     {"client.id", java.String("client.id", "walpost")},
                     {"security.protocol", protocol}};
   // As in Java, the settings of a layer that the protocol lacks are not looked at.
   const bool tls = absl::EndsWith(protocol, "ssl");
   const bool sasl = absl::StartsWith(protocol, "sasl");
   if (tls) RETURN_IF_ERROR(MapTlsSettings(java, out));
-  if (sasl) RETURN_IF_ERROR(MapSaslSettings(java, library, out));
+  if (sasl) RETURN_IF_ERROR(MapSaslSettings(java, library, settings.identity_limits.get(), out));
   for (const std::string& key : java.UnaskedKeys()) {
     const bool applies = absl::StartsWith(key, "ssl.") ? tls : sasl;
     if (applies && !java.String(key, "").empty()) {

@@ -4,9 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "walpost/base/status.h"
 #include "walpost/kafka/client.h"
-#include "walpost/kafka/client_config.h"
 
 namespace walpost {
 namespace {
@@ -27,21 +25,17 @@ absl::Duration SocketTimeout(const KafkaSettings& kafka) {
 
 }  // namespace
 
-absl::StatusOr<Properties> CommonProperties(const KafkaSettings& kafka) {
-  ASSIGN_OR_RETURN(Properties common, ToLibrdkafka(kafka));
-  common.insert(
-      {{"client.id", "walpost"},
-       {"allow.auto.create.topics", "false"},
-       {"socket.nagle.disable", "true"},
-       {"socket.keepalive.enable", "true"},
-       {"socket.timeout.ms", InMilliseconds(SocketTimeout(kafka))},
-       {"socket.connection.setup.timeout.ms", InMilliseconds(kafka.connection_setup_timeout)},
-       {"connections.max.idle.ms", InMilliseconds(kafka.connection_max_idle)},
-       {"reconnect.backoff.ms", "20"},
-       {"reconnect.backoff.max.ms", "250"},
-       {"topic.metadata.refresh.interval.ms", InMilliseconds(kafka.metadata_max_age)},
-       {"topic.metadata.refresh.fast.interval.ms", "50"}});
-  return common;
+Properties CommonProperties(const KafkaSettings& kafka) {
+  return {{"allow.auto.create.topics", "false"},
+          {"socket.nagle.disable", "true"},
+          {"socket.keepalive.enable", "true"},
+          {"socket.timeout.ms", InMilliseconds(SocketTimeout(kafka))},
+          {"socket.connection.setup.timeout.ms", InMilliseconds(kafka.connection_setup_timeout)},
+          {"connections.max.idle.ms", InMilliseconds(kafka.connection_max_idle)},
+          {"reconnect.backoff.ms", "20"},
+          {"reconnect.backoff.max.ms", "250"},
+          {"topic.metadata.refresh.interval.ms", InMilliseconds(kafka.metadata_max_age)},
+          {"topic.metadata.refresh.fast.interval.ms", "50"}};
 }
 
 Properties LoneProducerProperties(const KafkaSettings& kafka, const Properties& common) {

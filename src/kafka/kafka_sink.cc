@@ -34,18 +34,19 @@ std::vector<int> ReplicationFactorsToTry(OwnTopic topic, const Settings& setting
 
 }  // namespace
 
-KafkaSink::KafkaSink(const Settings& settings, const Clock& clock, Properties common)
+KafkaSink::KafkaSink(const Settings& settings, const Clock& clock, KafkaLogin login)
     : settings_(settings),
       clock_(clock),
-      common_(std::move(common)),
-      consumer_(ConsumerProperties(common_), clock, health_),
-      topic_creator_(TopicCreatorProperties(common_), clock, health_),
-      context_{settings, clock, health_, consumer_, topic_creator_} {}
+      common_(CommonProperties(settings.kafka)),
+      brokers_(settings.kafka, std::move(login), clock),
+      consumer_(ConsumerProperties(common_), clock, brokers_),
+      topic_creator_(TopicCreatorProperties(common_), clock, brokers_),
+      context_{settings, clock, brokers_, consumer_, topic_creator_} {}
 
 absl::StatusOr<std::unique_ptr<KafkaSink>> KafkaSink::Create(const Settings& settings,
                                                              const Clock& clock) {
-  ASSIGN_OR_RETURN(Properties common, CommonProperties(settings.kafka));
-  std::unique_ptr<KafkaSink> sink(new KafkaSink(settings, clock, std::move(common)));
+  ASSIGN_OR_RETURN(KafkaLogin login, ToLibrdkafka(settings.kafka));
+  std::unique_ptr<KafkaSink> sink(new KafkaSink(settings, clock, std::move(login)));
   // Started now, it connects while the database is being looked at.
   RETURN_IF_ERROR(sink->consumer_.Get().status());
   return sink;
@@ -95,7 +96,7 @@ absl::Status KafkaSink::Poll(absl::Duration timeout, bool flush) {
 }
 
 absl::StatusOr<std::unique_ptr<Client>> KafkaSink::OpenScanner() {
-  return Client::Create(ScannerProperties(common_), /*reports=*/nullptr, health_);
+  return Client::Create(ScannerProperties(common_), /*reports=*/nullptr, brokers_);
 }
 
 absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {

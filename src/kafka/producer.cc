@@ -64,7 +64,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(ProducerContext& cont
                                                            const Properties& properties,
                                                            DeliveryListener* listener) {
   std::unique_ptr<Producer> producer(new Producer(context, listener));
-  ASSIGN_OR_RETURN(producer->client_, Client::Create(properties, producer.get(), context.health));
+  ASSIGN_OR_RETURN(producer->client_, Client::Create(properties, producer.get(), context.brokers));
   const Client& client = *producer->client_;
   producer->reports_.reset(rd_kafka_queue_get_main(client.get()));
   producer->topics_ = std::make_unique<ProducerTopics>(
@@ -270,6 +270,7 @@ absl::Status Producer::Poll(absl::Duration timeout, bool flush) {
 }
 
 absl::Status Producer::Watch() {
+  RETURN_IF_ERROR(client_->CheckCredentials());
   wall_time_ms_ = context_.clock.WallTimeUs() / 1000;
   const absl::Time paused_until = context_.throttle.until();
   // These requests would time out in the pause and be sent again and again. That happens when a

@@ -1,25 +1,21 @@
 #include "walpost/kafka/sasl_config.h"
 
 #include <algorithm>
+#include <optional>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
 namespace {
 
-constexpr char kJaasKey[] = "sasl.jaas.config";
+constexpr const char* kJaasKey = SaslSettings::kJaasKey;
 constexpr int kFirstVersionWithScramForKafka4 = 0x02060100;
-
-struct JaasLogin {
-  std::string module;
-  Options options;
-};
 
 // Takes a bare or quoted word, and the space around it, from the front of `text`.
 std::optional<std::string> TakeJaasWord(absl::string_view& text) {
@@ -42,7 +38,7 @@ std::optional<std::string> TakeJaasWord(absl::string_view& text) {
   return word;
 }
 
-std::optional<JaasLogin> ParseJaas(absl::string_view text) {
+std::optional<SaslSettings> ParseJaas(absl::string_view text) {
   const std::optional<std::string> module = TakeJaasWord(text);
   if (!module || !TakeJaasWord(text)) return std::nullopt;
   Properties options;
@@ -53,13 +49,16 @@ std::optional<JaasLogin> ParseJaas(absl::string_view text) {
     if (!value) return std::nullopt;
     options[*name] = *value;
   }
-  return JaasLogin{*module, Options(options)};
+  return SaslSettings{.java = Options(), .module = *module, .options = Options(options)};
 }
 
-absl::StatusOr<JaasLogin> ReadJaas(const Options& java) {
-  ASSIGN_OR_RETURN(const std::string text, java.Required(kJaasKey));
-  std::optional<JaasLogin> login = ParseJaas(text);
-  if (login) return *std::move(login);
+// A login by token or ticket needs no module, since it may have no options.
+absl::StatusOr<SaslSettings> ReadJaas(const Options& java, const IdentityLimits* limits,
+                                      bool required) {
+  if (required) RETURN_IF_ERROR(java.Required(kJaasKey).status());
+  const std::string text = java.String(kJaasKey, "");
+  if (const std::optional<SaslSettings> sasl = ParseJaas(text.empty() ? "none required" : text))
+    return SaslSettings{java, sasl->module, sasl->options, limits};
   return java.Invalid(kJaasKey,
                       "must name one login module, in the form: "
                       "MODULE required username=\"...\" password=\"...\";");
@@ -70,7 +69,8 @@ std::string LibraryVersionText(const KafkaLibrary& library) {
                          library.version >> 8 & 0xFF);
 }
 
-absl::Status MapPasswordLogin(const Options& java, const JaasLogin& login, Properties& out) {
+absl::Status MapPasswordLogin(const SaslSettings& login, Properties& out) {
+  const Options& java = login.java;
   if (!absl::EndsWith(login.module, ".PlainLoginModule") &&
       !absl::EndsWith(login.module, ".ScramLoginModule")) {
     return java.Invalid(kJaasKey, "must name Kafka's PlainLoginModule or ScramLoginModule");
@@ -86,86 +86,87 @@ absl::Status MapPasswordLogin(const Options& java, const JaasLogin& login, Prope
   return absl::OkStatus();
 }
 
-// One setting of OAuth's client credentials grant, and the places where users write it.
-struct OauthSetting {
-  const char* librdkafka;
-  const char* java;
-  const char* kafka_option;
-  const char* strimzi_option;
-  bool required;
-};
-
-constexpr OauthSetting kOauthSettings[] = {
-    {"sasl.oauthbearer.token.endpoint.url", "sasl.oauthbearer.token.endpoint.url", "",
-     "oauth.token.endpoint.uri", true},
-    {"sasl.oauthbearer.client.id", "sasl.oauthbearer.client.credentials.client.id", "clientId",
-     "oauth.client.id", true},
-    {"sasl.oauthbearer.client.secret", "sasl.oauthbearer.client.credentials.client.secret",
-     "clientSecret", "oauth.client.secret", true},
-    {"sasl.oauthbearer.scope", "sasl.oauthbearer.scope", "scope", "oauth.scope", false},
-};
-
-absl::Status MapOauthLogin(const Options& java, const JaasLogin& login, Properties& out) {
-  constexpr char kHandlerKey[] = "sasl.login.callback.handler.class";
-  const std::string handler = java.String(kHandlerKey, "");
-  if (!handler.empty() && !absl::EndsWith(handler, ".OAuthBearerLoginCallbackHandler") &&
-      !absl::EndsWith(handler, ".JaasClientOauthLoginCallbackHandler")) {
-    return java.Invalid(kHandlerKey,
-                        "a Java class cannot run here, so cloud IAM logins are not supported; use "
-                        "OAuth client credentials, SCRAM or mutual TLS");
+absl::Status MapKerberosLogin(const SaslSettings& sasl, KafkaLogin& out) {
+  const Options& options = sasl.options;
+  const std::string service =
+      sasl.java.String("sasl.kerberos.service.name", options.String("serviceName", ""));
+  if (service.empty()) {
+    return sasl.java.Invalid(
+        "sasl.kerberos.service.name",
+        "is required for GSSAPI, the default `sasl.mechanism`; it is usually kafka");
   }
-  out["sasl.oauthbearer.method"] = "oidc";
-  for (const OauthSetting& setting : kOauthSettings) {
-    const std::string value = java.String(
-        setting.java, login.options.String(setting.kafka_option,
-                                           login.options.String(setting.strimzi_option, "")));
-    if (!value.empty()) {
-      out[setting.librdkafka] = value;
-    } else if (setting.required) {
-      return java.Invalid(setting.java, "is required: OAUTHBEARER needs client credentials");
-    }
-  }
-  if (const Properties extensions = login.options.Scope("extension_").All(); !extensions.empty()) {
-    out["sasl.oauthbearer.extensions"] = absl::StrJoin(extensions, ",", absl::PairFormatter("="));
-  }
-  if (const std::vector<std::string> rest = login.options.UnaskedKeys(); !rest.empty()) {
-    return java.Invalid(
-        kJaasKey, absl::StrCat("walpost cannot apply the option `", rest.front(), "`; remove it"));
-  }
-  return absl::OkStatus();
+  const auto path = [&](const char* name) {
+    return std::string(absl::StripPrefix(options.String(name, ""), "file:"));
+  };
+  KerberosIdentity identity = {options.String("principal", ""), path("keyTab"),
+                               path("ticketCache")};
+  if (absl::EqualsIgnoreCase(options.String("useKeyTab", ""), "false")) identity.keytab.clear();
+  if (!identity.keytab.empty() && identity.principal.empty())
+    return sasl.java.Invalid(kJaasKey, "gives a keyTab, but no principal");
+  RETURN_IF_ERROR(
+      sasl.CheckOwnIdentity(identity.keytab.empty() ? identity.ticket_cache : identity.keytab));
+  if (!identity.ticket_cache.empty()) identity.ticket_cache.insert(0, "FILE:");
+  out.kerberos = identity;
+  out.properties["sasl.kerberos.service.name"] = service;
+  // librdkafka then runs no kinit.
+  out.properties["sasl.kerberos.min.time.before.relogin"] = "0";
+  return sasl.RefuseOtherOptions({"useTicketCache", "storeKey", "doNotPrompt", "renewTGT",
+                                  "renewTicket", "refreshKrb5Config", "isInitiator", "client",
+                                  "debug"});
 }
 
 }  // namespace
 
-absl::Status MapSaslSettings(const Options& java, const KafkaLibrary& library, Properties& out) {
-  const std::string mechanism = absl::AsciiStrToUpper(java.String("sasl.mechanism", "GSSAPI"));
-  const bool scram = mechanism == "SCRAM-SHA-256" || mechanism == "SCRAM-SHA-512";
-  const bool oauth = mechanism == "OAUTHBEARER";
-  if (!scram && !oauth && mechanism != "PLAIN") {
-    return java.Invalid("sasl.mechanism",
-                        "must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER; Kerberos "
-                        "(GSSAPI, the default) and AWS_MSK_IAM are not supported");
+absl::Status SaslSettings::CheckOwnIdentity(const std::string& file) const {
+  if (limits == nullptr) return absl::OkStatus();
+  if (!file.empty() && !limits->kafka_login_is_operators)
+    RETURN_IF_ERROR(limits->CheckFile(kJaasKey, file));
+  if (limits->brokers_are_operators) return absl::OkStatus();
+  for (const std::string& broker : java.List("bootstrap.servers")) {
+    // librdkafka also splits its list at spaces, so "one:1 other:2" is two brokers.
+    const size_t colon = broker.find_last_not_of("0123456789");
+    const bool has_port = colon != std::string::npos && broker[colon] == ':';
+    const std::string host = has_port ? broker.substr(0, colon) : broker;
+    if (host.find_first_of(" \t\r\n/") != std::string::npos)
+      return java.Invalid("bootstrap.servers", "must be HOST:PORT, or a list of them with commas");
+    RETURN_IF_ERROR(limits->CheckHost("producer.override.bootstrap.servers", host));
   }
-  out["sasl.mechanism"] = mechanism;
-  // Timers of Java's login thread, and settings that only Kerberos reads.
+  return absl::OkStatus();
+}
+
+absl::Status SaslSettings::RefuseOtherOptions(std::initializer_list<const char*> harmless) const {
+  for (const char* name : harmless) options.Find(name);
+  const std::vector<std::string> rest = options.UnaskedKeys();
+  if (rest.empty()) return absl::OkStatus();
+  return java.Invalid(
+      kJaasKey, absl::StrCat("walpost cannot apply the option `", rest.front(), "`; remove it"));
+}
+
+absl::Status MapSaslSettings(const Options& java, const KafkaLibrary& library,
+                             const IdentityLimits* limits, KafkaLogin& out) {
+  ASSIGN_OR_RETURN(const std::string mechanism,
+                   java.Word("sasl.mechanism", "GSSAPI",
+                             {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER",
+                              "AWS_MSK_IAM", "GSSAPI"}));
+  const bool scram = absl::StartsWith(mechanism, "SCRAM");
+  const bool password = scram || mechanism == "PLAIN";
+  const bool msk = mechanism == "AWS_MSK_IAM";
+  out.properties["sasl.mechanism"] = msk ? "OAUTHBEARER" : mechanism;
+  // Timers of Java's login thread, and its way to run kinit.
   for (const char* prefix : {"sasl.login.refresh.", "sasl.login.retry.", "sasl.login.connect.",
                              "sasl.login.read.", "sasl.kerberos."}) {
     java.Scope(prefix).All();
   }
-  ASSIGN_OR_RETURN(const JaasLogin login, ReadJaas(java));
-  RETURN_IF_ERROR(oauth ? MapOauthLogin(java, login, out) : MapPasswordLogin(java, login, out));
+  ASSIGN_OR_RETURN(const SaslSettings sasl, ReadJaas(java, limits, /*required=*/password));
+  if (mechanism == "GSSAPI") return MapKerberosLogin(sasl, out);
+  if (!password) return MapTokenLogin(sasl, msk, out);
+  RETURN_IF_ERROR(MapPasswordLogin(sasl, out.properties));
   if (scram && library.version < kFirstVersionWithScramForKafka4) {
     return java.Invalid("sasl.mechanism",
                         absl::StrCat("SCRAM needs librdkafka 2.6.1 or later to log in to Kafka 4, "
                                      "and this is ",
                                      LibraryVersionText(library),
                                      "; run walpost on Debian 13 or with a newer librdkafka"));
-  }
-  if (oauth && !library.has_oidc) {
-    return java.Invalid("sasl.mechanism",
-                        absl::StrCat("OAUTHBEARER needs a librdkafka that was built with libcurl, "
-                                     "and this one (",
-                                     LibraryVersionText(library), ") was not; use one that was"));
   }
   return absl::OkStatus();
 }

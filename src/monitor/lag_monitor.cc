@@ -1,5 +1,7 @@
 #include "walpost/monitor/lag_monitor.h"
 
+#include "walpost/config/credentials.h"
+
 namespace walpost {
 namespace {
 
@@ -10,7 +12,9 @@ constexpr absl::Duration kSlotPeriod = absl::Seconds(1);
 
 void LagMonitor::Watch(const std::optional<DatabaseSettings>& database) {
   if (watched_ && database && watched_->connection == database->connection &&
-      watched_->slot_name == database->slot_name) {
+      watched_->slot_name == database->slot_name &&
+      watched_->login->credentials->HasSameReferences(*database->login->credentials) &&
+      watched_->login->iam == database->login->iam) {
     return;
   }
   watched_ = database;

@@ -14,6 +14,7 @@
 #include "walpost/postgres/heartbeat_query.h"
 #include "walpost/postgres/postgres_poller.h"
 #include "walpost/postgres/table_reader.h"
+#include "walpost/secrets/stores.h"
 
 namespace walpost {
 namespace {
@@ -49,7 +50,7 @@ absl::Status RefuseUnsafeMasks(const Settings& settings, Pipeline& pipeline, con
 absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& sources,
                                                            const Clock& clock) {
   const int64_t written_us = ConfigWrittenAt(sources, clock);
-  ASSIGN_OR_RETURN(Settings loaded, LoadSettings(sources));
+  ASSIGN_OR_RETURN(Settings loaded, LoadSettings(sources, RealSecretStores(clock)));
   auto connector =
       std::make_unique<Connector>(Connector{clock, std::move(loaded), sources, written_us});
   const Settings& settings = connector->settings;

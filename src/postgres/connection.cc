@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/login.h"
 
 namespace walpost {
 namespace {
@@ -109,7 +110,7 @@ absl::StatusOr<Connection> Connection::OpenPrimary(const DatabaseSettings& setti
   std::vector<absl::Status> failures;
   for (Properties& keywords : SplitHosts(settings)) {
     keywords["target_session_attrs"] = "primary";
-    absl::StatusOr<Connection> connection = Open(keywords, Kind::kSql, clock);
+    absl::StatusOr<Connection> connection = Open(keywords, Kind::kSql, clock, settings.login);
     if (Classify(connection.status()) == Fault::kStop) return connection;
     if (connection.ok()) {
       for (const std::string& statement : settings.initial_statements) {
@@ -132,15 +133,21 @@ absl::StatusOr<Connection> Connection::OpenPrimary(const DatabaseSettings& setti
 }
 
 absl::StatusOr<Connection> Connection::Open(const Properties& keywords, Kind kind,
-                                            const Clock& clock) {
-  Connection connection(keywords, clock);
+                                            const Clock& clock,
+                                            std::shared_ptr<DatabaseLogin> login) {
+  Connection connection(keywords, clock, std::move(login));
   RETURN_IF_ERROR(connection.Connect(kind));
   RETURN_IF_ERROR(connection.Configure(kind));
   return connection;
 }
 
 absl::Status Connection::Connect(Kind kind) {
-  Properties keywords = keywords_;
+  if (login_ == nullptr) return ConnectWith(keywords_, kind);
+  return LogIn(*login_, keywords_, *clock_,
+               [&](Properties keywords) { return ConnectWith(std::move(keywords), kind); });
+}
+
+absl::Status Connection::ConnectWith(Properties keywords, Kind kind) {
   keywords.insert({{"fallback_application_name", "walpost"},
                    {"connect_timeout", "5"},
                    {"keepalives_idle", "10"},
@@ -213,7 +220,7 @@ absl::Status Connection::RefuseSharedSession() {
   constexpr int kRounds = 5;
   constexpr char kNeedsSecond[] =
       "walpost needs a second connection for a moment, to test the pooler";
-  Connection other(keywords_, *clock_);
+  Connection other(keywords_, *clock_, login_);
   RETURN_IF_ERROR(Annotate(other.Connect(Kind::kSql), kNeedsSecond));
   for (int round = 0; round < kRounds; ++round) {
     ASSIGN_OR_RETURN(const int64_t first, process_of(*this));

@@ -106,7 +106,8 @@ absl::StatusOr<FailoverReadiness> CheckFailover(Connection& primary,
   for (const Properties& keywords : hosts) {
     const std::string address = absl::StrCat(keywords.at("host"), ":", keywords.at("port"));
     if (address == primary.address()) continue;
-    absl::StatusOr<Connection> standby = Connection::Open(keywords, Connection::Kind::kSql, clock);
+    absl::StatusOr<Connection> standby =
+        Connection::Open(keywords, Connection::Kind::kSql, clock, settings.login);
     const absl::StatusOr<Rows> rows =
         standby.ok() ? standby->Query(kStandbyQuery, {settings.slot_name}) : standby.status();
     if (rows.ok()) {

@@ -5,6 +5,7 @@
 #include "walpost/base/status.h"
 #include "walpost/config/posted.h"
 #include "walpost/config/text_file.h"
+#include "walpost/secrets/stores.h"
 
 namespace walpost {
 
@@ -12,7 +13,7 @@ absl::StatusOr<std::unique_ptr<Connector>> ConnectorConfig::Load(const Clock& cl
   RETURN_IF_ERROR(fault_);
   if (sources_.posted) {
     // First, because the error of a load that fails must be redacted too.
-    ASSIGN_OR_RETURN(Properties references, CheckReferences(sources_));
+    ASSIGN_OR_RETURN(Properties references, CheckReferences(sources_, RealSecretStores(clock)));
     const std::lock_guard lock(mutex_);
     references_ = std::move(references);
   }
@@ -26,7 +27,7 @@ absl::StatusOr<std::unique_ptr<Connector>> ConnectorConfig::Load(const Clock& cl
 }
 
 absl::StatusOr<std::unique_ptr<Connector>> ConnectorConfig::LoadCopy(const Clock& clock) const {
-  if (sources_.posted) RETURN_IF_ERROR(CheckReferences(sources_).status());
+  if (sources_.posted) RETURN_IF_ERROR(CheckReferences(sources_, RealSecretStores(clock)).status());
   return Connector::Load(sources_, clock);
 }
 

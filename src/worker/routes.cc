@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
+#include "walpost/secrets/stores.h"
 #include "walpost/worker/connect_api.h"
 #include "walpost/worker/views.h"
 
@@ -49,7 +50,7 @@ bool Fits(absl::string_view pattern, const std::vector<std::string>& path) {
 
 // Empty while the brokers do not answer.
 std::string AskForClusterId(const ConfigSources& sources, const Clock& clock) {
-  const absl::StatusOr<KafkaSettings> kafka = LoadWorkersKafka(sources);
+  const absl::StatusOr<KafkaSettings> kafka = LoadWorkersKafka(sources, RealSecretStores(clock));
   if (!kafka.ok() || !kafka->client.contains("bootstrap.servers")) return "";
   Settings settings;
   settings.kafka = *kafka;

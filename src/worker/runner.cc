@@ -1,6 +1,8 @@
 #include "walpost/worker/runner.h"
 
 #include "absl/strings/str_replace.h"
+#include "walpost/base/backoff.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/http/server.h"
@@ -14,10 +16,30 @@ Runner::Runner(std::string name, ConfigSources sources, const Clock& process, ab
       lag_(process) {}
 
 absl::Status Runner::Prepare() {
-  ASSIGN_OR_RETURN(connector_, config_.Load(clock_));
+  absl::StatusOr<std::unique_ptr<Connector>> loaded = config_.Load(clock_);
+  if (Classify(loaded.status()) == Fault::kNoAnswer && name_.empty()) {
+    // The connector waits for its secret store under the name that its file gives it.
+    ConfigSources file = config_.sources();
+    file.offline = true;
+    ASSIGN_OR_RETURN(const Settings settings, LoadSettings(file));
+    name_ = settings.name;
+  }
+  ASSIGN_OR_RETURN(connector_, std::move(loaded));
   connector_->connector_status = status_;
   if (name_.empty()) name_ = connector_->settings.name;
   return absl::OkStatus();
+}
+
+absl::Status Runner::PrepareWhenStoresAnswer() {
+  Backoff backoff(clock_, absl::Seconds(1), absl::Seconds(5));
+  for (absl::Status warned; true; SleepUnlessStopped(backoff.Next(), clock_)) {
+    absl::Status status = Prepare();
+    if (status.ok()) status_->Enter(ConnectorState::kStarting);
+    if (Classify(status) != Fault::kNoAnswer) return status;
+    if (clock_.stop_requested()) return StopRequested();
+    status_->Reconnect(std::string(status.message()));
+    if (std::exchange(warned, status) != status) LogWarning(status.message(), "; waiting for it");
+  }
 }
 
 void Runner::Start(TargetState target, std::function<void()> ended) {
@@ -52,7 +74,10 @@ void Runner::Loop() {
 
 absl::Status Runner::RunOnce(TargetState target) {
   // A connector that is not to run still needs its settings, so that its slot is watched.
-  if (connector_ == nullptr) RETURN_IF_ERROR(Prepare());
+  if (connector_ == nullptr) {
+    absl::Status prepared = PrepareWhenStoresAnswer();
+    if (!prepared.ok()) return Classify(prepared) == Fault::kStop ? absl::OkStatus() : prepared;
+  }
   if (target != TargetState::kRunning) {
     LogInfo("the connector ", name_, " is ", target == TargetState::kPaused ? "paused" : "stopped");
     return absl::OkStatus();

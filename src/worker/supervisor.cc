@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 
@@ -38,8 +39,11 @@ absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
     ConfigSources sources = common_;
     sources.connector_path = path;
     auto runner = std::make_shared<Runner>("", std::move(sources), clock_);
-    RETURN_IF_ERROR(runner->Prepare());
-    absl::Status conflict = FindConflict(*runner);
+    // While its secret store is down, a connector's slot is unknown. If it turns out to be
+    // another's, one of the two becomes a standby.
+    const absl::Status prepared = runner->Prepare();
+    if (Classify(prepared) != Fault::kNoAnswer) RETURN_IF_ERROR(prepared);
+    absl::Status conflict = prepared.ok() ? FindConflict(*runner) : absl::OkStatus();
     if (const auto twin = runners_.find(runner->name()); twin != runners_.end()) {
       conflict = Conflict(ShareSlot(*runner->config().summary(), *twin->second->config().summary())
                               ? "another connector has the same name and slot.name: "

@@ -4,10 +4,12 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/config/java_properties.h"
 #include "walpost/config/text_file.h"
+#include "walpost/secrets/vault_renewer.h"
 #include "walpost/worker/routes.h"
 
 namespace walpost {
@@ -41,15 +43,25 @@ absl::StatusOr<HttpOptions> ReadHttpOptions(const RunOptions& options) {
   return http;
 }
 
+absl::StatusOr<std::vector<Regex>> CompileAll(const std::vector<std::string>& patterns,
+                                              const char* flag) {
+  std::vector<Regex> all;
+  for (const std::string& pattern : patterns) {
+    const absl::StatusOr<Regex> regex = Regex::Compile(pattern);
+    if (!regex.ok()) return Annotate(regex.status(), flag);
+    all.push_back(*regex);
+  }
+  return all;
+}
+
 absl::StatusOr<Allowance> ReadAllowance(const RunOptions& options) {
   Allowance allowance = {options.allowed_paths};
   if (absl::c_linear_search(allowance.paths, ""))
     return absl::InvalidArgumentError("--allow-path is empty");
-  for (const std::string& pattern : options.allowed_variables) {
-    const absl::StatusOr<Regex> regex = Regex::Compile(pattern);
-    if (!regex.ok()) return Annotate(regex.status(), "--allow-env");
-    allowance.variables.push_back(*regex);
-  }
+  ASSIGN_OR_RETURN(allowance.variables, CompileAll(options.allowed_variables, "--allow-env"));
+  ASSIGN_OR_RETURN(allowance.secrets, CompileAll(options.allowed_secrets, "--allow-secret"));
+  ASSIGN_OR_RETURN(allowance.identity_hosts,
+                   CompileAll(options.identity_hosts, "--allow-identity"));
   return allowance;
 }
 
@@ -91,12 +103,15 @@ absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, C
   const std::string saved_in =
       store ? "; registered connectors are kept in " + store->directory() : "";
   Supervisor supervisor(std::move(common), std::move(store), clock);
-  if (const absl::Status status = supervisor.Load(options.connector_paths); !status.ok())
+  if (const absl::Status status = supervisor.Load(options.connector_paths); !status.ok()) {
+    if (Classify(status) == Fault::kStop) return std::vector<absl::Status>();
     return absl::InvalidArgumentError(status.message());
+  }
   Routes routes(supervisor, options.debezium_metrics);
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
                    Listen(http, any_port_will_do, routes));
   LogInfo("listening on http://", server->address().ToString(), saved_in);
+  const VaultRenewer renewer(clock);
   return supervisor.Run();
 }
 

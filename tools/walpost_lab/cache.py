@@ -35,3 +35,12 @@ def fetch(what: str, command: list[str]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise LabError(f"could not fetch {what}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+
+
+def conda_prefix(name: str, *packages: str, cache: Path | None = None) -> Path:
+    """A folder of the cache in which these packages of conda-forge are installed."""
+    cache = cache or cache_directory()
+    prefix = cache / name
+    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
+    command += ["--root-prefix", str(cache / "micromamba"), "--channel", "conda-forge", *packages]
+    return cached(prefix, lambda: fetch(f"{name} with micromamba, into {prefix}", command))

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from walpost_lab.cache import cache_directory, cached, fetch
+from walpost_lab.cache import cache_directory, conda_prefix
 from walpost_lab.process import LabError
 
 SUPPORTED = (14, 15, 16, 17, 18)
@@ -33,9 +33,4 @@ def bin_directory(version: int) -> Path:
         raise LabError(f"PostgreSQL {version} is not installed: put micromamba on PATH to fetch it")
     # Root runs the server as another user, who cannot see into root's home.
     cache = Path("/var/cache/walpost") if os.geteuid() == 0 else cache_directory()
-    prefix = cache / f"postgresql-{version}"
-    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
-    command += ["--root-prefix", str(cache / "micromamba")]
-    command += ["--channel", "conda-forge", f"postgresql={version}"]
-    what = f"PostgreSQL {version} with micromamba, into {prefix}"
-    return cached(prefix, lambda: fetch(what, command)) / "bin"
+    return conda_prefix(f"postgresql-{version}", f"postgresql={version}", cache=cache) / "bin"

@@ -16,7 +16,7 @@ _CHUNKS_IN_FLIGHT = 64
 
 
 @dataclass(eq=False)
-class _Link:
+class Link:
     """One client's connection, and ours to the server on its behalf."""
 
     ends: list[asyncio.StreamWriter]
@@ -34,7 +34,7 @@ class Proxy:
         self.target_port = target_port
         self.host, self.port = HOST, free_port()
         self.address = f"{self.host}:{self.port}"
-        self._links: set[_Link] = set()
+        self._links: set[Link] = set()
         self._swallowing = False
         self._refusing = False
         self._delay_seconds = 0.0
@@ -110,7 +110,7 @@ class Proxy:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _serve(self, from_client: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
-        link = _Link([client], self._swallowing)
+        link = Link([client], self._swallowing)
         self._links.add(link)
         with contextlib.suppress(OSError, asyncio.IncompleteReadError):
             if link.swallowed:
@@ -127,7 +127,7 @@ class Proxy:
         self._links.discard(link)
 
     async def _pump(
-        self, link: _Link, source: asyncio.StreamReader, sink: asyncio.StreamWriter
+        self, link: Link, source: asyncio.StreamReader, sink: asyncio.StreamWriter
     ) -> None:
         in_flight: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(_CHUNKS_IN_FLIGHT)
         delivery = asyncio.create_task(self._deliver(link, in_flight, sink))
@@ -140,7 +140,7 @@ class Proxy:
             sink.close()
 
     async def _deliver(
-        self, link: _Link, in_flight: asyncio.Queue[tuple[float, bytes]], sink: asyncio.StreamWriter
+        self, link: Link, in_flight: asyncio.Queue[tuple[float, bytes]], sink: asyncio.StreamWriter
     ) -> None:
         carried_bytes = 0
         while True:

@@ -1,13 +1,10 @@
 """Servers that ask for TLS and logins, and what a client needs to reach them."""
 
 import base64
-import contextlib
 import json
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from confluent_kafka.admin import (
     ScramCredentialInfo,
@@ -16,11 +13,11 @@ from confluent_kafka.admin import (
 )
 
 from walpost_lab.acls import AUTHORIZER, jaas
-from walpost_lab.cache import cache_directory, cached, fetch
+from walpost_lab.cache import conda_prefix
 from walpost_lab.certificates import Identity
 from walpost_lab.kafka import Kafka
-from walpost_lab.ports import HOST, free_port
 from walpost_lab.postgres import Postgres
+from walpost_lab.service import Call, Service
 
 # The servers' certificates name only this, so their address serves as a wrong host name.
 SERVER_NAME = "localhost"
@@ -31,12 +28,13 @@ OAUTH_SECRET = "oauth-secret"
 OAUTH_SCOPE = "kafka"
 
 
-def secured_postgres(authority: Identity) -> Postgres:
+def secured_postgres(authority: Identity, *hba: str) -> Postgres:
     """USER must use TLS and SCRAM, and the role `certified` a client certificate."""
     server = authority.issue("postgres", host=SERVER_NAME)
     return Postgres(
         settings={"ssl": "on", "ssl_ca_file": "root.crt"},
         hba=[
+            *hba,
             f"hostnossl all {USER},certified all reject",
             "hostssl all certified all cert",
         ],
@@ -87,40 +85,27 @@ class SecuredKafka(Kafka):
         admin.alter_user_scram_credentials([change])[USER].result()
 
 
-class _TokenHandler(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        form = self.rfile.read(int(self.headers["Content-Length"])).decode()
+def unsigned_token(scope: str = OAUTH_SCOPE, seconds: int = 3600) -> str:
+    """A token for USER that SecuredKafka takes."""
+    now = int(time.time())
+    claims = {"sub": USER, "scope": scope, "iat": now - 5, "exp": now + seconds}
+    parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
+    return "".join(base64.urlsafe_b64encode(part).decode().rstrip("=") + "." for part in parts)
+
+
+def token_endpoint(port: int = 0) -> Service:
+    """An OAuth server that gives USER unsigned tokens in return for OAUTH_SECRET."""
+
+    def answer(call: Call) -> tuple[int, object]:
         login = base64.b64encode(f"{USER}:{OAUTH_SECRET}".encode()).decode()
-        if self.headers["Authorization"] != f"Basic {login}":
-            self.send_error(HTTPStatus.UNAUTHORIZED)
-            return
-        now = int(time.time())
-        scope = OAUTH_SCOPE if f"scope={OAUTH_SCOPE}" in form else "none"
-        claims = {"sub": USER, "scope": scope, "iat": now - 5, "exp": now + 3600}
-        parts = [json.dumps(part).encode() for part in ({"alg": "none"}, claims)]
-        token = b"".join(base64.urlsafe_b64encode(part).rstrip(b"=") + b"." for part in parts)
-        self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"access_token": token.decode()}).encode())
+        if call.headers["Authorization"] != f"Basic {login}":
+            return HTTPStatus.UNAUTHORIZED, {"error": "invalid_client"}
+        scope = OAUTH_SCOPE if f"scope={OAUTH_SCOPE}" in call.body else "none"
+        return HTTPStatus.OK, {"access_token": unsigned_token(scope)}
 
-
-@contextlib.contextmanager
-def token_endpoint(port: int = 0) -> Iterator[str]:
-    """The URL of an OAuth server that gives USER unsigned tokens in return for OAUTH_SECRET."""
-    with HTTPServer((HOST, port or free_port()), _TokenHandler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://{HOST}:{server.server_port}/token"
-        finally:
-            server.shutdown()
+    return Service(answer, port)
 
 
 def newer_librdkafka() -> Mapping[str, str]:
-    """An environment in which walpost loads a librdkafka that has SCRAM for Kafka 4, and OAuth."""
-    prefix = cache_directory() / "librdkafka"
-    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix)]
-    command += ["--root-prefix", str(cache_directory() / "micromamba")]
-    command += ["--channel", "conda-forge", "librdkafka>=2.8"]
-    cached(prefix, lambda: fetch(f"librdkafka with micromamba, into {prefix}", command))
-    return {"LD_LIBRARY_PATH": str(prefix / "lib")}
+    """An environment in which walpost loads a librdkafka that has SCRAM for Kafka 4."""
+    return {"LD_LIBRARY_PATH": str(conda_prefix("librdkafka", "librdkafka>=2.8") / "lib")}

@@ -31,6 +31,7 @@ bool PrintNow(const std::string& text);
 int Print(const absl::StatusOr<Rendering>& result, Format format = Format::kText);
 
 int ExitCodeOf(const absl::Status& status);
+int ExitCodeForConfig(const absl::Status& status);
 // These log the error and return its exit code.
 int ExitFor(const absl::Status& status);
 int ExitForConfig(const absl::Status& status);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "walpost/config/secret_stores.h"
 #include "walpost/config/settings.h"
 
 namespace walpost {
@@ -14,6 +15,8 @@ namespace walpost {
 struct Allowance {
   std::vector<std::string> paths;
   std::vector<Regex> variables;
+  std::vector<Regex> secrets;         // Each matches ALIAS:PATH.
+  std::vector<Regex> identity_hosts;  // See IdentityLimits.
 };
 
 struct ConfigSources {
@@ -28,11 +31,14 @@ struct ConfigSources {
   Allowance allowance;
 };
 
-// Every failure is a config fault that names the key or the file, and the cure.
-absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources);
+// Every failure is a config fault that names the key or the file, and the cure, apart from
+// kNoAnswer while a secret store is down, and kStop.
+absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources,
+                                      const SecretStores& stores = {});
 
 // The brokers and the login of a connector that names none of its own. Only `client` is filled in.
-absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources);
+absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources,
+                                               const SecretStores& stores);
 
 // Warnings for the keys that nothing has read, with the nearest known key, or an error for one that
 // walpost refuses. Call it after the pipeline has read its keys.

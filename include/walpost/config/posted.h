@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "walpost/config/credentials.h"
 #include "walpost/config/load.h"
 
 namespace walpost {
@@ -29,8 +30,13 @@ absl::StatusOr<Properties> RestoreSecrets(const Properties& posted, const Proper
 // line, which alone give `operators`.
 absl::Status CheckInheritedSecrets(const Properties& operators, const Properties& connector);
 
+// What `connector` has left as the operator set it, and what else the operator allows it.
+IdentityLimits LimitIdentity(const Properties& operators, const Properties& connector,
+                             const Allowance& allowance);
+
 // Refuses a reference in `sources.posted` that the operator has not allowed. Returns the values
 // that a message might quote, each with the reference to show in its place.
-absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources);
+absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources,
+                                           const SecretStores& stores);
 
 }  // namespace walpost

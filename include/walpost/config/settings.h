@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,11 @@
 #include "walpost/config/options.h"
 
 namespace walpost {
+
+// See config/credentials.h. Each pointer to one of these may be null.
+class Credentials;
+struct DatabaseLogin;
+struct IdentityLimits;
 
 // An include list or an exclude list: whole-string, case-insensitive regular expressions.
 struct NameFilter {
@@ -74,6 +80,7 @@ struct DatabaseSettings {
   PublicationMode publication_mode = PublicationMode::kUnset;
   std::optional<bool> publish_via_partition_root;
   std::vector<IdentityRule> identities;
+  std::shared_ptr<DatabaseLogin> login;
 };
 
 enum class SnapshotMode { kInitial, kAlways, kInitialOnly, kNoData };
@@ -109,6 +116,8 @@ struct KafkaSettings {
   std::vector<TopicCreationGroup>
       topic_creation;  // The first match applies. Empty: the broker decides.
   std::string position_topic;
+  std::shared_ptr<const Credentials> credentials;
+  std::shared_ptr<const IdentityLimits> identity_limits;  // For a posted config.
 };
 
 struct DeadLetterSettings {
@@ -163,6 +172,8 @@ struct Settings {
   // All of the connector's keys, resolved and under their current names. The envelope and the
   // transforms read their own keys from here.
   Options options;
+  // Reads again those of them, and of the worker's, that came from providers.
+  std::shared_ptr<const Credentials> credentials;
 
   // The connector's keys and those taken from the worker, fit to print: a secret is masked, and a
   // value from a provider is shown as its reference.

@@ -3,7 +3,6 @@
 #include <librdkafka/rdkafka.h>
 
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -11,6 +10,7 @@
 #include "absl/time/time.h"
 #include "walpost/base/clock.h"
 #include "walpost/config/options.h"
+#include "walpost/kafka/login_keeper.h"
 
 namespace walpost {
 
@@ -32,24 +32,6 @@ inline int Milliseconds(absl::Duration duration) {
   return static_cast<int>(absl::ToInt64Milliseconds(duration));
 }
 
-// What the clients of one connector have learnt about the brokers. Any thread may call.
-class BrokerHealth {
- public:
-  void Report(absl::string_view trouble);
-  void ReportLoginFailure(absl::string_view trouble);
-  void ReportAnswer();
-
-  std::string trouble() const;
-  // A refused login or certificate. Once a broker has answered, that counts as an outage instead.
-  absl::Status login_failure() const;
-
- private:
-  mutable std::mutex mutex_;
-  std::string trouble_;
-  absl::Status login_failure_;
-  bool answered_ = false;
-};
-
 // One librdkafka handle. One thread. Its topics and queues must not outlive it.
 class Client {
  public:
@@ -64,33 +46,41 @@ class Client {
 
   // A producer passes `reports`; a consumer passes null.
   static absl::StatusOr<std::unique_ptr<Client>> Create(const Properties& properties,
-                                                        Reports* reports, BrokerHealth& health);
+                                                        Reports* reports, Brokers& brokers);
   ~Client();
 
   rd_kafka_t* get() const { return handle_; }
-  BrokerHealth& health() const { return health_; }
+  void NoteAnswer() const;
+  // An outage once the client has lost a connection and the credentials are no longer its own.
+  absl::Status CheckCredentials() const;
+  bool is_refused() const { return !keeper_->failure().ok(); }
 
   // `opaque` comes back with each delivery report.
   absl::StatusOr<TopicHandle> OpenTopic(const std::string& name, void* opaque = nullptr) const;
 
-  // The error for a call that the brokers did not answer: NoAnswer, unless they refuse us.
+  // The error for a call that the brokers did not answer: NoAnswer, unless they refuse the
+  // connector's first login, or the client must be replaced.
   absl::Status Unanswered(absl::string_view what) const;
 
  private:
-  Client(Reports* reports, BrokerHealth& health) : reports_(reports), health_(health) {}
+  Client(Reports* reports, Brokers& brokers)
+      : reports_(reports), brokers_(brokers), keeper_(std::make_unique<LoginKeeper>(brokers)) {}
+
+  void SetCallbacks(rd_kafka_conf_t* conf);
 
   Reports* reports_;
-  BrokerHealth& health_;
+  Brokers& brokers_;
+  const std::unique_ptr<LoginKeeper> keeper_;
   rd_kafka_t* handle_ = nullptr;
 };
 
 // A consumer that exists only while it is in use, since each has threads and connections.
 class LazyClient {
  public:
-  LazyClient(Properties properties, const Clock& clock, BrokerHealth& health)
-      : properties_(std::move(properties)), clock_(clock), health_(health) {}
+  LazyClient(Properties properties, const Clock& clock, Brokers& brokers)
+      : properties_(std::move(properties)), clock_(clock), brokers_(brokers) {}
 
-  // Valid until one of the next two is called.
+  // Valid until one of these three is called.
   absl::StatusOr<const Client*> Get();
   void Drop() { client_.reset(); }
   void DropIfUnused() {
@@ -100,7 +90,7 @@ class LazyClient {
  private:
   Properties properties_;
   const Clock& clock_;
-  BrokerHealth& health_;
+  Brokers& brokers_;
   std::unique_ptr<Client> client_;
   absl::Time expiry_;
 };

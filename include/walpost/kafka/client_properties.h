@@ -1,7 +1,6 @@
 // librdkafka's settings for each kind of client that walpost makes.
 #pragma once
 
-#include "absl/status/statusor.h"
 #include "walpost/config/settings.h"
 #include "walpost/ports/record_sink.h"
 
@@ -10,8 +9,8 @@ namespace walpost {
 // The version of librdkafka that has fetch.queue.backoff.ms.
 inline constexpr int kFetchQueueBackoffSince = 0x020200ff;
 
-// The brokers, the login and the timeouts. The others take these as `common`.
-absl::StatusOr<Properties> CommonProperties(const KafkaSettings& kafka);
+// The timeouts. The others take these as `common`, and Client adds the brokers and the login.
+Properties CommonProperties(const KafkaSettings& kafka);
 
 // For one record at a time.
 Properties LoneProducerProperties(const KafkaSettings& kafka, const Properties& common);

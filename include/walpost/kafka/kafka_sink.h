@@ -31,7 +31,7 @@ class KafkaSink : public RecordSink, public JournalStore {
   absl::Status Commit() override { return producer_->Commit(); }
   bool HoldsBack() const override { return producer_->holds_back(); }
   absl::Time ThrottledUntil() const override { return context_.throttle.until(); }
-  std::string Trouble() const override { return health_.trouble(); }
+  std::string Trouble() const override { return brokers_.trouble(); }
 
   absl::StatusOr<size_t> Ensure(OwnTopic topic) override;
   absl::Status Read(const std::string& topic, int64_t tail, Visitor visitor) override;
@@ -48,14 +48,14 @@ class KafkaSink : public RecordSink, public JournalStore {
   absl::StatusOr<std::unique_ptr<Client>> OpenScanner();
 
  private:
-  KafkaSink(const Settings& settings, const Clock& clock, Properties common);
+  KafkaSink(const Settings& settings, const Clock& clock, KafkaLogin login);
 
   absl::Status CreateOwnTopic(OwnTopic topic, const std::string& name);
 
   const Settings& settings_;
   const Clock& clock_;
   Properties common_;
-  BrokerHealth health_;
+  Brokers brokers_;
   LazyClient consumer_;
   LazyClient topic_creator_;
   ProducerContext context_;

@@ -19,7 +19,7 @@ namespace walpost {
 struct ProducerContext {
   const Settings& settings;
   const Clock& clock;
-  BrokerHealth& health;
+  Brokers& brokers;
   LazyClient& consumer;
   // The one client that lets the brokers auto-create topics. A client names all the topics that it
   // knows whenever it refreshes its metadata, so this one is never told of walpost's own.

@@ -18,7 +18,8 @@ namespace walpost {
 
 // One connector's real parts, wired together.
 struct Connector {
-  // Every failure is a config fault. With `sources.offline` there is no source and no sink.
+  // Every failure is a config fault, or a secret store's. With `sources.offline` there is no source
+  // and no sink.
   static absl::StatusOr<std::unique_ptr<Connector>> Load(const ConfigSources& sources,
                                                          const Clock& clock);
 

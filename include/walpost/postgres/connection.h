@@ -70,13 +70,16 @@ class Connection {
   // Tries the hosts in turn until one is a primary. Text output is pinned to what Cell promises.
   static absl::StatusOr<Connection> OpenPrimary(const DatabaseSettings& settings,
                                                 const Clock& clock);
-  // To one server, whatever its role.
-  static absl::StatusOr<Connection> Open(const Properties& keywords, Kind kind, const Clock& clock);
+  // To one server, whatever its role. With a `login`, see postgres/login.h.
+  static absl::StatusOr<Connection> Open(const Properties& keywords, Kind kind, const Clock& clock,
+                                         std::shared_ptr<DatabaseLogin> login = nullptr);
   // The keywords for each of the hosts.
   static std::vector<Properties> SplitHosts(const DatabaseSettings& settings);
 
   // Another connection to the same server.
-  absl::StatusOr<Connection> OpenAnother(Kind kind) const { return Open(keywords_, kind, *clock_); }
+  absl::StatusOr<Connection> OpenAnother(Kind kind) const {
+    return Open(keywords_, kind, *clock_, login_);
+  }
 
   // A quick statement. A server that takes longer than `timeout` counts as lost.
   absl::StatusOr<Rows> Query(const std::string& sql,
@@ -109,10 +112,11 @@ class Connection {
   const Clock& clock() const { return *clock_; }
 
  private:
-  Connection(Properties keywords, const Clock& clock)
-      : keywords_(std::move(keywords)), clock_(&clock) {}
+  Connection(Properties keywords, const Clock& clock, std::shared_ptr<DatabaseLogin> login)
+      : keywords_(std::move(keywords)), clock_(&clock), login_(std::move(login)) {}
 
   absl::Status Connect(Kind kind);
+  absl::Status ConnectWith(Properties keywords, Kind kind);
   absl::Status Configure(Kind kind);
   absl::Status RefuseSharedSession();
   absl::StatusOr<Rows> Collect(const std::function<absl::Status()>& while_waiting);
@@ -120,6 +124,7 @@ class Connection {
 
   Properties keywords_;
   const Clock* clock_;
+  std::shared_ptr<DatabaseLogin> login_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
 };
 

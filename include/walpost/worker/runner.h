@@ -51,6 +51,7 @@ class Runner {
 
  private:
   void Loop();
+  absl::Status PrepareWhenStoresAnswer();
   absl::Status RunOnce(TargetState target);
   void Interrupt(bool for_good);
 

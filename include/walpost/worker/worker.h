@@ -18,6 +18,8 @@ struct RunOptions {
   std::vector<std::string> host_names;
   std::vector<std::string> allowed_paths;
   std::vector<std::string> allowed_variables;
+  std::vector<std::string> allowed_secrets;
+  std::vector<std::string> identity_hosts;
   std::string log_format;
   bool debezium_metrics = false;
 };

@@ -276,25 +276,26 @@ def test_scram_with_a_newer_librdkafka(rig, authority, newer_librdkafka, mechani
     assert_relays(rig, env=newer_librdkafka)
 
 
-@pytest.mark.full
-def test_oauth_with_a_newer_librdkafka(rig, authority, newer_librdkafka, stack):
-    url = stack.enter_context(secured.token_endpoint())
+@pytest.mark.parametrize("library", ["system", *in_full("newer")])
+def test_oauth(request, rig, authority, stack, library):
+    env = request.getfixturevalue("newer_librdkafka") if library == "newer" else {}
+    url = stack.enter_context(secured.token_endpoint()).url
     use_oauth(rig, authority, url, WRONG)
-    assert_shut_out(rig, "(?i)token", env=newer_librdkafka)
-    assert rig.launch(env=newer_librdkafka).wait(60) == 1
+    refused = rig.launch(env=env)
+    assert refused.wait(60) == 1
+    assert "HTTP 401, invalid_client" in refused.log
+    assert_no_secret(refused.log)
     use_oauth(rig, authority, url, secured.OAUTH_SECRET)
-    assert_relays(rig, env=newer_librdkafka)
+    assert_relays(rig, env=env)
 
 
 @pytest.mark.full
-def test_an_oauth_server_that_is_down_at_the_start_is_waited_for(
-    rig, authority, newer_librdkafka, stack
-):
+def test_an_oauth_server_that_is_down_at_the_start_is_waited_for(rig, authority, stack):
     port = free_port()
     use_oauth(rig, authority, f"http://{HOST}:{port}/token", secured.OAUTH_SECRET)
     rig.commit()
-    relay = rig.launch(env=newer_librdkafka)
-    assert "token" in relay.wait_for_log("reconnecting")
+    relay = rig.launch()
+    assert f"no answer from http://{HOST}:{port}" in relay.wait_for_log("reconnecting")
     stack.enter_context(secured.token_endpoint(port))
     rig.assert_nothing_lost()
 

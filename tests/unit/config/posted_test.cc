@@ -53,5 +53,23 @@ TEST(InheritedSecretsTest, TheWorkersLoginGoesOnlyToItsOwnBrokers) {
   EXPECT_TRUE(CheckInheritedSecrets(kStored, connector).ok());
 }
 
+TEST(InheritedSecretsTest, ARegistryIsAnotherDestinationOnlyForItsOwnSecrets) {
+  Properties operators = kStored;
+  Properties connector = kStored;
+  connector["value.converter.schema.registry.url"] = "http://registry";
+  EXPECT_TRUE(CheckInheritedSecrets(operators, connector).ok());
+  operators["value.converter.basic.auth.user.info"] = "user:secret";
+  connector["value.converter.basic.auth.user.info"] = "user:secret";
+  EXPECT_FALSE(CheckInheritedSecrets(operators, connector).ok());
+}
+
+TEST(InheritedSecretsTest, AClientSecretGoesToNoEndpointThatAnotherLoginModuleNames) {
+  Properties operators = kStored;
+  operators["producer.override.sasl.oauthbearer.client.credentials.client.secret"] = "secret";
+  Properties connector = operators;
+  connector["producer.override.sasl.jaas.config"] = "M required oauth.token.endpoint.uri=other;";
+  EXPECT_FALSE(CheckInheritedSecrets(operators, connector).ok());
+}
+
 }  // namespace
 }  // namespace walpost

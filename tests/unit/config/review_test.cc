@@ -44,7 +44,7 @@ TEST_F(ReviewTest, RefusesEveryRefusedKeyByName) {
                 testing::AllOf(HasSubstr("`" + key + "`"), testing::Not(HasSubstr("hunter2"))));
   }
   EXPECT_THAT(Fault("flush.lsn.source=false"), HasSubstr("manual is not supported"));
-  EXPECT_THAT(Fault("database.ssl.mode=required"), HasSubstr("security setting"));
+  EXPECT_THAT(Fault("database.sslhostnameverifier=a.Verifier"), HasSubstr("security setting"));
   UseWorker("producer.partitioner.class=com.example.Mine");
   EXPECT_THAT(Fault(""), HasSubstr("partitioner.class"));
 }

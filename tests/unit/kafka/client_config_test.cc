@@ -1,6 +1,7 @@
 #include "walpost/kafka/client_config.h"
 
 #include "tests/unit/config/config_files.h"
+#include "walpost/config/credentials.h"
 
 namespace walpost {
 namespace {
@@ -16,13 +17,17 @@ using testing::Pair;
 // tests/system/relay/test_security.py.
 class ClientConfigTest : public ConfigFilesTest {
  protected:
-  static constexpr KafkaLibrary kNew = {.version = 0x020800FF, .has_oidc = true};
+  static constexpr KafkaLibrary kNew = {.version = 0x020800FF};
   static constexpr KafkaLibrary kOld = {.version = 0x020002FF};
 
-  static Properties Mapped(const Properties& java) {
-    const absl::StatusOr<Properties> out = ToLibrdkafka({.client = java}, kNew);
+  static KafkaLogin Login(const Properties& java) {
+    const absl::StatusOr<KafkaLogin> out = ToLibrdkafka({.client = java}, kOld);
     EXPECT_EQ(out.status(), absl::OkStatus());
-    return out.value_or(Properties());
+    return out.value_or(KafkaLogin());
+  }
+
+  static Properties Mapped(const Properties& java) {
+    return ToLibrdkafka({.client = java}, kNew).value().properties;
   }
 
   static std::string Refusal(const Properties& java, const KafkaLibrary& library = kNew) {
@@ -67,6 +72,19 @@ TEST_F(ClientConfigTest, RestoresTheLinesOfInlinePem) {
                             "-----BEGIN CERTIFICATE-----\nAABB\n-----END CERTIFICATE-----\n")));
 }
 
+TEST_F(ClientConfigTest, RefusesEveryTruncationOfAJksStore) {
+  using std::string_literals::operator""s;
+  const std::string store =
+      "\xFE\xED\xFE\xED\0\0\0\2\0\0\0\1\0\0\0\2\0\1a12345678\0\5X.509\0\0\0\3abc"s +
+      std::string(20, 'x');
+  const auto trusting = [&](const std::string& bytes) {
+    return Tls({{"ssl.truststore.location", Write("store", bytes)}});
+  };
+  EXPECT_THAT(Mapped(trusting(store)), Contains(Pair("ssl.ca.pem", HasSubstr("\nYWJj\n"))));
+  for (size_t size = 4; size < store.size(); ++size)
+    EXPECT_THAT(Refusal(trusting(store.substr(0, size))), HasSubstr("damaged"));
+}
+
 TEST_F(ClientConfigTest, RefusesTlsSettingsThatItCannotApply) {
   const Properties cases = {{"ssl.cipher.suites", "TLS_AES_256_GCM_SHA384"},
                             {"ssl.enabled.protocols", "TLSv1.3"},
@@ -99,22 +117,67 @@ TEST_F(ClientConfigTest, SaysWhatTheLinkedLibraryLacks) {
       Sasl("SCRAM-SHA-512", "a.ScramLoginModule required username=a password=hunter2;");
   EXPECT_THAT(Mapped(scram), Contains(Pair("sasl.mechanism", "SCRAM-SHA-512")));
   EXPECT_THAT(Refusal(scram, kOld), AllOf(HasSubstr("2.6.1"), HasSubstr("2.0.2")));
-
-  const Properties oauth =
-      Sasl("OAUTHBEARER", "M required clientId=a clientSecret=hunter2 extension_pool=p;",
-           {{"sasl.oauthbearer.token.endpoint.url", "https://login/token"}});
-  EXPECT_THAT(Mapped(oauth), IsSupersetOf({Pair("sasl.oauthbearer.method", "oidc"),
-                                           Pair("sasl.oauthbearer.client.secret", "hunter2"),
-                                           Pair("sasl.oauthbearer.extensions", "pool=p")}));
-  EXPECT_THAT(Refusal(oauth, kOld), HasSubstr("libcurl"));
 }
 
-TEST_F(ClientConfigTest, RefusesKerberosAndCloudIam) {
-  EXPECT_THAT(Refusal({{"security.protocol", "SASL_SSL"}}), HasSubstr("GSSAPI"));
-  EXPECT_THAT(Refusal(Sasl("AWS_MSK_IAM", "M required;")), HasSubstr("AWS_MSK_IAM"));
-  EXPECT_THAT(Refusal(Sasl("OAUTHBEARER", "M required;",
-                           {{"sasl.login.callback.handler.class", "a.IamHandler"}})),
-              HasSubstr("cloud IAM"));
+TEST_F(ClientConfigTest, EveryTokenLoginWorksWithTheOldestLibrary) {
+  const std::string handler = "sasl.login.callback.handler.class";
+  const Properties oauth =
+      Sasl("OAUTHBEARER", "M required clientId=a clientSecret=hunter2 extension_pool=p;",
+           {{"sasl.oauthbearer.token.endpoint.url", "http://127.0.0.1:1/token"}});
+  EXPECT_EQ(Login(oauth).extensions, (Properties{{"pool", "p"}}));
+  for (const Properties& java :
+       {oauth, Sasl("OAUTHBEARER", "M required oauth.access.token=hunter2;"),
+        Sasl("aws_msk_iam", "M required awsRoleArn=r awsDebugCreds=true;",
+             {{"sasl.client.callback.handler.class", "a.IAMClientCallbackHandler"}}),
+        Sasl("OAUTHBEARER", "M required;", {{handler, "a.IAMOAuthBearerLoginCallbackHandler"}}),
+        Sasl("OAUTHBEARER", "M required;", {{handler, "a.GcpLoginCallbackHandler"}}),
+        Sasl("OAUTHBEARER", "", {{"bootstrap.servers", "ns.servicebus.windows.net:9093"}})}) {
+    const KafkaLogin login = Login(java);
+    EXPECT_THAT(login.properties, Contains(Pair("sasl.mechanism", "OAUTHBEARER")));
+    EXPECT_TRUE(login.fetch_token);
+  }
+  EXPECT_THAT(Refusal(Sasl("OAUTHBEARER", "M required;")), HasSubstr("token.endpoint.url"));
+  EXPECT_THAT(Refusal(Sasl("OAUTHBEARER", "M required;", {{handler, "a.Own"}})),
+              HasSubstr("Java class"));
+  EXPECT_THAT(Refusal(Sasl("AWS_MSK_IAM", "M required awsRoleARN=hunter2;")),
+              HasSubstr("`awsRoleARN`"));
+}
+
+TEST_F(ClientConfigTest, MapsKerberosWithoutKinit) {
+  const KafkaLogin login = Login(
+      Sasl("GSSAPI", R"(M required useKeyTab=true storeKey=true keyTab="/k" principal="p@R";)",
+           {{"sasl.kerberos.service.name", "kafka"}}));
+  EXPECT_EQ(login.kerberos, (KerberosIdentity{"p@R", "/k", ""}));
+  EXPECT_THAT(login.properties, Contains(Pair("sasl.kerberos.min.time.before.relogin", "0")));
+  EXPECT_THAT(Refusal({{"security.protocol", "SASL_SSL"}}), HasSubstr("GSSAPI, the default"));
+}
+
+TEST_F(ClientConfigTest, APostedConfigSendsTheProcessesIdentityOnlyWhereItIsAllowed) {
+  const auto limits = std::make_shared<IdentityLimits>();
+  limits->allowance.identity_hosts = {*Regex::Compile(R"(good\..*)")};
+  limits->allowance.paths = {directory_};
+  const auto post = [&](Properties java, const std::string& brokers) {
+    java["bootstrap.servers"] = brokers;
+    return ToLibrdkafka({.client = java, .identity_limits = limits}).status().ToString();
+  };
+  const std::string handler = "sasl.login.callback.handler.class";
+  for (const Properties& java :
+       {Sasl("AWS_MSK_IAM", ""), Sasl("OAUTHBEARER", "", {{handler, "a.GcpLoginCallbackHandler"}}),
+        Sasl("OAUTHBEARER", ""), Sasl("GSSAPI", "M required serviceName=kafka;"),
+        Sasl("OAUTHBEARER", "",
+             {{"sasl.oauthbearer.token.endpoint.url", "file://" + directory_ + "/t"}})}) {
+    const std::string good = "good.servicebus.windows.net:9093";
+    EXPECT_EQ(post(java, good), "OK");
+    EXPECT_THAT(post(java, good + ",other:1"), HasSubstr("--allow-identity 'other'"));
+    EXPECT_THAT(post(java, good + " other:1"), HasSubstr("HOST:PORT"));
+  }
+  const Properties file = Sasl("OAUTHBEARER", "M required oauth.access.token.location=/elsewhere;");
+  EXPECT_EQ(post(Sasl("OAUTHBEARER", "M required oauth.access.token=its-own;"), "other:1"), "OK");
+  limits->brokers_are_operators = true;
+  EXPECT_EQ(post(Sasl("AWS_MSK_IAM", ""), "other:1"), "OK");
+  EXPECT_THAT(post(file, "other:1"), HasSubstr("--allow-path"));
+  limits->kafka_login_is_operators = true;
+  EXPECT_EQ(post(file, "other:1"), "OK");
 }
 
 }  // namespace

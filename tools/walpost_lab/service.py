@@ -1,0 +1,49 @@
+"""An HTTP service whose answers a test writes."""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Self
+
+from walpost_lab.ports import HOST, free_port
+
+
+@dataclass
+class Call:
+    path: str
+    headers: Message
+    body: str
+
+
+class Service:
+    """`answer` gives a status, and a body that is sent as JSON. It runs on another thread."""
+
+    def __init__(self, answer: Callable[[Call], tuple[int, object]], port: int = 0) -> None:
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+                status, reply = answer(Call(self.path, self.headers, body))
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
+
+            def do_POST(self) -> None:
+                self.do_GET()
+
+            def log_message(self, *_: object) -> None:
+                pass
+
+        self._server = ThreadingHTTPServer((HOST, port or free_port()), Handler)
+        self.url = f"http://{HOST}:{self._server.server_port}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
