@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from walpost_bench import chart, contenders, report
+from walpost_bench import backfill, chart, contenders, report
 from walpost_bench.events import MAX_PAYLOAD_BYTES, MIN_PAYLOAD_BYTES
 from walpost_bench.results import CONTENDERS, DEBEZIUM, Results, WorkloadResult
 from walpost_bench.rig import Rig
@@ -19,11 +19,12 @@ from walpost_lab import LabError, postgres_versions
 
 _DESCRIPTION = """\
 Measures walpost beside Debezium and pg_recvlogical, on the same WAL and the same real broker, and
-checks each event at the broker. All workloads take about 40 minutes. Keep the machine quiet.
+checks each event at the broker. All workloads take about 50 minutes. Keep the machine quiet.
 """
 _SETTINGS = {
     "Tuned Debezium, backlogs": contenders.TUNED_FOR_RATE,
     "Tuned Debezium, steady loads": contenders.TUNED_FOR_LATENCY,
+    "Tuned Debezium, backfills": backfill.TUNED_FOR_BACKFILL,
     "Debezium's JVM": {"heap": contenders.HEAP, "tuned": contenders.TUNED_JVM_FOR_RATE},
 }
 
@@ -40,7 +41,8 @@ def _between(kind: type[float], low: float, high: float) -> Callable[[str], floa
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run", description=_DESCRIPTION)
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(Catalogue(1, 1).standard()))
+    standard, large = ", ".join(Catalogue(1, 1).standard()), ", ".join(Catalogue(1, 1).large())
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"{standard}; only if named, {large}")
     add("--quick", action="store_true", help=f"two runs of {' and '.join(QUICK)}: two minutes")
     add("--runs", type=_between(int, 1, 1000), help="for each contender (default 5)")
     add("--contenders", nargs="+", choices=CONTENDERS, metavar="NAME", help=", ".join(CONTENDERS))
@@ -66,12 +68,13 @@ def _parser() -> argparse.ArgumentParser:
 def _select(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> dict[str, Workload]:
     catalogue = Catalogue(arguments.scale, arguments.seconds or (3 if arguments.quick else 10))
     standard, custom = catalogue.standard(), {}
-    if unknown := [name for name in arguments.workloads if name not in standard]:
-        parser.error(f"no workload is named {unknown[0]}: choose from {', '.join(standard)}")
+    known = standard | catalogue.large()
+    if unknown := [name for name in arguments.workloads if name not in known]:
+        parser.error(f"no workload is named {unknown[0]}: choose from {', '.join(known)}")
     if arguments.payload_bytes or arguments.rate:
         custom = catalogue.custom(arguments.payload_bytes or 256, arguments.rate or 1000)
     names = arguments.workloads or (() if custom else QUICK if arguments.quick else standard)
-    return {name: workload for name, workload in standard.items() if name in names} | custom
+    return {name: workload for name, workload in known.items() if name in names} | custom
 
 
 def _measure(rig: Rig, workload: Workload, chosen: Sequence[str], runs: int) -> WorkloadResult:

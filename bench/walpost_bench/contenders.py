@@ -55,6 +55,7 @@ class Job:
     delayed: bool = False  # Reach the broker through its proxy.
     scraped: bool = False  # Have its metrics read every second.
     tuning: Mapping[str, str] = field(default_factory=lambda: TUNED_FOR_RATE)
+    config: Mapping[str, str] = field(default_factory=dict)  # More of the connector's keys.
 
     @property
     def in_avro(self) -> bool:
@@ -102,7 +103,7 @@ class Relays:
     @contextlib.contextmanager
     def run(self, contender: str, job: Job, slot: str) -> Iterator[Process]:
         """Relays from `slot` until the block ends, and yields the process that does the work."""
-        config = self._config(contender, job, slot)
+        config = self.config(contender, job, slot)
         if contender not in (DEBEZIUM, TUNED):
             with Relay(config, self._bootstrap(job)) as relay:
                 with _scraping(relay) if job.scraped else contextlib.nullcontext():
@@ -146,7 +147,8 @@ class Relays:
     def _bootstrap(self, job: Job) -> str:
         return self._kafka.address("PROXIED") if job.delayed else self._kafka.bootstrap
 
-    def _config(self, contender: str, job: Job, slot: str) -> dict[str, str]:
+    def config(self, contender: str, job: Job, slot: str) -> dict[str, str]:
+        """The connector's keys."""
         config = outbox.connector_config(self._database, slot) | {
             "topic.prefix": "orders",
             "table.include.list": f"public.{job.events.table}",
@@ -161,6 +163,7 @@ class Relays:
             for converter in ("key.converter", "value.converter"):
                 config[converter] = CONFLUENT_AVRO
                 config[f"{converter}.schema.registry.url"] = self._registry.confluent_url
+        config |= job.config
         if job.exactly_once:
             config["exactly.once.support"] = "required"
         if contender in (DEBEZIUM, TUNED) and job.delayed:

@@ -69,11 +69,11 @@ def drain(rig: Rig, contender: str, job: Job, backlog: Backlog, limit_seconds: f
         with rig.relays.run(contender, job, slot) as process:
             # Finding each topic's leader for the first time is part of starting up.
             first = first_progress(process, topics.count, len(job.events.topics))
-            last = _watch(process, topics, first, backlog.count, first.seconds + limit_seconds)
+            last = watch(process, topics, first, backlog.count, first.seconds + limit_seconds)
             sample = speed(first, last) | peak_memory(process)
             if job.exactly_once:
                 time.sleep(_LAST_COMMIT_SECONDS)  # Markers in the count can hide a last few events.
-        arrived = _verify(topics, backlog, ordered=not job.snapshot)
+        arrived = tally(topics, backlog, ordered=not job.snapshot)
         if arrived < backlog.count and limit_seconds == math.inf:
             raise LabError(f"only {arrived} of {backlog.count} events reached the broker")
     return sample | {EVENTS: arrived}
@@ -89,7 +89,7 @@ def drain_frozen(rig: Rig, contender: str, job: Job, backlog: Backlog) -> Sample
             time.sleep(_FREEZE_SECONDS)
             sample = peak_memory(process)
             rig.kafka.thaw()
-        arrived = _verify(topics, backlog, ordered=True)
+        arrived = tally(topics, backlog, ordered=True)
     return sample | {EVENTS: arrived}
 
 
@@ -113,7 +113,7 @@ def drain_to_nowhere(rig: Rig, backlog: Backlog) -> Sample:
     return speed(first, last, backlog.count / last.done) | {EVENTS: backlog.count}
 
 
-def _watch(process: Process, topics: Topics, first: Mark, count: int, until: float) -> Mark:
+def watch(process: Process, topics: Topics, first: Mark, count: int, until: float) -> Mark:
     """Asks the broker seldom, and more often only as the end draws near."""
     last, pause = first, _SHORTEST_PAUSE
     deadline = first.seconds + _PATIENCE_SECONDS
@@ -134,9 +134,9 @@ def _check_alive(process: Process, deadline: float) -> None:
         raise LabError(f"{process.name} stopped delivering. Its log ends:\n{process.log[-3000:]}")
 
 
-def _verify(topics: Topics, backlog: Backlog, *, ordered: bool) -> int:
+def tally(topics: Topics, backlog: Backlog, *, ordered: bool) -> int:
     """Checks every record that arrived, and returns how many did."""
-    tally = Tally(backlog.events, backlog.count, ordered=ordered)
+    seen = Tally(backlog.events, backlog.count, ordered=ordered)
     for record in topics.records():
-        tally.add(record)
-    return tally.count
+        seen.add(record)
+    return seen.count

@@ -35,30 +35,52 @@ def steady(rig: Rig, contender: str, job: Job, rate: int, seconds: int) -> Sampl
         rig.slot() as slot,
         rig.relays.run(contender, job, slot) as process,
     ):
-        first = first_progress(process, topics.count)
-        consumer = topics.follow()
-        pgbench = _start_load(rig, job, rate, _WARM_UP_SECONDS + seconds)
-        records, arrivals = _listen(rig, consumer, pgbench)
-        sample = speed(first, mark(process, len(records))) | peak_memory(process)
+        load = SteadyLoad(rig, job, process, topics, rate, seconds)
+        load.listen()
+    return load.latency()
 
-    commits: dict[int, float] = dict(
-        rig.database.rows(
-            """SELECT right(id::text, 12)::int,
-                extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8 FROM outbox"""
+
+class SteadyLoad:
+    """A load on the outbox, which starts once the relay has sent row 0."""
+
+    def __init__(
+        self, rig: Rig, job: Job, relay: Process, topics: Topics, rate: int, seconds: int
+    ) -> None:
+        self._rig, self._job, self._relay = rig, job, relay
+        self._first = first_progress(relay, topics.count)
+        self._consumer = topics.follow()
+        self._pgbench = _start_load(rig, job, rate, _WARM_UP_SECONDS + seconds)
+
+    def listen(self) -> None:
+        """Returns when the load is over, and all of it has arrived."""
+        self._records, self._arrivals = _listen(self._rig, self._consumer, self._pgbench)
+        last = mark(self._relay, len(self._records))
+        self._cost = speed(self._first, last) | peak_memory(self._relay)
+
+    def latency(self, between: tuple[float, float] | None = None) -> Sample:
+        """Of the events that were committed between two times, or else after the warm-up."""
+        commits: dict[int, float] = dict(
+            self._rig.database.rows(
+                """SELECT right(id::text, 12)::int,
+                    extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8 FROM outbox"""
+            )
         )
-    )
-    tally = Tally(job.events, len(commits), ordered=False)
-    committed = [commits[tally.add(record)] for record in records]
-    warm = commits[1] + _WARM_UP_SECONDS
+        tally = Tally(self._job.events, len(commits), ordered=False)
+        committed = [commits[tally.add(record)] for record in self._records]
+        since, until = between or (commits[1] + _WARM_UP_SECONDS, math.inf)
 
-    def percentiles_ms(ends: list[float]) -> list[float]:
-        delays = [(end - at) * 1000 for at, end in zip(committed, ends, strict=True) if at > warm]
-        return statistics.quantiles(delays, n=100, method="inclusive")
+        def percentiles_ms(ends: list[float]) -> list[float]:
+            pairs = zip(committed, ends, strict=True)
+            delays = [(end - at) * 1000 for at, end in pairs if since < at < until]
+            if len(delays) < 2:
+                raise LabError("too few events fell into the timed period: make it longer")
+            return statistics.quantiles(delays, n=100, method="inclusive")
 
-    arrived = percentiles_ms(arrivals)
-    # Both relays stamp a record as they read its change, in whole milliseconds.
-    read = percentiles_ms([(record.timestamp()[1] + 0.5) / 1000 for record in records])
-    return sample | {P50: arrived[49], P99: arrived[98], READ_P99: read[98], EVENTS: len(records)}
+        arrived = percentiles_ms(self._arrivals)
+        # Both relays stamp a record as they read its change, in whole milliseconds.
+        read = percentiles_ms([(record.timestamp()[1] + 0.5) / 1000 for record in self._records])
+        figures = {P50: arrived[49], P99: arrived[98], READ_P99: read[98]}
+        return self._cost | figures | {EVENTS: len(self._records)}
 
 
 def _start_load(rig: Rig, job: Job, rate: int, seconds: int) -> Process:

@@ -58,6 +58,8 @@ TARGETS = (
     Target("CPU per event, to tuned Debezium", "backlog-100", CPU, 0.1, TUNED),
     Target("CPU per 4 KB event, to tuned Debezium", "payload-4k", CPU, 0.1, TUNED),
     Target("Snapshot rate, to tuned Debezium", "snapshot", RATE, 3, TUNED),
+    Target("Backfill rate, to tuned Debezium", "backfill-1m", RATE, 5, TUNED),
+    Target("p99 latency in ms during a backfill", "steady-backfill", P99, 100),
     Target("p99 latency at 1,000 events/s, to tuned Debezium", "steady-1k", P99, 0.5, TUNED),
     Target("Exactly-once rate, to at-least-once", "exactly-once", RATE, 0.8, BASELINE),
     Target("Rate with 10 ms to the broker, to no delay", "broker-delay", RATE, 0.8, BASELINE),
@@ -72,6 +74,11 @@ TARGETS = (
     Target("Peak RSS in MiB, frozen broker", "frozen", RSS, 32),
     Target("Peak RSS in MiB, frozen broker, ten times the backlog", "frozen-10x", RSS, 32),
     Target("Peak RSS at ten times the backlog, to once", "frozen-10x", RSS, 1.1, WALPOST, "frozen"),
+    *(
+        Target(f"Peak RSS in MiB, {job} of {size.upper()} rows", f"{job}-{size}", RSS, bound)
+        for job, bound in (("snapshot", 48), ("backfill", 48), ("verify", 96))
+        for size in ("1m", "10m")
+    ),
     Target("Start to first event, to Debezium", "start-idle", FIRST_EVENT, 0.05, DEBEZIUM),
     Target("Idle CPU in % of a core", "start-idle", IDLE, 0.5),
 )

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from walpost_bench import backfill
 from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
 from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
 from walpost_bench.events import AvroEvents, OutboxEvents, PlainEvents
@@ -66,6 +67,8 @@ class Catalogue:
             "payload-4k": self._drain(Backlog(OutboxEvents(4096), 50_000), _EVERYONE),
             "plain": self._drain(Backlog(PlainEvents(), 250_000), _EVERYONE),
             "avro": self._drain(Backlog(AvroEvents(), 250_000), (WALPOST, LIMIT, TUNED)),
+            **self._whole_table(1_000_000, "1m", (WALPOST, TUNED)),
+            "steady-backfill": self._steady_backfill(Backlog(PlainEvents(), 1_000_000), 1000),
             "steady-1k": self._steady(_EVENTS, 1000),
             "steady-10k": self._steady(_EVENTS, 10_000),
             "start-idle": Workload(
@@ -84,6 +87,10 @@ class Catalogue:
                 Backlog(OutboxEvents(topic_count=1000), 200_000), (WALPOST, TUNED)
             ),
         }
+
+    def large(self) -> dict[str, Workload]:
+        """Those that run only if they are named."""
+        return self._whole_table(10_000_000, "10m", (WALPOST,))
 
     def custom(self, payload_bytes: int, rate: int) -> dict[str, Workload]:
         """A backlog and a steady load, with a user's own numbers."""
@@ -139,6 +146,54 @@ class Catalogue:
             (f"Debezium is timed for at most {self.seconds} s of it.", TUNED in contenders),
         ]
         return Workload(" ".join(note for note, applies in notes if applies), contenders, measure)
+
+    def _whole_table(
+        self, rows: int, size: str, backfillers: tuple[str, ...]
+    ) -> dict[str, Workload]:
+        full = Backlog(PlainEvents(), rows)
+        backlog = self._scaled(full)
+
+        def send_again(rig: Rig, contender: str) -> Sample:
+            self._warm_up(rig, contender, Job(backlog.events))
+            rig.load(backlog)
+            if contender == WALPOST:
+                return backfill.backfill(rig, backlog)
+            return backfill.incremental_snapshot(rig, contender, backlog, self.seconds)
+
+        def verify(rig: Rig, _contender: str) -> Sample:
+            rig.load(backlog)
+            return backfill.verify(rig, backlog)
+
+        rival = (
+            f" Debezium's incremental snapshot is timed for at most {self.seconds} s, with "
+            "watermark rows and with read.only, and the faster counts."
+        )
+        return {
+            f"backfill-{size}": Workload(
+                f"{backlog}, sent again by a backfill.{rival if TUNED in backfillers else ''}",
+                backfillers,
+                send_again,
+            ),
+            f"snapshot-{size}": self._drain(full, (WALPOST,), Job(full.events, snapshot=True)),
+            f"verify-{size}": Workload(
+                f"{backlog}, compared with their topic. The whole command is timed.",
+                (WALPOST,),
+                verify,
+            ),
+        }
+
+    def _steady_backfill(self, full: Backlog, rate: int) -> Workload:
+        backlog = self._scaled(full)
+
+        def measure(rig: Rig, _contender: str) -> Sample:
+            rig.load(backlog)
+            return backfill.steady_during_backfill(rig, backlog, rate, self.seconds)
+
+        description = (
+            f"{rate:,} {_EVENTS} a second, while a backfill of {backlog.count:,} rows of another "
+            "table is under way. Timed from commit to a consumer."
+        )
+        return Workload(description, (WALPOST,), measure)
 
     def _polling(self, full: Backlog) -> Workload:
         backlog = self._scaled(full)

@@ -27,7 +27,7 @@ def test_judges_medians_and_only_what_ran():
 
 
 def test_every_target_can_be_measured():
-    workloads = Catalogue(1, 1).standard()
+    workloads = Catalogue(1, 1).standard() | Catalogue(1, 1).large()
     for target in TARGETS:
         assert WALPOST in workloads[target.workload].contenders
         rivals = workloads[target.rival_workload or target.workload].contenders
