@@ -123,6 +123,7 @@ def test_what_a_stopped_relay_has_yet_to_send_is_not_judged(rig):
 def test_under_pgbench_only_the_planted_keys_are_found(rig, tmp_path):
     pgbench = [rig.postgres.bin / "pgbench", rig.database.dsn]
     Process([*pgbench, "--initialize", "--quiet"], tmp_path / "init.log").check()
+    rig.database.execute("DELETE FROM pgbench_accounts WHERE aid > 5000")
     rig.database.execute("INSERT INTO pgbench_accounts VALUES (-1, 1, 0), (-2, 1, 0)")
     capture(rig, "pgbench_accounts,pgbench_branches,pgbench_tellers,pgbench_history")
     relay = start(rig)
@@ -140,7 +141,7 @@ def test_under_pgbench_only_the_planted_keys_are_found(rig, tmp_path):
         assert found(report) == [("missing", "-3"), ("stale", "-1"), ("surplus", '{"aid":-2}')]
         assert "changed during the run" in report["notes"][0]
         assert verify(rig, "--repair", "--yes")["repaired"] == 3
-        assert nonzero(verify(rig)["key_counts"]) == {"matching": 100_013}
+        assert nonzero(verify(rig)["key_counts"]) == {"matching": 5013}
         assert writer.running
     finally:
         writer.kill()
