@@ -9,6 +9,7 @@ from confluent_kafka.admin import NewPartitions
 from tests.system.relay.audit import event_id, event_number
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.shapes import EVERY_WAY, ShapedRig, nonzero
+from tests.system.relay.test_verify_tables import CONFLUENT, write_avro
 from walpost_lab import Kafka, Process, wait_until, walpost_binary
 
 
@@ -223,6 +224,22 @@ def test_records_that_hold_the_clock_or_a_schema_are_not_altered(shaped):
     rig.commit(2)
     rig.deliver()
     assert "only keys are compared" in rig.report("verify")["notes"][0]
+
+
+def test_avro_records_are_compared_field_by_field(shaped, stack):
+    rig = shaped("B", "polling")
+    write_avro(rig, stack, CONFLUENT)
+    rig.commit(3)
+    rig.deliver()
+    rig.commit_unseen()
+    change = "UPDATE outbox_event SET payload = payload || '{\"n\": 9}' WHERE id = %s"
+    rig.database.execute(change, [event_id(1)])
+
+    report = rig.report("verify", "--show-values", "--repair", code=1)
+
+    assert nonzero(report["counts"]) == {"delivered": 2, "altered": 1, "missing": 1}
+    assert report["events"][1]["differences"] == [{"part": "value n", "row": "9", "record": "1"}]
+    assert counts(rig, code=1) == {"delivered": 3, "altered": 1}
 
 
 def test_refuses_a_connector_without_an_outbox_or_an_id(shaped):

@@ -7,7 +7,9 @@ import pytest
 from tests.system.relay.plain import capture
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.shapes import nonzero
-from walpost_lab import Process
+from tests.system.relay.test_takeover import start_debezium, stop_debezium
+from walpost_lab import Process, wait_until
+from walpost_lab.fake_registry import FakeRegistry
 
 UNWRAP = {
     "transforms": "unwrap",
@@ -17,6 +19,22 @@ UNWRAP = {
     "key.converter.schemas.enable": "true",
     "value.converter.schemas.enable": "true",
 }
+CONFLUENT = {
+    "": "io.confluent.connect.avro.AvroConverter",
+    ".schema.registry.url": "{}/apis/ccompat/v7",
+}
+APICURIO = {
+    "": "io.apicurio.registry.utils.converter.AvroConverter",
+    ".apicurio.registry.url": "{}/apis/registry/v2",
+    ".apicurio.registry.auto-register": "true",
+}
+
+
+def write_avro(rig, stack, converter):
+    url = stack.enter_context(FakeRegistry()).url
+    rig.config = {key: value for key, value in rig.config.items() if ".converter" not in key}
+    for part in ("key", "value"):
+        rig.config |= {f"{part}.converter{key}": v.format(url) for key, v in converter.items()}
 
 
 def verify(rig, *arguments, code=0):
@@ -51,13 +69,15 @@ def lose(rig, relay, statements):
 
 
 @pytest.mark.parametrize(
-    "config",
+    ("config", "avro"),
     [
-        pytest.param({}, id="envelope"),
-        pytest.param(UNWRAP | EXACTLY_ONCE, id="unwrapped", marks=pytest.mark.full),
+        pytest.param({}, None, id="envelope"),
+        pytest.param(UNWRAP | EXACTLY_ONCE, None, id="unwrapped", marks=pytest.mark.full),
+        pytest.param({}, CONFLUENT, id="confluent", marks=pytest.mark.full),
+        pytest.param({}, APICURIO, id="apicurio", marks=pytest.mark.full),
     ],
 )
-def test_finds_and_repairs_planted_keys(rig, config):
+def test_finds_and_repairs_planted_keys(rig, stack, config, avro):
     rig.database.execute("""
         CREATE TABLE items (id int PRIMARY KEY, name text, body text, old int);
         ALTER TABLE items ALTER body SET STORAGE EXTERNAL;
@@ -69,6 +89,8 @@ def test_finds_and_repairs_planted_keys(rig, config):
         CREATE TABLE log (line text)""")
     capture(rig, "items,days,log", "TABLE items, days, log WITH (publish_via_partition_root)")
     rig.config |= config
+    if avro:
+        write_avro(rig, stack, avro)
     relay = start(rig)
     rig.database.execute("""
         UPDATE items SET name = 'b' WHERE id <= 3;
@@ -117,6 +139,37 @@ def test_what_a_stopped_relay_has_yet_to_send_is_not_judged(rig):
     assert (report["complete"], report["repaired"]) == (False, 0)
     for arguments in (["--since", "1h"], ["--table", "absent"], ["--yes"]):
         assert rig.command("verify", *arguments).returncode == 2
+
+
+@pytest.mark.full
+def test_debeziums_records_are_in_order_through_a_truncate(rig, connect, stack):
+    rig.database.execute("""
+        CREATE TYPE pair AS (a int, b int);
+        CREATE TABLE items (id int PRIMARY KEY, status text DEFAULT 'new', pair pair, label name,
+                            weight float8, price numeric NOT NULL DEFAULT 0, doubled int
+                            GENERATED ALWAYS AS (id * 2) STORED);
+        CREATE TABLE carts (id int PRIMARY KEY);
+        INSERT INTO items (id, price) VALUES (1, 1.50);
+        INSERT INTO carts SELECT generate_series(1, 20)""")
+    capture(rig, "items,carts", skipped_operations="none")
+    rig.config |= {"value.converter.schemas.enable": "true"}
+    start_debezium(rig, connect, stack)
+    wait_until(lambda: len(rig.kafka.read(f"{rig.name}.public.carts")) == 20, "the snapshot")
+    rig.database.execute("""
+        TRUNCATE carts; INSERT INTO carts VALUES (1), (21);
+        INSERT INTO items (id, status) VALUES (2, NULL);
+        INSERT INTO items (id, pair) VALUES (3, (1, 2));
+        INSERT INTO items (id, label) VALUES (4, 'a');
+        INSERT INTO items (id, weight) VALUES (5, 2e23)""")
+    wait_until(lambda: len(rig.kafka.read(f"{rig.name}.public.items")) == 5, "the changes")
+    stop_debezium(rig, connect)
+    rig.drop_slot()
+
+    report = verify(rig)
+
+    counts = nonzero(report["key_counts"])
+    # Java 19 and later print the float as walpost does.
+    assert counts in ({"matching": 3, "debezium": 4}, {"matching": 4, "debezium": 3})
 
 
 @pytest.mark.full
