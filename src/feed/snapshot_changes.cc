@@ -1,5 +1,6 @@
 // The rows that SnapshotQueue sends because the stream has come to a change that they must precede.
 #include "absl/algorithm/container.h"
+#include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/feed/snapshot_plan.h"
 #include "walpost/feed/snapshot_queue.h"
@@ -9,6 +10,8 @@ namespace {
 
 // The stream waits meanwhile, and the writers may be waiting for its acknowledgement.
 constexpr absl::Duration kLongestWaitForWriters = absl::Seconds(2);
+
+constexpr absl::Duration kLongestPatience = absl::Seconds(5);
 
 // Null if the table is not started.
 TableProgress* FindStarted(SnapshotJob& job, uint32_t oid) {
@@ -22,15 +25,44 @@ bool AwaitsFirstPart(SnapshotJob& job, uint32_t oid) {
   return started != nullptr ? !started->second_part : absl::c_linear_search(job.tables, oid);
 }
 
+// The row may move from where the scan has yet to come to where it never will. The stream has all
+// of it but a TOASTed value that the update left alone. So the rows that are written from now on
+// are read once more, as a second part.
+void NoteMovedRow(std::vector<SnapshotJob>& jobs, uint32_t oid, const Change& change,
+                  uint32_t xid) {
+  const auto is_unchanged = [](const Cell& cell) { return cell.state == Cell::State::kUnchanged; };
+  if (change.before.empty() || !change.before_is_key_only ||
+      absl::c_none_of(change.after, is_unchanged))
+    return;
+  for (SnapshotJob& job : jobs) {
+    TableProgress* progress = FindStarted(job, oid);
+    if (progress == nullptr || progress->second_part) continue;
+    const std::optional<XidSnapshot> boundary = XidSnapshot::Parse(progress->boundary);
+    if (!boundary || boundary->Sees(xid)) progress->boundary = XidSnapshot::Before(xid).ToString();
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<bool> SnapshotQueue::BeforeChange(const Table& table, bool is_outbox,
                                                  const Change& change, uint32_t xid) {
   TakeAdded();
   if (is_outbox) RETURN_IF_ERROR(SendOldEvents(table.oid, xid));
+  if (!is_outbox) NoteMovedRow(state_.jobs, table.oid, change, xid);
   if (run_ && running_table_->oid == table.oid) {
-    ASSIGN_OR_RETURN(const TableSnapshot::Pumped pumped, run_->BeforeChange(xid));
+    ASSIGN_OR_RETURN(const TableSnapshot::Pumped pumped, run_->BeforeChange(xid, patience_));
     if (pumped == TableSnapshot::Pumped::kCannotRead) RETURN_IF_ERROR(AfterRun(pumped));
+    if (pumped == TableSnapshot::Pumped::kWaiting) {
+      // Its query is slow, or waits for a lock. The stream gets most of the time, and the table
+      // longer turns, so that both make progress.
+      if (patience_ < kLongestPatience) {
+        LogInfo("the snapshot of ", table.QualifiedName(), " has kept a change of it waiting for ",
+                absl::FormatDuration(patience_), ", and is put off for a moment");
+      }
+      StopRun();
+      retry_at_ = context_.clock.Now() + 3 * patience_;
+      patience_ = std::min(2 * patience_, kLongestPatience);
+    }
   }
   return !streamed_.WasSent(xid, table, change);
 }

@@ -12,10 +12,7 @@ namespace {
 
 using JobKind = SnapshotJob::Kind;
 
-// If walpost is a synchronous standby, the writers that a job waits for may be waiting for the
-// acknowledgement that it keeps back.
-constexpr absl::Duration kLongestKeepingWhileWaiting = absl::Seconds(2);
-
+constexpr absl::Duration kSettingsInterval = absl::Seconds(2);
 // A plain table's row that follows its own insert does no harm, and a long snapshot that kept the
 // slot still would fill the disk, and keep a standby from copying the slot.
 constexpr absl::Duration kLongestKeepingForPlainTables = absl::Seconds(30);
@@ -110,9 +107,11 @@ StreamedInserts& SnapshotQueue::streamed() {
   return streamed_;
 }
 
+// If walpost is a synchronous standby, keeping back an acknowledgement would hang the application's
+// commits, and with them the job that waits for those.
 std::optional<Lsn> SnapshotQueue::KeptFrom() const {
   const absl::Time now = context_.clock.Now();
-  if (now - waiting_since_ > kLongestKeepingWhileWaiting ||
+  if (commits_may_await_us_ ||
       (outboxes_owed_ == 0 && now - jobs_changed_at_ > kLongestKeepingForPlainTables)) {
     return std::nullopt;
   }
@@ -142,6 +141,12 @@ SnapshotJob* SnapshotQueue::Choose() {
 absl::StatusOr<SnapshotQueue::Turn> SnapshotQueue::Pump() {
   if (!has_jobs()) return Turn::kIdle;
   TakeAdded();
+  if (!run_) at_slot_start_ &= reader_.is_anchored();
+  if (const absl::Time now = context_.clock.Now();
+      may_owe_old_events_ && now >= next_settings_look_) {
+    ASSIGN_OR_RETURN(commits_may_await_us_, reader_.MayCommitsAwaitRelay());
+    next_settings_look_ = now + kSettingsInterval;
+  }
   SnapshotJob* job = Choose();
   if (job == nullptr) return Turn::kIdle;
   const bool ahead = GoesAhead(*job);
@@ -149,9 +154,6 @@ absl::StatusOr<SnapshotQueue::Turn> SnapshotQueue::Pump() {
   if (context_.clock.Now() >= retry_at_) {
     ASSIGN_OR_RETURN(turn, Work(*job));
   }
-  const bool awaits_writers = turn == Turn::kWaiting && run_ && run_->scan() == nullptr;
-  waiting_since_ =
-      awaits_writers ? std::min(waiting_since_, context_.clock.Now()) : absl::InfiniteFuture();
   if (!ahead) return turn;
   if (turn == Turn::kWaiting) RETURN_IF_ERROR(Wait());
   return Turn::kAhead;

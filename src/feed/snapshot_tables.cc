@@ -1,5 +1,6 @@
 // SnapshotQueue's work on one table: how it is read, and what follows from the outcome.
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
@@ -48,6 +49,9 @@ TableSnapshot::Rules SnapshotQueue::RulesFor(const SnapshotJob& job,
   if (const Inventory::Captured* captured = context_.keeper.inventory().FindCaptured(progress.oid))
     request = RowsOf(context_.settings, job, *captured, polled_);
   request.in_write_order = rules.is_outbox && request.surrogate_key.empty();
+  request.updates_are_streamed =
+      streams_ && !context_.settings.skipped.updates &&
+      absl::StrContains(context_.keeper.inventory().publication().operations, 'u');
   request.as_of_anchor = ahead;
   request.chunk_bytes = ahead ? kChunkBytesAhead : kChunkBytesBeside;
   if (!ahead) request.chunk_rows = kChunkRowsBeside;
@@ -58,7 +62,7 @@ TableSnapshot::Rules SnapshotQueue::RulesFor(const SnapshotJob& job,
     request.chunk_rows =
         std::clamp<int64_t>(job.rows_per_second / kChunksPerSecondAtARate, 1, request.chunk_rows);
   }
-  if (ahead || !rules.is_outbox || !job.is_owed()) return rules;
+  if (ahead || !((rules.is_outbox && job.is_owed()) || progress.second_part)) return rules;
 
   const std::optional<XidSnapshot> boundary = XidSnapshot::Parse(progress.boundary);
   if (!boundary) {
@@ -126,11 +130,14 @@ absl::Status SnapshotQueue::AfterRun(TableSnapshot::Pumped pumped) {
   if (pumped == TableSnapshot::Pumped::kBusy || pumped == TableSnapshot::Pumped::kWaiting)
     return absl::OkStatus();
   const absl::Status error = run_.value().read_error();
-  const bool was_first_part =
-      run_.value().rules().request.part == ScanRequest::Part::kSeenByBoundary;
+  const TableSnapshot::Rules& rules = run_.value().rules();
+  const bool was_first_part = rules.is_outbox
+                                  ? rules.request.part == ScanRequest::Part::kSeenByBoundary
+                                  : !progress.second_part && !progress.boundary.empty();
   StopRun();
   if (!error.ok()) return AfterReadError(error, job, progress);
   last_trouble_.clear();
+  patience_ = kFirstPatience;
   if (!was_first_part)
     return EndTable(job, progress, progress.rows > 0 ? TableOutcome::kSent : TableOutcome::kEmpty);
   progress.second_part = true;
@@ -144,7 +151,6 @@ absl::Status SnapshotQueue::AfterReadError(const absl::Status& error, SnapshotJo
   const Fault fault = Classify(error);
   const std::string name = NameOfTable(progress.oid);
   const absl::Time now = context_.clock.Now();
-  at_slot_start_ &= reader_.is_anchored();
   if (fault == Fault::kStop) return error;
   if (fault == Fault::kRestart) {
     RETURN_IF_ERROR(context_.keeper.Look());

@@ -72,7 +72,9 @@ absl::Status TableSnapshot::StartChunks() {
   while (scan_->can_start_chunk()) {
     ASSIGN_OR_RETURN(const bool visible, IsDeliveredVisible());
     if (!visible) break;
-    ASSIGN_OR_RETURN(ChunkMoment moment, scan_->StartChunk());
+    ASSIGN_OR_RETURN(std::optional<ChunkMoment> started, scan_->StartChunk());
+    if (!started) break;
+    ChunkMoment& moment = *started;
     if (rules_.is_outbox && rules_.awaits_stream && job_.is_owed()) {
       ASSIGN_OR_RETURN(moment.flushed, context_.database.MarkWal());
     }
@@ -140,10 +142,13 @@ absl::StatusOr<bool> TableSnapshot::HasStreamPassed() {
   return false;
 }
 
-absl::StatusOr<TableSnapshot::Pumped> TableSnapshot::BeforeChange(uint32_t xid) {
+absl::StatusOr<TableSnapshot::Pumped> TableSnapshot::BeforeChange(uint32_t xid,
+                                                                  absl::Duration patience) {
   if (rules_.is_outbox) return Pumped::kBusy;
   if (delivered_.empty() || delivered_.back() != xid) delivered_.push_back(xid);
+  const absl::Time deadline = context_.clock.Now() + patience;
   while (!chunks_.empty() && !chunks_.front().snapshot.Sees(xid)) {
+    if (context_.clock.Now() >= deadline) return Pumped::kWaiting;
     RETURN_IF_ERROR(context_.session.window.Interruption());
     ASSIGN_OR_RETURN(const Pumped pumped, SendRows(kRowsPerTurn));
     if (pumped == Pumped::kCannotRead) return pumped;
@@ -193,7 +198,7 @@ absl::Status TableSnapshot::SendRow() {
   const std::span<const Cell> row = scan_->row();
   if (rules_.sets_boundary && progress_.boundary.empty())
     progress_.boundary = chunks_.front().snapshot.ToString();
-  if (!rules_.skips_streamed || !streamed_.Take(table, row)) {
+  if (!rules_.skips_streamed || !streamed_.Take(table, row, scan_->row_xmin())) {
     provenance_.snapshot = MarkOfRow();
     const Change change = {.operation = Operation::kRead, .after = row};
     RETURN_IF_ERROR(context_.session.dispatcher.Deliver(

@@ -233,7 +233,7 @@ absl::Status WalReader::HandleChange(
   if (progress_.transaction_is_repeated()) {
     const pgoutput::Relation* relation = relations_.Announced(relation_oid);
     if (snapshots_.has_jobs() && relation != nullptr)
-      snapshots_.streamed().NoteRepeated(*relation, change, progress_.change());
+      snapshots_.streamed().NoteRepeated(*relation, change, {progress_.change(), provenance_.xid});
     return absl::OkStatus();
   }
   while (true) {
@@ -266,7 +266,8 @@ absl::StatusOr<bool> WalReader::TellSnapshots(uint32_t relation_oid, const Relat
                                               const Change& change) {
   if (changed_.insert(relation_oid).second)
     RETURN_IF_ERROR(first_change_(relation_oid, {progress_.change(), provenance_.xid}));
-  snapshots_.streamed().Note(bound.table.oid, *relations_.Announced(relation_oid), change);
+  snapshots_.streamed().Note(bound.table.oid, *relations_.Announced(relation_oid), change,
+                             provenance_.xid);
   if (!progress_.change_is_new()) return true;
   return snapshots_.BeforeChange(bound.table, bound.plan->is_outbox, change, provenance_.xid);
 }

@@ -9,13 +9,11 @@ namespace {
 
 constexpr size_t kLineOverheadBytes = 48;
 
-// The server's words for a value that it cannot convert or compute quote that value.
 absl::Status ChunkError(const PGresult* result) {
-  SqlError error = SqlError::Of(result);
-  if (error.state.starts_with("22") || error.state.starts_with("P0"))
-    error.message = "the query has failed on one row's data, with SQLSTATE " + error.state;
+  const SqlError error = SqlError::Of(result);
   // Elsewhere this means that the server has become a standby. Here the query has tried to write.
-  return error.state == "25006" ? Reclassify(error.ToStatus(), Fault::kFatal) : error.ToStatus();
+  return error.state == "25006" ? Reclassify(error.ToStatus(), Fault::kFatal)
+                                : WithoutData(error.ToStatus());
 }
 
 }  // namespace

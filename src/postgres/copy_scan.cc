@@ -16,6 +16,7 @@
 #include "walpost/postgres/chunk_buffer.h"
 #include "walpost/postgres/copy_reader.h"
 #include "walpost/postgres/scan_order.h"
+#include "walpost/postgres/sql_error.h"
 #include "walpost/postgres/table_reader.h"
 
 namespace walpost {
@@ -48,11 +49,15 @@ class CopyScan : public TableScan {
   const Table& table() const override { return table_; }
   const std::vector<std::string>& order_columns() const override { return order_.columns; }
   bool can_start_chunk() const override;
-  absl::StatusOr<ChunkMoment> StartChunk() override;
+  absl::StatusOr<std::optional<ChunkMoment>> StartChunk() override;
   absl::Status Gather() override;
   absl::StatusOr<Next> Read(absl::Duration timeout) override;
   std::span<const Cell> row() const override {
     return std::span(row_.cells).first(table_.columns.size());
+  }
+  uint32_t row_xmin() const override {
+    uint32_t xmin = 0;
+    return has_xmin_ && absl::SimpleAtoi(row_.cells.back().text, &xmin) ? xmin : 0;
   }
   bool row_is_last() const override {
     return all_started_ && chunks_.size() == 1 && IsDrained(chunks_.front());
@@ -72,6 +77,9 @@ class CopyScan : public TableScan {
 
   static bool IsDrained(const Chunk& chunk) {
     return !chunk.buffer.is_reading() && chunk.buffer.size() == 0;
+  }
+  ptrdiff_t CountReading() const {
+    return absl::c_count_if(chunks_, [](const Chunk& chunk) { return chunk.buffer.is_reading(); });
   }
   void ListColumns();
   absl::StatusOr<OrderValues> FindValues(Connection& connection, const std::string& clauses) const;
@@ -95,9 +103,11 @@ class CopyScan : public TableScan {
   std::vector<size_t> term_cells_;  // Where each term is in that.
   ScanPosition position_;           // Unless `done_` has a row, which is then further.
   OrderValues started_through_;
+  bool has_xmin_ = false;  // As the last of `list_`.
   bool all_started_ = false;
   bool suspended_ = false;
   int64_t chunk_rows_;
+  ptrdiff_t most_readers_ = settings_.snapshot.readers;
   std::deque<Chunk> chunks_;
   CopyRow row_;
   CopyRow done_;
@@ -116,8 +126,9 @@ absl::Status CopyScan::Open(const Inventory& inventory, const Inventory::Capture
   ASSIGN_OR_RETURN(const TableFacts facts, ReadFactsOf(*today, listed_));
   table_ = CurrentTable(facts, listed_, captured.reported, /*for_snapshot=*/true);
   ASSIGN_OR_RETURN(rows_, ChooseRows(reading.connection, settings_, inventory, captured, request_));
-  ASSIGN_OR_RETURN(order_, ScanOrder::Choose(*today, settings_, captured, facts, request_,
-                                             reading.moment.snapshot, storage_, rows_, position_));
+  ASSIGN_OR_RETURN(
+      order_, ScanOrder::Choose(*today, reading.connection, settings_, captured, facts, request_,
+                                reading.moment.snapshot, storage_, rows_, position_));
   ListColumns();
   if (order_.kind != OrderKind::kGiven) {
     started_through_ = position_.after;
@@ -141,6 +152,10 @@ void CopyScan::ListColumns() {
     term_cells_.push_back(absl::c_find(list_, term) - list_.begin());
     if (term_cells_.back() == list_.size()) list_.push_back(term);
   }
+  const auto is_nullable = [&](int column) { return table_.columns[column].nullable; };
+  has_xmin_ =
+      !order_.xmin.empty() && (table_.key.empty() || absl::c_any_of(table_.key, is_nullable));
+  if (has_xmin_) list_.push_back(order_.xmin);
   if (list_.empty()) list_.emplace_back("NULL");
 }
 
@@ -148,9 +163,9 @@ void CopyScan::ListColumns() {
 absl::StatusOr<OrderValues> CopyScan::FindValues(Connection& connection,
                                                  const std::string& clauses) const {
   CopyReader reader(connection, [this] { return readers_.primary().Query("SELECT").status(); });
-  RETURN_IF_ERROR(reader.Start(
+  RETURN_IF_ERROR(WithoutData(reader.Start(
       CopyOutSql(absl::StrCat("SELECT ", order_.List(), " FROM ", rows_.from, clauses, " LIMIT 1"),
-                 table_.encoding)));
+                 table_.encoding))));
   OrderValues values;
   for (CopyRow line;;) {
     ASSIGN_OR_RETURN(const bool found, reader.Next(line));
@@ -200,15 +215,20 @@ absl::StatusOr<OrderValues> CopyScan::FindChunkEnd(Connection& connection) const
 }
 
 bool CopyScan::can_start_chunk() const {
-  const auto readers = static_cast<size_t>(settings_.snapshot.readers);
-  const auto is_reading = [](const Chunk& chunk) { return chunk.buffer.is_reading(); };
   // One more chunk than readers, so that the server reads the next while this one is sent.
-  return !all_started_ && !suspended_ && chunks_.size() <= readers &&
-         static_cast<size_t>(absl::c_count_if(chunks_, is_reading)) < readers;
+  return !all_started_ && !suspended_ && std::ssize(chunks_) <= most_readers_ &&
+         CountReading() < most_readers_;
 }
 
-absl::StatusOr<ChunkMoment> CopyScan::StartChunk() {
-  ASSIGN_OR_RETURN(ChunkReaders::Reading reading, readers_.Begin(listed_, request_.as_of_anchor));
+absl::StatusOr<std::optional<ChunkMoment>> CopyScan::StartChunk() {
+  absl::StatusOr<ChunkReaders::Reading> begun = readers_.Begin(listed_, request_.as_of_anchor);
+  if (Classify(begun.status()) == Fault::kOutage && CountReading() > 0) {
+    most_readers_ = CountReading();
+    LogWarning(table_.QualifiedName(), " is read on ", most_readers_,
+               " connections, fewer than snapshot.max.threads: ", begun.status().message());
+    return std::nullopt;
+  }
+  ASSIGN_OR_RETURN(ChunkReaders::Reading reading, std::move(begun));
   if (reading.definition != definition_ || reading.storage != storage_) return RestartSession();
   ASSIGN_OR_RETURN(const OrderValues end, FindChunkEnd(reading.connection));
   const bool ends_at_last = end.empty() && order_.kind == OrderKind::kKey;
@@ -216,7 +236,7 @@ absl::StatusOr<ChunkMoment> CopyScan::StartChunk() {
   const std::string select = absl::StrCat(
       "SELECT ", absl::StrJoin(list_, ", "), " FROM ", rows_.from, " WHERE ", rows_.where, " AND ",
       PartCondition(order_, request_, reading.moment.snapshot), " AND (",
-      order_.Compare(">", started_through_), rows_.is_custom ? ") IS NOT FALSE AND " : ") AND ",
+      order_.After(started_through_), rows_.is_custom ? ") IS NOT FALSE AND " : ") AND ",
       order_.Compare("<=", ends_at_last ? position_.last : end),
       order_.terms.empty() ? "" : " ORDER BY " + order_.List());
   Chunk& chunk = chunks_.emplace_back(std::move(reading.connection), 2 * request_.chunk_bytes, end);

@@ -37,7 +37,7 @@ absl::StatusOr<bool> CopySnapshotReader::HasRows(const Inventory& inventory,
   const absl::StatusOr<Rows> found =
       connection.Query(absl::StrCat("SET LOCAL statement_timeout = 1000; SELECT FROM ", rows.from,
                                     " WHERE ", rows.where, " LIMIT 1"));
-  if (SqlStateOf(found.status()) != "57014") RETURN_IF_ERROR(found.status());
+  if (SqlStateOf(found.status()) != "57014") RETURN_IF_ERROR(WithoutData(found.status()));
   RETURN_IF_ERROR(connection.Query("ROLLBACK").status());
   readers_.Return(std::move(connection));
   return !found.ok() || !found->empty();
@@ -56,6 +56,11 @@ absl::StatusOr<std::vector<uint32_t>> CopySnapshotReader::FindWriters(
   std::vector<uint32_t> xids(rows.size());
   for (int i = 0; i < rows.size(); ++i) xids[i] = rows.Oid(i, "xid");
   return xids;
+}
+
+absl::StatusOr<bool> CopySnapshotReader::MayCommitsAwaitRelay() {
+  ASSIGN_OR_RETURN(const Rows rows, primary_.Query(kMayAwaitUsSql));
+  return rows.Boolean(0, "may_await_us");
 }
 
 std::string CopySnapshotReader::Channel() const {

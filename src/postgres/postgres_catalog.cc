@@ -24,13 +24,9 @@ constexpr char kFingerprintQuery[] = R"sql(
 constexpr char kSchemaListingsSince15[] =
     ", ARRAY(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid ORDER BY 1)";
 
-// A transaction holds the lock on its own id until others can see it. The role may not be allowed
-// to see sync_state, so whether walpost can be a synchronous standby is judged by the setting.
-constexpr char kInvisibleCommitQuery[] = R"sql(
-  SELECT strpos(names, '*') > 0 OR strpos(names, lower(current_setting('application_name'))) > 0
-         AS may_await_us
-  FROM pg_locks, lower(current_setting('synchronous_standby_names')) AS names
-  WHERE transactionid = $1::xid AND granted AND mode = 'ExclusiveLock')sql";
+// A transaction holds the lock on its own id until others can see it.
+constexpr char kWhileInvisible[] =
+    ", pg_locks WHERE transactionid = $1::xid AND granted AND mode = 'ExclusiveLock'";
 constexpr absl::Duration kLongestInvisibleCommit = absl::Seconds(30);
 // Enough for a real standby to confirm a commit, if it is a real one that the commit waits for.
 constexpr absl::Duration kLongestMutualWait = absl::Milliseconds(100);
@@ -77,8 +73,9 @@ absl::Status PostgresCatalog::AwaitVisible(uint32_t xid) {
   Backoff backoff(clock_, absl::Milliseconds(1), absl::Milliseconds(200));
   for (; clock_.Now() < start + kLongestInvisibleCommit; backoff.Sleep()) {
     if (clock_.stop_requested()) return StopRequested();
-    ASSIGN_OR_RETURN(const Rows waiting,
-                     primary_.Query(kInvisibleCommitQuery, {absl::StrCat(xid)}));
+    ASSIGN_OR_RETURN(
+        const Rows waiting,
+        primary_.Query(absl::StrCat(kMayAwaitUsSql, kWhileInvisible), {absl::StrCat(xid)}));
     // If walpost counts as a synchronous standby, the commit may be waiting for our
     // acknowledgement. Waiting for it in turn would hang both, and with them the application.
     if (waiting.empty() ||

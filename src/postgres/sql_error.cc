@@ -95,6 +95,14 @@ absl::Status SqlError::ToStatus() const {
   return status;
 }
 
+absl::Status WithoutData(const absl::Status& status) {
+  const std::string state = SqlStateOf(status);
+  if (!state.starts_with("22") && !state.starts_with("P0")) return status;
+  return SqlError{.state = state,
+                  .message = "the query has failed on one row's data, with SQLSTATE " + state}
+      .ToStatus();
+}
+
 std::string SqlStateOf(const absl::Status& status) {
   return std::string(status.GetPayload(kSqlStateUrl).value_or(absl::Cord()));
 }

@@ -62,7 +62,7 @@ class FakeScan : public TableScan {
   const std::vector<std::string>& order_columns() const override { return columns_; }
   bool can_start_chunk() const override { return !started_; }
 
-  absl::StatusOr<ChunkMoment> StartChunk() override {
+  absl::StatusOr<std::optional<ChunkMoment>> StartChunk() override {
     RETURN_IF_ERROR(call_());
     started_ = true;
     const Lsn as_of = anchor_.value_or(world_.database.wal_end());
@@ -86,6 +86,7 @@ class FakeScan : public TableScan {
   }
 
   std::span<const Cell> row() const override { return cells_; }
+  uint32_t row_xmin() const override { return rows_.front().place >> 16; }
   bool row_is_last() const override { return rows_.size() == 1; }
   void RowIsDone() override {
     after_ = rows_.front().place;
@@ -153,6 +154,7 @@ class FakeSnapshotReader : public SnapshotReader {
     RETURN_IF_ERROR(call_());
     return std::vector<uint32_t>();
   }
+  absl::StatusOr<bool> MayCommitsAwaitRelay() override { return false; }
   absl::Status CallRelay() override { return call_(); }
   absl::StatusOr<bool> WasCalled() override { return false; }
 

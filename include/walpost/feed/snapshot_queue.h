@@ -58,6 +58,8 @@ class SnapshotQueue {
   void Suspend();
 
  private:
+  static constexpr absl::Duration kFirstPatience = absl::Milliseconds(200);
+
   void TakeAdded();
   void JobsHaveChanged();
   bool GoesAhead(const SnapshotJob& job) const;
@@ -112,7 +114,9 @@ class SnapshotQueue {
   std::optional<uint32_t> floor_;                 // Of the outbox whose old events are being sent.
   std::optional<std::vector<uint32_t>> writers_;  // That a job which goes ahead waits for.
   absl::Time retry_at_ = absl::InfinitePast();
-  absl::Time waiting_since_ = absl::InfiniteFuture();
+  bool commits_may_await_us_ = false;
+  absl::Time next_settings_look_ = absl::InfinitePast();
+  absl::Duration patience_ = kFirstPatience;  // How long a change may wait for the table's chunks.
   std::string last_trouble_;
 };
 

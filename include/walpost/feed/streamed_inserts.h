@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "walpost/catalog/attribution.h"
 #include "walpost/catalog/catalog.h"
 #include "walpost/model/change.h"
 #include "walpost/pgoutput/decoder.h"
@@ -27,11 +27,11 @@ class StreamedInserts {
   bool is_watching() const { return !watched_.empty(); }
 
   // For a change that is or was sent as one of the table `oid`.
-  void Note(uint32_t oid, const pgoutput::Relation& relation, const Change& change);
+  void Note(uint32_t oid, const pgoutput::Relation& relation, const Change& change, uint32_t xid);
   // For a change of a transaction that an earlier session has delivered.
-  void NoteRepeated(const pgoutput::Relation& relation, const Change& change, EventRef ref);
+  void NoteRepeated(const pgoutput::Relation& relation, const Change& change, ChangePlace place);
   // Whether the stream has inserted this row. Each insert answers for one row only.
-  bool Take(const Table& table, std::span<const Cell> row);
+  bool Take(const Table& table, std::span<const Cell> row, uint32_t xmin);
 
   // The other way round. A snapshot has sent this row, as one from before the transaction `xid`.
   // But ids are not in commit order, so the stream may yet bring one of the last such rows.
@@ -41,7 +41,8 @@ class StreamedInserts {
  private:
   struct Sent {
     uint32_t before_xid = 0;
-    std::deque<uint64_t> rows;
+    absl::flat_hash_set<uint64_t> newer;
+    absl::flat_hash_set<uint64_t> older;
   };
 
   const std::vector<KeyColumn>& KeyOf(uint32_t oid) const;

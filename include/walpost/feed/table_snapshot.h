@@ -69,8 +69,9 @@ class TableSnapshot {
 
   // A bounded amount of work. An error is one of delivery; for one of reading see read_error().
   absl::StatusOr<Pumped> Pump();
-  // The stream is about to deliver a change of this table. After kCannotRead it may, too.
-  absl::StatusOr<Pumped> BeforeChange(uint32_t xid);
+  // The stream is about to deliver a change of this table. It may after kCannotRead too, and after
+  // kWaiting, which means that the chunks took too long. In both cases it must be the last call.
+  absl::StatusOr<Pumped> BeforeChange(uint32_t xid, absl::Duration patience);
   // The stream waits from now on.
   void GoAhead() { rules_.awaits_stream = false; }
   // Whether its rows are known to hold none that the transaction has written.

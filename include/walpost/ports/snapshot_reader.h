@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,6 +32,8 @@ struct ScanRequest {
   bool only_pending = false;    // Just the rows that polling has not sent.
   bool in_write_order = false;  // Otherwise in the order of the key, or of storage.
   std::string surrogate_key;
+  // An update may move a row to a page that is already read, so only then is a table read by page.
+  bool updates_are_streamed = true;
   bool as_of_anchor = false;  // Otherwise each chunk is as of its own moment.
   // A chunk has about this size, and at most this many rows. A table that no index can give in the
   // wanted order is one chunk, however large.
@@ -59,14 +62,16 @@ class TableScan {
 
   // Whether a chunk is left, and a reader is free for it.
   virtual bool can_start_chunk() const = 0;
-  // Has the server begin it.
-  virtual absl::StatusOr<ChunkMoment> StartChunk() = 0;
+  // Has the server begin it. Nothing if it turns out to allow no more readers.
+  virtual absl::StatusOr<std::optional<ChunkMoment>> StartChunk() = 0;
   // Takes in what the server has sent, as far as there is room, without waiting.
   virtual absl::Status Gather() = 0;
   // Steps through the chunks that were started, in order, waiting at most `timeout`.
   virtual absl::StatusOr<Next> Read(absl::Duration timeout) = 0;
   // Valid until RowIsDone(), which must come before the next Read().
   virtual std::span<const Cell> row() const = 0;
+  // Known only where the key may not identify the row, and otherwise zero.
+  virtual uint32_t row_xmin() const = 0;
   // Whether it is known that no row follows.
   virtual bool row_is_last() const = 0;
   virtual void RowIsDone() = 0;
@@ -99,6 +104,8 @@ class SnapshotReader {
   virtual absl::StatusOr<XidSnapshot> Now() = 0;
   // The transactions that have written to these tables and are not yet visible.
   virtual absl::StatusOr<std::vector<uint32_t>> FindWriters(const std::vector<uint32_t>& oids) = 0;
+  // Whether this relay may count as a synchronous standby.
+  virtual absl::StatusOr<bool> MayCommitsAwaitRelay() = 0;
 
   // `walpost backfill` leaves its request in the position topic, and then calls the relay through
   // the database, which spares that from watching the topic. The first WasCalled() of a connection

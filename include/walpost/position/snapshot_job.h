@@ -26,7 +26,7 @@ struct TableProgress {
   uint32_t oid = 0;
   // An outbox's old rows must go before its new events, and none of those twice. So it is read in
   // two parts: first the rows that this pg_snapshot sees, and after the backlog any other that the
-  // stream did not have. Empty for other tables.
+  // stream did not have. Another table has a second part only if a key has changed meanwhile.
   std::string boundary;
   bool second_part = false;
   ScanPosition scan;

@@ -29,6 +29,7 @@ class CopySnapshotReader : public SnapshotReader {
                                const ScanRequest& request) override;
   absl::StatusOr<XidSnapshot> Now() override;
   absl::StatusOr<std::vector<uint32_t>> FindWriters(const std::vector<uint32_t>& oids) override;
+  absl::StatusOr<bool> MayCommitsAwaitRelay() override;
   absl::Status CallRelay() override;
   absl::StatusOr<bool> WasCalled() override;
 

@@ -8,6 +8,13 @@
 
 namespace walpost {
 
+// The role may not be allowed to see sync_state, so whether walpost can be a synchronous standby is
+// judged by the setting.
+inline constexpr char kMayAwaitUsSql[] = R"sql(
+  SELECT strpos(names, '*') > 0 OR strpos(names, lower(current_setting('application_name'))) > 0
+         AS may_await_us
+  FROM lower(current_setting('synchronous_standby_names')) AS names)sql";
+
 // A connector's connections to the primary: one for SQL, and one for replication commands that is
 // opened when it is needed. One thread.
 class Primary {

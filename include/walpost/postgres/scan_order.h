@@ -1,6 +1,7 @@
 // The order in which a snapshot reads a table, and the SQL for a range of it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,10 @@ struct ScanOrder {
   };
 
   // `storage` differs whenever the table's rows may have moved. `position` becomes one of this
-  // order: as it was if that still holds, and otherwise an earlier one.
-  static absl::StatusOr<ScanOrder> Choose(Connection& connection, const Settings& settings,
+  // order: as it was if that still holds, and otherwise an earlier one. `reader` is one that
+  // will run the queries, and `today` one whose view of the catalog is current.
+  static absl::StatusOr<ScanOrder> Choose(Connection& today, Connection& reader,
+                                          const Settings& settings,
                                           const Inventory::Captured& captured,
                                           const TableFacts& facts, const ScanRequest& request,
                                           const XidSnapshot& now, const std::string& storage,
@@ -34,10 +37,15 @@ struct ScanOrder {
   // A condition that compares the terms with values of a ScanPosition. True if there are none.
   std::string Compare(absl::string_view comparison, const std::vector<std::string>& values) const;
 
+  // A condition for the rows that may not have been sent when a scan was at these values.
+  std::string After(const std::vector<std::string>& values) const;
+
   Kind kind = Kind::kGiven;
   std::vector<std::string> terms;    // Together they identify a row.
   std::vector<std::string> columns;  // The table's columns that they are made of.
   std::string xmin;                  // The row's, if the role may read it.
+  std::string xmax = "xmax";
+  std::optional<size_t> command_term;  // The one that is the row's cmin.
 };
 
 // A condition for request.part, in a transaction whose snapshot is `now`.

@@ -27,6 +27,10 @@ struct SqlError {
 // The SQLSTATE of an error that came from the server, or empty.
 std::string SqlStateOf(const absl::Status& status);
 
+// For an error of a query on users' rows. The server's words for a value that it cannot convert or
+// compute quote that value, so they are replaced.
+absl::Status WithoutData(const absl::Status& status);
+
 // A connection that could not be made. libpq gives no code for that, only its text, in which
 // verbose mode puts the SQLSTATEs.
 struct ConnectError {

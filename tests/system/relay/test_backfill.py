@@ -132,6 +132,24 @@ def test_a_request_waits_for_a_relay_and_for_a_lock_and_the_stream_does_not(rig)
     assert plain.ids(rig, "t") == [1, 2, 3]
 
 
+def test_a_condition_that_waits_does_not_stall_the_stream(rig):
+    relay = start(rig, 3)
+    rig.database.execute(
+        "CREATE FUNCTION gate() RETURNS bool LANGUAGE sql "
+        "AS 'SELECT pg_advisory_xact_lock_shared(1) IS NOT NULL'"
+    )
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND wait_event = 'advisory'"
+    with rig.database.connect() as gate:
+        gate.execute("SELECT pg_advisory_lock(1)")
+        backfill(rig, "t", "--where", "gate()", "--yes", "--no-wait")
+        wait_until(lambda: rig.database.value(waiting, [rig.name]), "the chunk to wait")
+        rig.database.execute("UPDATE t SET version = 1 WHERE id = 2")
+        wait_until(lambda: tables.count(rig) == 1, "the update")
+    relay.wait_for_log("finished")
+
+    tables.Topic(rig).assert_rebuilds()
+
+
 def test_cancelling_releases_a_stream_that_is_held_at_one_of_its_rows(rig):
     rig.kafka.create_topic(f"{rig.name}.public.t", config={"max.message.bytes": "100000"})
     relay = start(rig, 1, padding=200_000)
@@ -142,6 +160,30 @@ def test_cancelling_releases_a_stream_that_is_held_at_one_of_its_rows(rig):
     rig.database.execute("INSERT INTO t VALUES (2)")
     assert plain.ids(rig, "t") == [2]
     assert relay.http("GET", "/readyz").status == 200
+
+
+@pytest.mark.parametrize(
+    ("declaration", "value"),
+    [
+        ("other.citext", "CASE WHEN mod(n, 2) = 0 THEN 'A' ELSE 'a' END || md5(n::text)"),
+        pytest.param("pair", "ROW(n, 'x')::pair", marks=pytest.mark.full),
+        pytest.param("float4", "n / 7.0", marks=pytest.mark.full),
+        pytest.param("int[]", "ARRAY[mod(n, 3), n]", marks=pytest.mark.full),
+    ],
+)
+def test_a_key_of_any_type_finds_every_row(rig, declaration, value):
+    rig.database.execute(
+        "CREATE SCHEMA other; CREATE EXTENSION citext SCHEMA other;"
+        "CREATE TYPE pair AS (a int, b text);"
+        f"CREATE TABLE t (key {declaration} PRIMARY KEY, id int); GRANT SELECT ON t TO {rig.role};"
+        f"INSERT INTO t SELECT {value}, n FROM generate_series(1, 300) n"
+    )
+    plain.capture(rig, "t", snapshot_mode="no_data", include_unknown_datatypes="true")
+    rig.config["incremental.snapshot.chunk.size"] = "50"
+    rig.start()
+    backfill(rig, "t", "--yes")
+
+    assert tables.Topic(rig).reads == dict.fromkeys(range(1, 301), 1)
 
 
 def test_an_outbox_is_sent_again_in_order(rig):

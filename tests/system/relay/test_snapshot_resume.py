@@ -120,6 +120,58 @@ def test_several_readers_send_each_row_once(rig):
     assert tables.Topic(rig).reads == dict.fromkeys(range(1, ROWS + 1), 1)
 
 
+def test_fewer_connections_than_readers_are_enough(rig):
+    tables.capture(rig, ROWS)
+    rig.database.execute(f"ALTER ROLE {rig.role} CONNECTION LIMIT 6")
+    rig.config["snapshot.max.threads"] = "8"
+    rig.launch().wait_for_log("snapshot finished")
+
+    assert tables.Topic(rig).reads == dict.fromkeys(range(1, ROWS + 1), 1)
+
+
+@pytest.mark.full
+def test_an_old_row_without_a_key_is_not_taken_for_its_new_twin(rig):
+    tables.capture(rig, 3000, key="", padding=300)
+    rig.database.execute("ALTER TABLE t REPLICA IDENTITY FULL; DELETE FROM t WHERE id < 100")
+    rig.database.execute("VACUUM t")
+    interrupt(*stall(rig, 330, 1200))
+    rig.database.execute("INSERT INTO t SELECT * FROM t WHERE id = 2999")
+    rig.launch().wait_for_log("snapshot finished")
+
+    ops = [e["op"] for e in tables.Topic(rig).events if e["after"]["id"] == 2999]
+    assert sorted(ops) == ["c", "r"]
+
+
+@pytest.mark.full
+def test_rows_without_a_key_that_move_while_nothing_streams_are_not_missed(rig):
+    tables.capture(rig, 3000, key="", padding=300)
+    rig.database.execute("ALTER TABLE t REPLICA IDENTITY FULL")
+    rig.config["snapshot.mode"] = "initial_only"
+    interrupt(*stall(rig, 310, 1500))
+    rig.database.execute("DELETE FROM t WHERE id <= 300")
+    rig.database.execute("VACUUM t")
+    rig.database.execute("UPDATE t SET version = 1 WHERE id > 2800")
+    assert rig.launch().wait() == 0
+
+    sent = {r.json()["after"]["id"] for r in rig.kafka.read(f"{rig.name}.public.t")}
+    assert sent == {*range(1, 3001)}
+
+
+@pytest.mark.full
+def test_as_a_synchronous_standby_it_hangs_no_commit_while_a_snapshot_is_owed(make_rig):
+    rig = make_rig(settings={"synchronous_standby_names": "*", "synchronous_commit": "local"})
+    rig.commit(3000, padding=200)
+    interrupt(*stall(rig, 350, 1500))
+    with rig.database.connect(autocommit=False) as writer:
+        writer.execute("SET LOCAL synchronous_commit = on")
+        rig.committed.update(rig.insert(writer).numbers)
+        relay = rig.launch()
+        relay.wait_for_log("waiting for the open transaction")
+    relay.wait_for_log("snapshot finished")
+
+    rig.assert_nothing_lost()
+
+
 def test_an_outbox_sends_its_old_events_in_the_order_of_writing_and_before_new_ones(rig):
     rig.config |= EXACTLY_ONCE
     # The first events are deleted, so that the last take their places at the start of the table.
@@ -148,6 +200,79 @@ def test_an_old_event_that_is_updated_while_the_relay_is_down_is_still_sent(rig)
     rig.launch().wait_for_log("snapshot finished")
 
     rig.assert_nothing_lost()
+
+
+def test_a_delete_that_is_rolled_back_hides_no_old_event(rig):
+    with rig.database.connect(autocommit=False) as connection:
+        for _ in range(30):
+            rig.committed.update(rig.insert(connection, 100, padding=200).numbers)
+    interrupt(*stall(rig, 350, 1500))
+    rig.database.execute("BEGIN; DELETE FROM outbox; ROLLBACK")
+    rig.launch().wait_for_log("snapshot finished")
+
+    rig.assert_nothing_lost()
+
+
+@pytest.mark.full
+def test_a_wait_for_a_writer_does_not_make_an_outbox_forget_what_was_streamed(rig):
+    rig.config |= EXACTLY_ONCE
+    rig.commit(3000, padding=200)
+    interrupt(*stall(rig, 350, 1500))
+    with rig.database.connect(autocommit=False) as writer:
+        late = rig.insert(writer)
+        relay = rig.launch()
+        relay.wait_for_log("waiting for the open transaction")
+        events = rig.commit(50)
+        rig.wait_for_deliveries(3050)
+        holds_for(4, lambda: rig.confirmed_lsn < events.lsn)
+        rig.stop(relay)
+    rig.committed.update(late.numbers)
+    rig.launch().wait_for_log("snapshot finished")
+
+    rig.assert_nothing_lost(once=True)
+
+
+@pytest.mark.full
+def test_a_key_that_gets_another_collation_loses_no_row(rig):
+    rig.database.execute(
+        'CREATE TABLE t (key text COLLATE "C" PRIMARY KEY, id int, version int, padding text);'
+        "INSERT INTO t SELECT CASE WHEN mod(n, 2) = 0 THEN 'Z' ELSE 'a' END || n, n, 0, "
+        f"repeat('x', 300) FROM generate_series(1, 3000) n; GRANT SELECT ON t TO {rig.role}"
+    )
+    plain.capture(rig, "t")
+    interrupt(*stall(rig, 320, 1200))
+    rig.database.execute('ALTER TABLE t ALTER key TYPE text COLLATE "en-x-icu"')
+    rig.launch().wait_for_log("snapshot finished")
+
+    tables.Topic(rig).assert_rebuilds()
+
+
+def test_a_row_whose_key_moves_out_of_reach_keeps_its_large_value(rig):
+    tables.capture(rig, 3000, padding=300)
+    large = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) n)"
+    rig.database.execute(f"UPDATE t SET padding = {large} WHERE id = 2999")
+    interrupt(*stall(rig, 310, 1200))
+    rig.database.execute("UPDATE t SET id = 9000 WHERE id = 2999")
+    rig.launch().wait_for_log("snapshot finished")
+
+    rows = [e["after"] for e in tables.Topic(rig).events if e["after"]]
+    assert [row["padding"] for row in rows if row["id"] == 9000][-1] == rig.database.value(
+        f"SELECT {large}"
+    )
+
+
+def test_a_later_table_that_is_rewritten_is_not_read_ahead_of_its_changes(rig):
+    tables.create(rig, 3000, table="a", padding=300)
+    tables.create(rig, 3)
+    plain.capture(rig, "a,t")
+    relay, proxy = stall(rig, 310, 1200)
+    rig.database.execute("VACUUM FULL t")
+    rig.database.execute("INSERT INTO t VALUES (4)")
+    rig.database.execute("UPDATE t SET version = 1 WHERE id = 4")
+    proxy.heal()
+    relay.wait_for_log("snapshot finished")
+
+    assert [e["op"] for e in tables.Topic(rig).events if e["after"]["id"] == 4] == ["c", "u"]
 
 
 @pytest.mark.parametrize("mode", [{}, EXACTLY_ONCE], ids=["at_least_once", "exactly_once"])
