@@ -61,6 +61,10 @@ std::string DescribeStaleness(const absl::Status& fault) {
 }
 
 absl::Status IdentityLimits::CheckHost(const std::string& key, const std::string& host) const {
+  // librdkafka would read a.example:1.allowed.example as a.example, whatever a pattern makes of it.
+  static const Regex kHost = *Regex::Compile(R"([\w.-]++|\[?[\da-fA-F:]++\]?)");
+  if (!kHost.Matches(host))
+    return Options().Invalid(key, "must be HOST:PORT, or a list of them with commas");
   const auto matches = [&](const Regex& regex) { return regex.Matches(host); };
   if (absl::c_any_of(allowance.identity_hosts, matches)) return absl::OkStatus();
   return Options().Invalid(

@@ -62,6 +62,11 @@ void Brokers::Report(absl::string_view trouble) {
   trouble_ = std::string(trouble);
 }
 
+void Brokers::ReportRenewal(const absl::Status& outcome) {
+  const std::lock_guard lock(mutex_);
+  renewal_ = Annotate(outcome, "cannot log in");
+}
+
 void Brokers::ReportAnswer() {
   answered_ = true;
   Report("");
@@ -69,7 +74,7 @@ void Brokers::ReportAnswer() {
 
 std::string Brokers::trouble() const {
   const std::lock_guard lock(mutex_);
-  return trouble_;
+  return renewal_.ok() ? trouble_ : std::string(renewal_.message());
 }
 
 LoginKeeper::LoginKeeper(Brokers& brokers)
@@ -140,8 +145,7 @@ void LoginKeeper::Loop() {
     // A client whose connections work is left alone, whatever has changed.
     if (doubts && !login.FitsClientOf(login_)) outdated_ = true;
     const absl::StatusOr<absl::Duration> rest = renews ? Renew(login) : renew_at - Now();
-    if (!rest.ok() && !stopping_)
-      brokers_.Report(Annotate(rest.status(), "cannot log in").message());
+    if (renews && !stopping_) brokers_.ReportRenewal(rest.status());
     // The refusals that it has met for want of a ticket must not be held against the new one.
     if (lacked_ticket && rest.ok() && !brokers_.have_answered()) outdated_ = true;
     lock.lock();

@@ -123,12 +123,9 @@ absl::Status SaslSettings::CheckOwnIdentity(const std::string& file) const {
     RETURN_IF_ERROR(limits->CheckFile(kJaasKey, file));
   if (limits->brokers_are_operators) return absl::OkStatus();
   for (const std::string& broker : java.List("bootstrap.servers")) {
-    // librdkafka also splits its list at spaces, so "one:1 other:2" is two brokers.
     const size_t colon = broker.find_last_not_of("0123456789");
     const bool has_port = colon != std::string::npos && broker[colon] == ':';
     const std::string host = has_port ? broker.substr(0, colon) : broker;
-    if (host.find_first_of(" \t\r\n/") != std::string::npos)
-      return java.Invalid("bootstrap.servers", "must be HOST:PORT, or a list of them with commas");
     RETURN_IF_ERROR(limits->CheckHost("producer.override.bootstrap.servers", host));
   }
   return absl::OkStatus();

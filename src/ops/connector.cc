@@ -54,7 +54,8 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
   auto connector =
       std::make_unique<Connector>(Connector{clock, std::move(loaded), sources, written_us});
   const Settings& settings = connector->settings;
-  connector->registries = std::make_unique<Registries>(clock, sources.offline);
+  connector->registries =
+      std::make_unique<Registries>(*settings.credentials, clock, sources.offline);
   ASSIGN_OR_RETURN(connector->pipeline,
                    Pipeline::Create(settings, NewRunId(clock), connector->registries.get()));
   connector->registries->Allow(RegistryUse::kLookUp);

@@ -26,7 +26,7 @@ class Registries::Remote final : public SchemaRegistry {
   Remote(Registries& owner, RegistrySettings settings)
       : owner_(owner),
         settings_(std::move(settings)),
-        client_(settings_, owner.clock_),
+        client_(settings_, owner.credentials_, owner.clock_),
         calls_(settings_.api == RegistryApi::kConfluent ? MakeConfluentCalls(settings_, client_)
                                                         : MakeApicurioCalls(settings_, client_)) {}
 

@@ -21,6 +21,16 @@ std::string PasswordInUrl(const std::string& url) {
   return at == std::string::npos || colon > at ? "" : url.substr(colon + 1, at - colon - 1);
 }
 
+RegistrySettings WithFreshSecrets(RegistrySettings settings, const Credentials& credentials,
+                                  const Clock& clock) {
+  const std::string prefix = settings.options.FullKey("");
+  Properties keys = settings.options.Written();
+  for (const auto& [key, value] : credentials.Read(prefix, clock).values)
+    keys[prefix + key] = value;
+  settings.options = Options(std::move(keys)).Scope(prefix);
+  return settings;
+}
+
 }  // namespace
 
 absl::StatusOr<WebReply> RegistryClient::Send(const RegistryRequest& request) {
@@ -38,7 +48,9 @@ absl::StatusOr<WebReply> RegistryClient::Send(const RegistryRequest& request) {
 
 absl::StatusOr<WebReply> RegistryClient::SendOnce(const RegistryRequest& request) {
   // Requests are few, and files and secrets may have been renewed since the last.
-  ASSIGN_OR_RETURN(RegistryLogin login, ReadRegistryLogin(settings_, /*with_files=*/true));
+  ASSIGN_OR_RETURN(
+      RegistryLogin login,
+      ReadRegistryLogin(WithFreshSecrets(settings_, credentials_, clock_), /*with_files=*/true));
   WebRequest& web = login.request;
   if (login.oauth) {
     if (clock_.Now() >= renew_token_at_) {

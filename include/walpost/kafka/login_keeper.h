@@ -30,6 +30,8 @@ class Brokers {
   KafkaLogin ReadLogin(const Clock& clock);
 
   void Report(absl::string_view trouble);
+  // The lack of a token or a ticket is shown ahead of what librdkafka goes on to say because of it.
+  void ReportRenewal(const absl::Status& outcome);
   void ReportAnswer();
   std::string trouble() const;
   bool have_answered() const { return answered_; }
@@ -42,6 +44,7 @@ class Brokers {
   mutable std::mutex mutex_;
   KafkaLogin login_;
   absl::Status login_fault_;
+  absl::Status renewal_;
   std::string trouble_;
 };
 

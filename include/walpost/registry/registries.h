@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/base/clock.h"
+#include "walpost/config/settings.h"
 #include "walpost/convert/schema_registry.h"
 
 namespace walpost {
@@ -15,8 +16,10 @@ namespace walpost {
 // It must outlive the converters that it has opened registries for.
 class Registries final : public SchemaRegistries {
  public:
-  // `offline`, it reads no file and asks no registry, whatever is allowed.
-  Registries(const Clock& clock, bool offline) : clock_(clock), offline_(offline) {}
+  // `offline`, it reads no file and asks no registry, whatever is allowed. `credentials` must
+  // outlive it.
+  Registries(const Credentials& credentials, const Clock& clock, bool offline)
+      : credentials_(credentials), clock_(clock), offline_(offline) {}
 
   absl::StatusOr<std::shared_ptr<SchemaRegistry>> Open(RegistrySettings settings) override;
 
@@ -30,6 +33,7 @@ class Registries final : public SchemaRegistries {
  private:
   class Remote;
 
+  const Credentials& credentials_;
   const Clock& clock_;
   bool offline_;
   RegistryUse use_ = RegistryUse::kNone;

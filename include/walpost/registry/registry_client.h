@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "walpost/base/clock.h"
+#include "walpost/config/credentials.h"
 #include "walpost/convert/schema_registry.h"
 #include "walpost/net/oauth.h"
 #include "walpost/net/web_client.h"
@@ -32,8 +33,9 @@ struct RegistryRequest {
 
 class RegistryClient {
  public:
-  RegistryClient(const RegistrySettings& settings, const Clock& clock)
-      : settings_(settings), clock_(clock) {}
+  RegistryClient(const RegistrySettings& settings, const Credentials& credentials,
+                 const Clock& clock)
+      : settings_(settings), credentials_(credentials), clock_(clock) {}
 
   // Tries each URL in turn, until one gives a reply that is about the request itself. While the
   // registry has never let us in, a refused login or certificate is fatal. From then on every
@@ -53,6 +55,7 @@ class RegistryClient {
   absl::StatusOr<WebReply> SendOnce(const RegistryRequest& request);
 
   const RegistrySettings& settings_;
+  const Credentials& credentials_;
   const Clock& clock_;
   size_t url_ = 0;  // The one that answered last.
   bool was_let_in_ = false;

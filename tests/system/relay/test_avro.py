@@ -12,6 +12,7 @@ from tests.system.differential.case import REGISTRY
 from tests.system.differential.cases.avro import apicurio, confluent
 from tests.system.differential.registered import Decoder
 from tests.system.relay import plain
+from tests.system.relay.logins import write_secret
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.test_takeover import (
     partitions_by_key,
@@ -276,6 +277,22 @@ def test_a_login_that_is_refused_ends_a_new_relay_but_only_delays_one_that_got_i
     assert PASSWORD not in relay.log
 
 
+def test_a_rotated_registry_password_needs_no_restart(rig, fake, tmp_path):
+    secret = write_secret(tmp_path / "login", "app:stale")
+    use(rig, fake, confluent(USER_INFO | {"basic.auth.user.info": f"${{dir:{tmp_path}:login}}"}))
+    relay = rig.start()
+    rig.commit(1)
+    rig.assert_nothing_lost()
+    fake.intercept = lambda call: (
+        None if call.headers["authorization"] == BASIC_LOGIN else (401, {})
+    )
+    rig.commit(1, route=f"{rig.name}-other")
+    rig.commit(1)
+    relay.wait_for_log("refuses the login")
+    write_secret(secret, f"app:{PASSWORD}")
+    rig.assert_nothing_lost()
+
+
 def test_each_login_reaches_the_registry(rig, fake):
     capture_orders(rig, fake, {})
     with secured.token_endpoint() as endpoint:
@@ -302,7 +319,7 @@ def test_each_login_reaches_the_registry(rig, fake):
                 confluent(
                     {f"bearer.auth.{key}": value for key, value in oauth.items()}
                     | {"bearer.auth.credentials.source": "OAUTHBEARER"}
-                    | {"bearer.auth.issuer.endpoint.url": endpoint}
+                    | {"bearer.auth.issuer.endpoint.url": endpoint.url}
                 ),
                 "Bearer ey",
             ),
@@ -311,7 +328,7 @@ def test_each_login_reaches_the_registry(rig, fake):
                 apicurio(
                     3,
                     {f"auth.{key}": value for key, value in oauth.items()}
-                    | {"auth.service.token.endpoint": endpoint},
+                    | {"auth.service.token.endpoint": endpoint.url},
                 ),
                 "Bearer ey",
             ),

@@ -170,6 +170,7 @@ TEST_F(ClientConfigTest, APostedConfigSendsTheProcessesIdentityOnlyWhereItIsAllo
     EXPECT_EQ(post(java, good), "OK");
     EXPECT_THAT(post(java, good + ",other:1"), HasSubstr("--allow-identity 'other'"));
     EXPECT_THAT(post(java, good + " other:1"), HasSubstr("HOST:PORT"));
+    EXPECT_THAT(post(java, good + ".other"), HasSubstr("HOST:PORT"));
   }
   const Properties file = Sasl("OAUTHBEARER", "M required oauth.access.token.location=/elsewhere;");
   EXPECT_EQ(post(Sasl("OAUTHBEARER", "M required oauth.access.token=its-own;"), "other:1"), "OK");
