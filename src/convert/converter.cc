@@ -94,6 +94,11 @@ constexpr ConverterClass kConverterClasses[] = {
 
 }  // namespace
 
+bool UsesRegistry(absl::string_view class_name) {
+  return absl::EndsWithIgnoreCase(class_name, "AvroConverter") ||
+         absl::EndsWithIgnoreCase(class_name, "ExtJsonConverter");
+}
+
 std::vector<std::string> ConverterClassNames() {
   std::vector<std::string> names;
   for (const ConverterClass& known : kConverterClasses)

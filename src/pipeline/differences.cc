@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
+#include "walpost/convert/converter.h"
 #include "walpost/envelope/row_reader.h"
 #include "walpost/envelope/stand_ins.h"
 #include "walpost/transform/chain.h"
@@ -21,7 +22,8 @@ constexpr char kExpansion[] =
     "pads objects in arrays and quotes some valid JSON";
 constexpr char kNullWithDefault[] =
     "NULL with a default: it stays NULL, where Debezium sends the default; "
-    "value.converter.replace.null.with.default=true does that too";
+    "value.converter.replace.null.with.default=true does that too, or for Avro "
+    "value.converter.ignore.default.for.nullables=false";
 constexpr char kZonedEventTime[] =
     "`timestamptz` event time: it works, where Debezium's task fails";
 constexpr char kUnconvertible[] =
@@ -85,7 +87,8 @@ class DifferenceFinder {
         if (stage.transform.class_name == name) found_[kFatalRecords];
       }
       const std::optional<RouterColumns>& router = stage.transform.usage.router;
-      if (stage.transform.expands_json) found_[kExpansion];
+      if (stage.transform.expands_json && !UsesRegistry(settings_.value_converter.class_name))
+        found_[kExpansion];
       if (router) event_times_.insert(router->timestamp);
     }
   }

@@ -2,11 +2,13 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
+#include "walpost/config/keys.h"
 
 namespace walpost {
 namespace {
@@ -21,13 +23,32 @@ std::string PasswordInUrl(const std::string& url) {
   return at == std::string::npos || colon > at ? "" : url.substr(colon + 1, at - colon - 1);
 }
 
+// Only who we are is read again. Where that is sent stays as it was checked when the config loaded.
 RegistrySettings WithFreshSecrets(RegistrySettings settings, const Credentials& credentials,
                                   const Clock& clock) {
   const std::string prefix = settings.options.FullKey("");
-  Properties keys = settings.options.Written();
-  for (const auto& [key, value] : credentials.Read(prefix, clock).values)
-    keys[prefix + key] = value;
-  settings.options = Options(std::move(keys)).Scope(prefix);
+  Properties values = settings.options.Written();
+  for (const auto& [key, value] : credentials.Read(prefix, clock).values) {
+    const auto written = values.find(prefix + key);
+    if (written == values.end()) continue;
+    const auto has = [&](absl::string_view word) {
+      return absl::StrContains(written->first, word);
+    };
+    if (IsSecretKey(written->first) || written->first == settings.url_key || has(".username") ||
+        has(".client") || has(".keystore.")) {
+      written->second = value;
+    }
+  }
+  const Options all(values);
+  settings.options = all.Scope(prefix);
+  // A URL may have the login in it.
+  const std::vector<std::string> urls = all.List(settings.url_key);
+  const auto origin = [](const std::string& url) {
+    return SplitUrl(url).value_or(UrlParts()).Origin();
+  };
+  for (size_t i = 0; i < std::min(urls.size(), settings.urls.size()); ++i) {
+    if (origin(urls[i]) == origin(settings.urls[i])) settings.urls[i] = urls[i];
+  }
   return settings;
 }
 
@@ -48,9 +69,8 @@ absl::StatusOr<WebReply> RegistryClient::Send(const RegistryRequest& request) {
 
 absl::StatusOr<WebReply> RegistryClient::SendOnce(const RegistryRequest& request) {
   // Requests are few, and files and secrets may have been renewed since the last.
-  ASSIGN_OR_RETURN(
-      RegistryLogin login,
-      ReadRegistryLogin(WithFreshSecrets(settings_, credentials_, clock_), /*with_files=*/true));
+  const RegistrySettings fresh = WithFreshSecrets(settings_, credentials_, clock_);
+  ASSIGN_OR_RETURN(RegistryLogin login, ReadRegistryLogin(fresh, /*with_files=*/true));
   WebRequest& web = login.request;
   if (login.oauth) {
     if (clock_.Now() >= renew_token_at_) {
@@ -62,9 +82,9 @@ absl::StatusOr<WebReply> RegistryClient::SendOnce(const RegistryRequest& request
     web.headers.emplace_back("Authorization", "Bearer " + token_);
   }
   secrets_ = std::move(login.secrets);
-  secrets_.insert(secrets_.end(), {token_, PasswordInUrl(settings_.urls[url_])});
+  secrets_.insert(secrets_.end(), {token_, PasswordInUrl(fresh.urls[url_])});
   web.method = request.method;
-  web.url = absl::StrCat(absl::StripSuffix(settings_.urls[url_], "/"), request.path);
+  web.url = absl::StrCat(absl::StripSuffix(fresh.urls[url_], "/"), request.path);
   web.body = request.body;
   absl::c_copy(request.headers, std::back_inserter(web.headers));
   const auto is_type = [](const auto& header) { return header.first == "Content-Type"; };

@@ -76,7 +76,7 @@ Answer ListPlugins(const Call& call) {
       add(absl::StrCat("org.apache.kafka.connect.transforms.predicates.", name), "predicate");
     for (const std::string& name : ConverterClassNames()) {
       if (!absl::EndsWith(name, "HeaderConverter")) add(name, "converter");
-      add(name, "header_converter");
+      if (!UsesRegistry(name)) add(name, "header_converter");
     }
   }
   return HttpReply::OfJson(Json::Array(plugins));

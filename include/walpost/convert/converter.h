@@ -62,4 +62,7 @@ absl::StatusOr<Converter> MakeConverter(const ConverterSettings& settings, Conve
 
 std::vector<std::string> ConverterClassNames();
 
+// Whether this class is one of those that need a schema registry.
+bool UsesRegistry(absl::string_view class_name);
+
 }  // namespace walpost

@@ -12,7 +12,6 @@ from tests.system.differential.case import REGISTRY
 from tests.system.differential.cases.avro import apicurio, confluent
 from tests.system.differential.registered import Decoder
 from tests.system.relay import plain
-from tests.system.relay.logins import write_secret
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.test_takeover import (
     partitions_by_key,
@@ -255,42 +254,32 @@ def test_broken_replies_are_named_and_show_no_secret(rig, fake):
         assert BASIC_LOGIN not in done.stdout + done.stderr
 
 
-def test_a_login_that_is_refused_ends_a_new_relay_but_only_delays_one_that_got_in(rig, fake):
-    use(rig, fake, confluent(USER_INFO))
+def test_a_refused_login_ends_a_new_relay_but_one_that_got_in_follows_a_rotation(
+    rig, fake, tmp_path
+):
+    secrets = tmp_path / "secrets.properties"
+    secrets.write_text("login=app:wrong")
+    use(rig, fake, confluent(USER_INFO | {"basic.auth.user.info": f"${{file:{secrets}:login}}"}))
     del rig.config["heartbeat.interval.ms"]
-    fake.intercept = lambda _: (401, {})
+    accepted = [BASIC_LOGIN]
+    fake.intercept = lambda asked: None if asked.headers["authorization"] in accepted else (401, {})
     rig.commit(1)
     relay = rig.launch()
     assert relay.wait() == 1
     assert "refuses the login" in relay.log
     rig.wait_for_idle_slot()
 
-    fake.intercept = lambda _: None
+    secrets.write_text(f"login=app:{PASSWORD}")
     relay = rig.start()
     rig.assert_nothing_lost()
-    fake.intercept = lambda _: (401, {})
-    rig.commit(1, route=f"{rig.name}-other")
-    rig.commit(1)
-    relay.wait_for_log("refuses the login")
-    fake.intercept = lambda _: None
-    rig.assert_nothing_lost()
-    assert PASSWORD not in relay.log
-
-
-def test_a_rotated_registry_password_needs_no_restart(rig, fake, tmp_path):
-    secret = write_secret(tmp_path / "login", "app:stale")
-    use(rig, fake, confluent(USER_INFO | {"basic.auth.user.info": f"${{dir:{tmp_path}:login}}"}))
-    relay = rig.start()
-    rig.commit(1)
-    rig.assert_nothing_lost()
-    fake.intercept = lambda call: (
-        None if call.headers["authorization"] == BASIC_LOGIN else (401, {})
-    )
-    rig.commit(1, route=f"{rig.name}-other")
-    rig.commit(1)
-    relay.wait_for_log("refuses the login")
-    write_secret(secret, f"app:{PASSWORD}")
-    rig.assert_nothing_lost()
+    accepted[0] = "Basic " + base64.b64encode(b"app:rotated-password").decode()
+    rig.commit(1, route=f"{rig.name}-needs-a-subject")
+    with rig.load():
+        relay.wait_for_log("refuses the login")
+        secrets.write_text("login=app:rotated-password")
+        relay.wait_for_log("the schema registry answers again")
+    rig.assert_nothing_lost(once=True)
+    assert "-password" not in relay.log
 
 
 def test_each_login_reaches_the_registry(rig, fake):
