@@ -29,6 +29,21 @@ bool HasPlaceholder(const Column& column, const TypeModes& modes) {
   return codec && ToastPlaceholder(type, *codec, modes, arena);
 }
 
+// An old row for `row` with the same key, and other values as far as their types are known.
+std::vector<Cell> OtherValues(const PlannedTable& table, std::span<const Cell> row,
+                              const TypeModes& modes, Arena& arena) {
+  std::vector<Cell> other(row.begin(), row.end());
+  for (int i = 0; i < std::ssize(other); ++i) {
+    const std::optional<Codec> codec = FindCodec(RootType::Of(table.table.columns[i]), modes);
+    if (!codec || absl::c_linear_search(table.plan->key_cells, i)) continue;
+    for (const absl::string_view text :
+         {arena.Copy(codec->zero), {"1"}, {"t"}, {"2001-02-03"}, {"04:05:06"}}) {
+      if (text != row[i].text && codec->Parse(text, arena)) other[i] = Cell::Text(text);
+    }
+  }
+  return other;
+}
+
 // The two have nothing in common.
 Provenance ProbeProvenance(bool second) {
   if (!second) return {.commit_time_us = 1'000'000'000, .now_us = 1'000'000'000};
@@ -54,8 +69,8 @@ class LayoutProber {
   // One part of the record that each kind of change yields. Null where there is none.
   struct Samples {
     Samples Member(absl::string_view key) const {
-      return {MemberOf(read, key), MemberOf(insert, key), MemberOf(update, key),
-              MemberOf(removal, key), MemberOf(later_removal, key)};
+      return {MemberOf(read, key),    MemberOf(insert, key),        MemberOf(update, key),
+              MemberOf(removal, key), MemberOf(later_removal, key), MemberOf(rewrite, key)};
     }
 
     const JsonNode* read = nullptr;
@@ -63,6 +78,8 @@ class LayoutProber {
     const JsonNode* update = nullptr;
     const JsonNode* removal = nullptr;
     const JsonNode* later_removal = nullptr;
+    // An update from other values. It shows the parts that come of the old row, as after Flatten.
+    const JsonNode* rewrite = nullptr;
   };
 
   // An object of the members "value" and "headers".
@@ -137,15 +154,19 @@ void LayoutProber::Learn(const Samples& samples, uint64_t path, const std::strin
       Learn(samples.Member(child->key), MemberPath(path, child->key),
             absl::StrCat(name, depth == 0 ? " " : ".", child->key), depth + 1);
     }
-  } else if (differs(samples.insert) || differs(samples.update) || is_old_row || is_version ||
-             is_transaction) {
+  } else if (differs(samples.insert) || differs(samples.update) || differs(samples.rewrite) ||
+             is_old_row || is_version || is_transaction) {
     part.role = kEvent;
   } else {
     LearnColumn(node.key, part);
   }
-  if (SameText(samples.removal, samples.later_removal) && differs(samples.removal) &&
-      !SameText(samples.removal, samples.insert) && !SameText(samples.removal, samples.update) &&
-      samples.removal->child_count == 0)
+  // A delete has no new row, so once that is flattened its fields are null, as those of a row may
+  // be.
+  const bool is_of_new_row = part.role == kField && samples.removal != nullptr &&
+                             (samples.removal->is_null() || absl::StartsWith(node.key, "after"));
+  if (!is_of_new_row && SameText(samples.removal, samples.later_removal) &&
+      differs(samples.removal) && !SameText(samples.removal, samples.insert) &&
+      !SameText(samples.removal, samples.update) && samples.removal->child_count == 0)
     part.delete_mark = HashField(samples.removal->text);
   layout_.records.parts_.emplace(path, std::move(part));
 }
@@ -220,6 +241,9 @@ absl::StatusOr<TableLayout> LayoutProber::Probe(const std::vector<KeptCell>& ini
     ASSIGN_OR_RETURN(samples.update, Sample({.operation = Operation::kUpdate, .after = row_},
                                             ProbeProvenance(true)));
   }
+  const std::vector<Cell> old_row = OtherValues(table_, row_, context_.rows.types, reader.arena());
+  ASSIGN_OR_RETURN(samples.rewrite,
+                   Sample({Operation::kUpdate, old_row, false, row_}, ProbeProvenance(true)));
   ASSIGN_OR_RETURN(samples.removal, Sample({Operation::kDelete, row_}, ProbeProvenance(false)));
   ASSIGN_OR_RETURN(samples.later_removal,
                    Sample({Operation::kDelete, row_}, ProbeProvenance(true)));

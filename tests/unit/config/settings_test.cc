@@ -28,15 +28,36 @@ TEST_F(SettingsTest, DefaultsAreDebeziums) {
   EXPECT_THAT(settings.warnings, Contains(HasSubstr("JsonConverter with schemas")));
 }
 
+TEST_F(SettingsTest, AClassThatCannotRunIsRefusedWithWhatToWrite) {
+  EXPECT_THAT(Fault("connector.class=PostgresCdcSourceV2"), HasSubstr("`value.converter`"));
+  EXPECT_THAT(Fault("post.processors=p\npost.processors.p.type=com.example.Mine"),
+              HasSubstr("com.example.Mine is not supported"));
+  EXPECT_THAT(Fault("post.processors=p"), HasSubstr("`post.processors.p.type`"));
+}
+
 TEST_F(SettingsTest, ABadValueNamesItsKey) {
-  for (const std::string line :
-       {"database.port=0", "database.hostname=db:x", "database.hostname=jdbc:postgresql://db",
-        "database.user=", "database.sslmode=yes", "database.sslkey=client.p12",
-        "database.sslfactory=com.example.Factory", "topic.prefix=a b", "slot.name=Orders",
-        "snapshot.mode=custom", "skipped.operations=none,c", "table.include.list=(",
-        "heartbeat.interval.ms=10s", "plugin.name=other", "errors.tolerance=some",
-        "topic.creation.default.partitions=0", "walpost.position.topic=a/b",
-        "producer.override.compression.type=brotli", "producer.override.security.protocol=TLS"}) {
+  for (const std::string line : {"database.port=0",
+                                 "database.hostname=db:x",
+                                 "database.hostname=jdbc:postgresql://db",
+                                 "database.user=",
+                                 "database.sslmode=yes",
+                                 "database.sslkey=client.p12",
+                                 "database.sslfactory=com.example.Factory",
+                                 "topic.prefix=a b",
+                                 "slot.name=Orders",
+                                 "snapshot.mode=custom",
+                                 "skipped.operations=none,c",
+                                 "table.include.list=(",
+                                 "heartbeat.interval.ms=10s",
+                                 "plugin.name=other",
+                                 "errors.tolerance=some",
+                                 "topic.creation.default.partitions=0",
+                                 "walpost.position.topic=a/b",
+                                 "producer.override.compression.type=brotli",
+                                 "producer.override.security.protocol=TLS",
+                                 "replica.identity.autoset.values=public.t",
+                                 "replica.identity.autoset.values=public.t:INDEX",
+                                 "replica.identity.autoset.values=(:FULL"}) {
     EXPECT_THAT(Fault(line), HasSubstr("`" + line.substr(0, line.find('=')) + "`"));
   }
   sources_.bootstrap_servers = "";
