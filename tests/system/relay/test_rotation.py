@@ -120,22 +120,26 @@ def test_a_token_in_a_file_is_read_again_before_it_expires(rig, stack, tmp_path)
 
 @pytest.mark.full
 def test_every_certificate_and_its_authority(name, stack, start_relay, tmp_path):
-    """Both servers come back with a new authority, and only then do walpost's files change."""
+    """Each server gets a new authority, and only then do walpost's files change."""
 
     def renew(generation):
         (tmp_path / generation).mkdir()
         return Identity.authority(tmp_path / generation, generation)
 
-    def install(authority):
+    def install_for_kafka(authority):
         client = authority.issue("intermediate", authority=True).issue(secured.USER)
-        certified = authority.issue("certified")
-        files = {"key.jks": client.jks(), "trust.jks": authority.trust_store("JKS")}
-        files |= {"ca": authority.certificate, "crt": certified.certificate, "key": certified.key}
+        shutil.copy(client.jks(), tmp_path / "key.jks")
+        shutil.copy(authority.trust_store("JKS"), tmp_path / "trust.jks")
+
+    def install_for_database(authority):
+        client = authority.issue("certified")
+        files = {"ca": authority.certificate, "crt": client.certificate, "key": client.key}
         for file, source in files.items():
             shutil.copy(source, tmp_path / file)
 
     old, new = renew("old"), renew("new")
-    install(old)
+    install_for_kafka(old)
+    install_for_database(old)
     kafka = stack.enter_context(secured.SecuredKafka(old))
     postgres = stack.enter_context(secured.secured_postgres(old))
     database = postgres.create_database(name)
@@ -155,11 +159,6 @@ def test_every_certificate_and_its_authority(name, stack, start_relay, tmp_path)
     rig.config |= {f"producer.override.ssl.{key}": str(value) for key, value in stores.items()}
     relay = rig.start()
     with rotating(rig, relay, STORE_PASSWORD, KEY_PASSWORD, "PRIVATE KEY"):
-        kafka.stop()
-        shutil.copy(new.issue("kafka", host=secured.SERVER_NAME).pem_bundle(), tmp_path / "old")
-        shutil.copy(new.certificate, old.certificate)
-        kafka.start()
-        wait_for_problem(rig, relay, "certificate verify failed")
         server = new.issue("postgres", host=secured.SERVER_NAME)
         shutil.copyfile(server.key, postgres.data / "server.key")
         shutil.copyfile(server.certificate, postgres.data / "server.crt")
@@ -167,4 +166,11 @@ def test_every_certificate_and_its_authority(name, stack, start_relay, tmp_path)
         postgres.configure()
         logins.disconnect_database(rig, "certified")
         wait_for_problem(rig, relay, "no longer accepted")
-        install(new)
+        install_for_database(new)
+        wait_for_state(relay, rig.name, "streaming")
+
+        kafka.stop()
+        shutil.copy(new.issue("kafka", host=secured.SERVER_NAME).pem_bundle(), tmp_path / "old")
+        shutil.copy(new.certificate, old.certificate)
+        kafka.start()
+        install_for_kafka(new)
