@@ -25,6 +25,17 @@ bool AwaitsFirstPart(SnapshotJob& job, uint32_t oid) {
   return started != nullptr ? !started->second_part : absl::c_linear_search(job.tables, oid);
 }
 
+// The stream may be far behind, and has no change of a table from before it joined the publication.
+uint32_t NotBeforeJoining(const Inventory& inventory, uint32_t oid, uint32_t xid) {
+  for (const CatalogTable* up = inventory.Find(oid); up != nullptr;
+       up = inventory.Find(up->parent)) {
+    for (const Listing& listing : {up->listing, up->schema_listing}) {
+      if (listing.oid != 0 && !XidPrecedes(listing.added.xid, xid)) xid = listing.added.xid + 1;
+    }
+  }
+  return xid;
+}
+
 // The row may move from where the scan has yet to come to where it never will. The stream has all
 // of it but a TOASTed value that the update left alone. So the rows that are written from now on
 // are read once more, as a second part.
@@ -72,19 +83,20 @@ absl::Status SnapshotQueue::BeforeMessage(uint32_t xid) {
   return SendOldEvents(/*oid=*/0, xid);
 }
 
-// Several outboxes may have events for one key, so all of a job go first. But tables that are new
-// have joined the publication each at its own time, and a change of one says nothing of the others.
+// Several outboxes may have events for one key, so the old ones of all go first.
 absl::Status SnapshotQueue::SendOldEvents(uint32_t oid, uint32_t xid) {
-  if (!may_owe_old_events_ || outboxes_in_order_.contains(oid)) return absl::OkStatus();
+  if (!may_owe_old_events_ || old_events_are_sent_) return absl::OkStatus();
   for (SnapshotJob& job : state_.jobs) {
     if (!job.is_owed()) continue;
-    const bool only_own = job.kind == SnapshotJob::Kind::kNewTable;
     for (const uint32_t each : job.TablesLeft()) {
-      if ((each == oid || !only_own) && IsOutbox(each))
-        RETURN_IF_ERROR(SendFirstPart(job, each, xid));
+      if (!IsOutbox(each)) continue;
+      const bool is_other_new_table = job.kind == SnapshotJob::Kind::kNewTable && each != oid;
+      RETURN_IF_ERROR(SendFirstPart(
+          job, each,
+          is_other_new_table ? NotBeforeJoining(context_.keeper.inventory(), each, xid) : xid));
     }
   }
-  outboxes_in_order_.insert(oid);
+  old_events_are_sent_ = true;
   return absl::OkStatus();
 }
 
@@ -119,9 +131,9 @@ absl::Status SnapshotQueue::SendFirstPart(SnapshotJob& job, uint32_t oid, uint32
   return absl::OkStatus();
 }
 
-// `xid` has the table's first change in the stream, so the rows of earlier transactions are the old
-// ones. If one of those is still open, the first part cannot see its rows, and must leave them to
-// the second.
+// The stream has no change of the table before `xid`, so the rows of earlier transactions are the
+// old ones. If one of those is still open, the first part cannot see its rows, and must leave them
+// to the second.
 absl::StatusOr<uint32_t> SnapshotQueue::FindBoundary(uint32_t oid, uint32_t xid) {
   const std::vector<uint32_t> oids = WithPartitions(context_.keeper.inventory(), {oid});
   for (const absl::Time until = context_.clock.Now() + kLongestWaitForWriters;;) {

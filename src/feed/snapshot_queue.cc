@@ -99,7 +99,7 @@ void SnapshotQueue::JobsHaveChanged() {
   }
   streamed_.Watch(watched);
   may_owe_old_events_ = state_.HasOwedJob();
-  outboxes_in_order_.clear();
+  old_events_are_sent_ = false;
 }
 
 StreamedInserts& SnapshotQueue::streamed() {

@@ -104,7 +104,7 @@ class SnapshotQueue {
   bool may_owe_old_events_ = false;
   int64_t outboxes_owed_ = 0;
   absl::Time jobs_changed_at_;
-  absl::flat_hash_set<uint32_t> outboxes_in_order_;  // None of their old events is left to send.
+  bool old_events_are_sent_ = false;
   const SnapshotJob* announced_ = nullptr;
   SnapshotJob* running_job_ = nullptr;
   TableProgress* running_table_ = nullptr;
