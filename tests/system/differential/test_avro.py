@@ -38,8 +38,15 @@ def test_a_schema_that_differs_only_in_its_text_is_caught(postgres, kafka):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("first", ["debezium", "walpost"])
-@pytest.mark.parametrize("converters", sorted({case.converters for case in LIVE}), ids="+".join)
+@pytest.mark.parametrize(
+    ("converters", "first"),
+    [
+        (("confluent", "apicurio2"), "debezium"),
+        (("confluent", "apicurio2"), "walpost"),
+        # The other way round, Apicurio 3 adds a version, as docs/operating/avro.md says.
+        (("apicurio3",), "debezium"),
+    ],
+)
 def test_beside_real_debezium_on_one_registry(converters, first, postgres, kafka):
     """A transcript counts each subject's versions, so whichever comes second must add none."""
     with Registry() as registry, Connect(kafka, converters=converters) as connect:
