@@ -38,7 +38,8 @@ void SnapshotReport::Advanced(const SnapshotJob& job, const std::string& table, 
 void SnapshotReport::Finished(const SnapshotJob& job) {
   Report(job, Outcome::kCompleted);
   const absl::Duration took = absl::Milliseconds((last_.latest_us - job.start_us) / 1000);
-  LogInfo(NameOf(job), " finished: ", job.rows, " rows in ", absl::FormatDuration(took));
+  LogInfo(NameOf(job), " finished: ", job.rows, " rows in ", absl::FormatDuration(took),
+          job.error.empty() ? "" : ", without a table that it gave up");
 }
 
 void SnapshotReport::Interrupted(bool paused) {

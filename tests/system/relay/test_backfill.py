@@ -58,7 +58,8 @@ def test_a_condition_can_neither_write_nor_reach_beyond_its_table(rig):
         assert "secret" not in failed.stdout + relay.log
     rig.database.execute("INSERT INTO t VALUES (11)")
     topic = tables.Topic(rig)
-    assert (topic.reads, topic.events[-1]["after"]["id"]) == ({}, 11)
+    assert not topic.reads
+    assert [event["after"]["id"] for event in topic.events if event["op"] == "c"] == [11]
 
 
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""], ids=["key", "no key"])

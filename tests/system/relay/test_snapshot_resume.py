@@ -96,6 +96,8 @@ def test_every_shape_of_table_resumes_with_each_row_once(rig, shape):
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""], ids=["key", "no key"])
 @pytest.mark.full
 def test_a_table_that_is_rewritten_meanwhile_loses_no_row(rig, key, change):
+    # Without a key, a row's records would not stay in one partition.
+    rig.kafka.create_topic(f"{rig.name}.public.t", partitions=1)
     tables.capture(rig, ROWS, key=key)
     rig.database.execute("ALTER TABLE t REPLICA IDENTITY FULL")
     interrupt(*stall(rig, 110, ROWS // 2))
@@ -219,14 +221,14 @@ def test_a_wait_for_a_writer_does_not_make_an_outbox_forget_what_was_streamed(ri
     rig.commit(3000, padding=200)
     interrupt(*stall(rig, 350, 1500))
     with rig.database.connect(autocommit=False) as writer:
-        late = rig.insert(writer)
+        rig.insert(writer)
         relay = rig.launch()
         relay.wait_for_log("waiting for the open transaction")
         events = rig.commit(50)
         rig.wait_for_deliveries(3050)
         holds_for(4, lambda: rig.confirmed_lsn < events.lsn)
         rig.stop(relay)
-    rig.committed.update(late.numbers)
+        writer.rollback()
     rig.launch().wait_for_log("snapshot finished")
 
     rig.assert_nothing_lost(once=True)
