@@ -20,7 +20,7 @@ constexpr uint64_t kBrokenMembership = 2;  // No table has it, so the audit find
 template <typename Filter>
 auto ListsOf(Filter& filter) {
   return std::array{&filter.schemas.include, &filter.schemas.exclude, &filter.tables.include,
-                    &filter.tables.exclude};
+                    &filter.tables.exclude, &filter.signal_tables};
 }
 
 std::vector<std::vector<std::string>> PatternsOf(const TableFilter& filter) {
@@ -29,6 +29,7 @@ std::vector<std::vector<std::string>> PatternsOf(const TableFilter& filter) {
     lists.emplace_back();
     for (const Regex& regex : *list) lists.back().emplace_back(regex.pattern());
   }
+  if (filter.signal_tables.empty()) lists.pop_back();  // That list is stored only if it is used.
   return lists;
 }
 
@@ -106,11 +107,11 @@ bool Catalog::Captures(const TableName& name) const {
 }
 
 bool Catalog::WasCapturedBefore(const TableName& name) {
-  if (header_.oid == 0 || header_.filter.size() != ListsOf(settings_->capture).size()) return false;
+  if (header_.oid == 0 || header_.filter.empty()) return false;
   if (header_.filter == PatternsOf(settings_->capture)) return true;
   if (!previous_filter_) {
     const auto lists = ListsOf(previous_filter_.emplace());
-    for (size_t i = 0; i < lists.size(); ++i) {
+    for (size_t i = 0; i < std::min(lists.size(), header_.filter.size()); ++i) {
       for (const std::string& pattern : header_.filter[i]) {
         absl::StatusOr<Regex> regex = Regex::Compile(pattern, Regex::Case::kInsensitive);
         if (regex.ok()) lists[i]->push_back(*std::move(regex));

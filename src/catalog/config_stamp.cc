@@ -10,9 +10,10 @@
 namespace walpost {
 
 bool ShapesStream(absl::string_view key) {
-  constexpr absl::string_view kPrefixes[] = {
-      "table.",     "schema.",    "column.",       "skipped.",        "message.",
-      "transforms", "predicates", "key.converter", "value.converter", "header.converter"};
+  constexpr absl::string_view kPrefixes[] = {"table.",           "schema.",       "column.",
+                                             "skipped.",         "message.",      "transforms",
+                                             "predicates",       "key.converter", "value.converter",
+                                             "header.converter", "signal.data."};
   return absl::c_any_of(kPrefixes,
                         [&](absl::string_view prefix) { return absl::StartsWith(key, prefix); });
 }

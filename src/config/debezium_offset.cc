@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
@@ -14,6 +15,7 @@ namespace walpost {
 namespace {
 
 constexpr size_t kMaxOffsetFileBytes = size_t{16} << 20;
+constexpr char kSerializedNull[] = "aced000570";  // Java's, in hexadecimal.
 
 // Older workers wrap keys and values in JsonConverter's schema envelope. Null if it is not JSON.
 JsonValue ParseOffsetJson(absl::string_view text) {
@@ -29,6 +31,31 @@ bool IsSnapshotFinished(const JsonValue& offset) {
   // The last two kinds are taken on request, once the first snapshot is over.
   return offset.Find("snapshot") == nullptr || snapshot == "false" || snapshot == "incremental" ||
          snapshot == "blocking";
+}
+
+std::vector<DebeziumOffset::Unfinished> ReadUnfinished(const JsonValue& offset) {
+  const std::string key = "incremental_snapshot_collections";
+  std::vector<DebeziumOffset::Unfinished> tables;
+  if (offset.Text(key).empty()) return tables;
+  const JsonValue list = ParseJson(offset.Text(key)).value_or(JsonValue());
+  const std::string id = offset.Text("incremental_snapshot_correlation_id");
+  if (list.kind == JsonValue::Kind::kArray) {
+    for (const JsonValue& entry : list.children) {
+      const std::string own_id = entry.Text(key + "_correlation_id");
+      tables.push_back({entry.Text(key + "_id"), entry.Text(key + "_additional_condition"),
+                        entry.Text(key + "_surrogate_key"), own_id.empty() ? id : own_id});
+    }
+  } else {
+    // Before version 2.0 it was a list of names.
+    for (const absl::string_view name : absl::StrSplit(offset.Text(key), ','))
+      tables.push_back({.table = std::string(name), .signal_id = id});
+  }
+  // The offset of a table's last row still lists that table.
+  const std::string last_sent = offset.Text("incremental_snapshot_primary_key");
+  if (!tables.empty() && !last_sent.empty() && last_sent != kSerializedNull &&
+      last_sent == offset.Text("incremental_snapshot_maximum_key"))
+    tables.erase(tables.begin());
+  return tables;
 }
 
 // Reads the one shape of Java's serialisation that the offset file has: HashMap<byte[], byte[]>.
@@ -128,6 +155,7 @@ absl::StatusOr<DebeziumOffset> ReadDebeziumOffset(const JsonValue& stored) {
   }
   DebeziumOffset offset;
   offset.snapshot_finished = IsSnapshotFinished(stored);
+  offset.unfinished = ReadUnfinished(stored);
   offset.commit_lsn = Lsn{lsn.value_or(0)};
   return offset;
 }

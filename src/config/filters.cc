@@ -60,11 +60,16 @@ absl::StatusOr<NameFilter> ReadNameFilter(const Options& options, absl::string_v
   return filter;
 }
 
+bool TableFilter::IsSignalTable(absl::string_view schema, absl::string_view table) const {
+  return !signal_tables.empty() && AnyMatches(signal_tables, absl::StrCat(schema, ".", table));
+}
+
 bool TableFilter::Captures(absl::string_view schema, absl::string_view table) const {
   // PostgreSQL reserves the prefix "pg_" for its own schemas.
   if (absl::StartsWith(schema, "pg_") || schema == "information_schema") return false;
   // PostGIS's own table, which Debezium counts as built in.
   if (table == "spatial_ref_sys") return false;
+  if (IsSignalTable(schema, table)) return true;
   return schemas.Allows(schema) && tables.Allows(absl::StrCat(schema, ".", table));
 }
 

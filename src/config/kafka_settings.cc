@@ -29,43 +29,6 @@ bool MattersToAConnector(absl::string_view key) {
          key == "exactly.once.source.support" || key == "topic.creation.enable";
 }
 
-absl::StatusOr<std::string> ReadTopicName(const Options& options, absl::string_view key,
-                                          const std::string& fallback) {
-  constexpr size_t kMaxTopicBytes = 249;
-  std::string name = options.String(key, "");
-  if (name.empty()) name = fallback;
-  if (name.size() > kMaxTopicBytes || !IsTopicText(name)) {
-    return options.Invalid(
-        key, "must be set to at most 249 letters, digits, dots, hyphens and underscores");
-  }
-  return name;
-}
-
-void ReadClient(const Options& producer, Settings& settings) {
-  Properties& client = settings.kafka.client;
-  std::vector<std::string> brokers = producer.List("bootstrap.servers");
-  // Java allows a listener's name before each address, and ignores it.
-  for (std::string& broker : brokers) {
-    if (const size_t at = broker.find("://"); at != std::string::npos) broker.erase(0, at + 3);
-  }
-  if (!brokers.empty()) client["bootstrap.servers"] = absl::StrJoin(brokers, ",");
-  for (const char* key : {"client.id", "security.protocol"}) {
-    if (const std::string value = producer.String(key, ""); !value.empty()) client[key] = value;
-  }
-  const std::string protocol = absl::AsciiStrToLower(producer.String("security.protocol", ""));
-  for (const std::string layer : {"ssl", "sasl"}) {
-    const Properties keys = producer.Scope(layer + ".").All();
-    for (const auto& [key, value] : keys) client[absl::StrCat(layer, ".", key)] = value;
-    if (!keys.empty() && !absl::StrContains(protocol, layer)) {
-      settings.warnings.push_back(
-          absl::StrCat("the `", layer,
-                       ".*` settings for Kafka are not used, because `security.protocol` does "
-                       "not ask for ",
-                       absl::AsciiStrToUpper(layer)));
-    }
-  }
-}
-
 // Values outside librdkafka's range are brought into it, since Java takes any.
 absl::Status ReadTimeout(const Options& producer, absl::string_view key, absl::Duration longest,
                          absl::Duration& timeout) {
@@ -220,8 +183,47 @@ ConverterSettings ChooseConverter(const std::string& key, const Options& worker,
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadTopicName(const Options& options, absl::string_view key,
+                                          const std::string& fallback) {
+  constexpr size_t kMaxTopicBytes = 249;
+  std::string name = options.String(key, "");
+  if (name.empty()) name = fallback;
+  if (name.size() > kMaxTopicBytes || !IsTopicText(name)) {
+    return options.Invalid(
+        key, "must be set to at most 249 letters, digits, dots, hyphens and underscores");
+  }
+  return name;
+}
+
+Properties ReadClientKeys(const Options& options, std::vector<std::string>& warnings) {
+  Properties client;
+  std::vector<std::string> brokers = options.List("bootstrap.servers");
+  // Java allows a listener's name before each address, and ignores it.
+  for (std::string& broker : brokers) {
+    if (const size_t at = broker.find("://"); at != std::string::npos) broker.erase(0, at + 3);
+  }
+  if (!brokers.empty()) client["bootstrap.servers"] = absl::StrJoin(brokers, ",");
+  for (const char* key : {"client.id", "security.protocol"}) {
+    if (const std::string value = options.String(key, ""); !value.empty()) client[key] = value;
+  }
+  const std::string protocol = absl::AsciiStrToLower(options.String("security.protocol", ""));
+  for (const std::string layer : {"ssl", "sasl"}) {
+    const Properties keys = options.Scope(layer + ".").All();
+    for (const auto& [key, value] : keys) client[absl::StrCat(layer, ".", key)] = value;
+    if (!keys.empty() && !absl::StrContains(protocol, layer)) {
+      warnings.push_back(
+          absl::StrCat("the `", layer,
+                       ".*` settings for Kafka are not used, because `security.protocol` does "
+                       "not ask for ",
+                       absl::AsciiStrToUpper(layer)));
+    }
+  }
+  return client;
+}
+
 void ReadKafkaClient(Settings& settings) {
-  ReadClient(settings.options.Scope("producer.override."), settings);
+  settings.kafka.client =
+      ReadClientKeys(settings.options.Scope("producer.override."), settings.warnings);
 }
 
 void InheritFromWorker(RawConfig& raw) {
@@ -251,7 +253,7 @@ void InheritFromWorker(RawConfig& raw) {
 absl::Status ReadKafkaSettings(const Options& worker, Settings& settings) {
   const Options producer = settings.options.Scope("producer.override.");
   RETURN_IF_ERROR(ReadProducer(producer, settings.kafka));
-  ReadClient(producer, settings);
+  ReadKafkaClient(settings);
   RETURN_IF_ERROR(ReadTopicCreation(worker, settings));
   RETURN_IF_ERROR(ReadGuarantees(worker, settings));
   RETURN_IF_ERROR(ReadOwnTopics(settings));

@@ -30,6 +30,11 @@ constexpr absl::string_view kHonouredKeys = R"(
     snapshot.select.statement.overrides snapshot.select.statement.overrides.*
     snapshot.max.threads incremental.snapshot.chunk.size
     heartbeat.interval.ms heartbeat.action.query
+    signal.data.collection signal.enabled.channels signal.poll.interval.ms read.only
+    signal.kafka.topic signal.kafka.bootstrap.servers signal.kafka.groupId signal.file
+    signal.consumer.bootstrap.servers signal.consumer.group.id signal.consumer.client.id
+    signal.consumer.security.protocol signal.consumer.ssl.* signal.consumer.sasl.*
+    notification.enabled.channels notification.sink.topic.name
     exactly.once.support errors.tolerance event.processing.failure.handling.mode
     errors.deadletterqueue.topic.name errors.deadletterqueue.topic.replication.factor
     offsets.storage.topic topic.creation.* walpost.position.topic
@@ -75,8 +80,8 @@ constexpr absl::string_view kKeysWithoutEffect = R"(
     legacy.snapshot.max.threads snapshot.lock.timeout.ms snapshot.isolation.mode
     snapshot.tables.order.by.row.count=disabled snapshot.mode.configuration.based.*
     snapshot.mode.custom.name snapshot.locking.mode.custom.name snapshot.query.mode.custom.name
-    incremental.snapshot.* read.only signal.poll.interval.ms signal.emit.failure.*
-    signal.kafka.* signal.consumer.* signal.file notification.sink.topic.name
+    incremental.snapshot.* signal.emit.failure.*
+    signal.kafka.* signal.consumer.*
     schema.refresh.mode include.schema.changes=false table.ignore.builtin=true
     database.include.list database.exclude.list memory.management.* guardrail.collections.*
     custom.metric.tags custom.sanitize.pattern statistics.metrics.enabled
@@ -107,9 +112,6 @@ struct RefusedKeys {
 };
 
 constexpr RefusedKeys kRefusedKeys[] = {
-    {"signal.data.collection signal.enabled.channels=source",
-     "signals and incremental snapshots are not supported; remove the key"},
-    {"notification.enabled.channels=log|jmx", "notifications are not supported; remove the key"},
     {"lsn.flush.mode=connector|connector_and_driver",
      "manual is not supported: walpost itself acknowledges what Kafka has confirmed"},
     {"slot.stream.params", "extra options for pgoutput are not supported; remove the key"},

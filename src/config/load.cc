@@ -20,6 +20,7 @@
 #include "walpost/config/outbox_settings.h"
 #include "walpost/config/posted.h"
 #include "walpost/config/providers.h"
+#include "walpost/config/signal_settings.h"
 #include "walpost/config/text_file.h"
 
 namespace walpost {
@@ -68,7 +69,7 @@ absl::Status AddWorker(const std::string& path, RawConfig& raw) {
     if (absl::EndsWith(key, "bootstrap.servers") || absl::EndsWith(key, ".converter") ||
         absl::EndsWith(key, "security.protocol") || absl::StartsWith(key, "producer.") ||
         absl::StartsWith(key, "offset.storage.") || key == "config.providers" ||
-        key == "exactly.once.source.support") {
+        key == "exactly.once.source.support" || key == "walpost.signal.directory") {
       return absl::OkStatus();
     }
   }
@@ -238,6 +239,8 @@ absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const Secret
   RETURN_IF_ERROR(ReadKafkaSettings(Options(raw.worker), settings));
   RETURN_IF_ERROR(FitToEventHubs(settings));
   RETURN_IF_ERROR(ReadOutboxSettings(settings));
+  RETURN_IF_ERROR(ReadSignalSettings(settings));
+  if (sources.posted) RETURN_IF_ERROR(CheckPostedSignalFile(settings, Options(worker)));
   if (!sources.offline && !settings.kafka.client.contains("bootstrap.servers")) {
     return absl::InvalidArgumentError(
         absl::StrCat("no Kafka broker is named; pass --bootstrap-servers, or ",

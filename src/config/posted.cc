@@ -61,6 +61,8 @@ std::optional<std::string> ChangedDestination(absl::string_view secret_key,
   for (const auto& [one, other] : {std::pair(&before, &after), std::pair(&after, &before)}) {
     for (const auto& [key, value] : *one) {
       if (!ChoosesDestination(key, secret_key)) continue;
+      // The signal consumer takes another client's login only to that client's own brokers.
+      if (absl::StartsWith(key, "signal.") && !absl::StartsWith(secret_key, "signal.")) continue;
       if (!other->contains(key) || other->at(key) != value) return key;
     }
   }

@@ -20,6 +20,7 @@ constexpr absl::Duration kLongestRetryPause = absl::Seconds(1);
 // Asking the broker about a convicted event again means sending it, and may abort a transaction.
 constexpr absl::Duration kRetrialAfter = absl::Seconds(5);
 constexpr absl::Duration kHoldReminder = absl::Minutes(1);
+constexpr absl::Duration kNotificationTopicGrace = absl::Seconds(15);
 constexpr int kHeartbeatFailuresBeforeWarning = 5;
 constexpr size_t kLongestQuoteBytes = 400;
 
@@ -59,6 +60,7 @@ void Refusals::Suspect(const std::vector<SendWindow::Refusal>& refused) {
   for (const SendWindow::Refusal& refusal : refused) {
     if (refusal.tag.kind == RecordTag::Kind::kEvent) suspects.insert(refusal.tag.event);
     heartbeat |= refusal.tag.kind == RecordTag::Kind::kHeartbeat;
+    notification |= refusal.tag.kind == RecordTag::Kind::kNotification;
   }
 }
 
@@ -320,17 +322,41 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Dispatcher::SendHeartbeat(const Provenance& provenance) {
-  const Output records = pipeline_.Heartbeat(provenance);
-  absl::Status fault = records.status();
-  if (refusals_.heartbeat) {
-    fault = absl::FailedPreconditionError(
+absl::Status Dispatcher::SendUnlessRefused(const Output& records, RecordTag::Kind kind,
+                                           bool was_refused) {
+  if (was_refused) {
+    return absl::FailedPreconditionError(
         "the broker refused one; they stay off until walpost restarts");
   }
-  for (size_t i = 0; fault.ok() && i < records->size(); ++i) {
-    fault = window_.Admit((*records)[i]).status();
-    if (fault.ok()) fault = window_.Send((*records)[i], {RecordTag::Kind::kHeartbeat});
+  RETURN_IF_ERROR(records.status());
+  for (const EncodedRecord& record : *records) {
+    RETURN_IF_ERROR(window_.Admit(record).status());
+    RETURN_IF_ERROR(window_.Send(record, {kind}));
   }
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::SendNotification(const Notification& notification) {
+  const absl::Time deadline = clock_.Now() + kNotificationTopicGrace;
+  Backoff backoff(clock_, absl::Milliseconds(10), kLongestRetryPause);
+  absl::Status fault;
+  while (true) {
+    fault = SendUnlessRefused(pipeline_.Notify(notification), RecordTag::Kind::kNotification,
+                              refusals_.notification);
+    if (window_.failed()) return window_.Interruption();
+    if (Classify(fault) != Fault::kTopic || refusals_.notification_dropped ||
+        clock_.Now() >= deadline)
+      break;
+    RETURN_IF_ERROR(Pause(backoff.Next()));
+  }
+  if (!std::exchange(refusals_.notification_dropped, !fault.ok()) && !fault.ok())
+    LogWarning("cannot send notifications: ", fault.message(), ". Events go on without them");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Dispatcher::SendHeartbeat(const Provenance& provenance) {
+  const absl::Status fault = SendUnlessRefused(pipeline_.Heartbeat(provenance),
+                                               RecordTag::Kind::kHeartbeat, refusals_.heartbeat);
   if (window_.failed()) return window_.Interruption();
   failed_heartbeats_ = fault.ok() ? 0 : failed_heartbeats_ + 1;
   if (failed_heartbeats_ == kHeartbeatFailuresBeforeWarning)

@@ -1,6 +1,7 @@
 #include "walpost/feed/backfill_requests.h"
 
 #include "absl/strings/str_cat.h"
+#include "walpost/base/json.h"
 
 namespace walpost {
 namespace {
@@ -10,8 +11,7 @@ void StartBackfill(SnapshotJob job, Snapshots& snapshots) {
   // The command repeats a request that it cannot see was taken.
   if (snapshots.FindBackfill(job.id) != nullptr) return;
   if (HasRoomFor(snapshots, job)) return snapshots.jobs.push_back(std::move(job));
-  job.error = absl::StrCat("too much is waiting already: the limits are ", kMostRequestedJobs,
-                           " jobs and ", kMostRequestedSqlBytes, " bytes of conditions");
+  job.error = DescribeLackOfRoom();
   snapshots.NoteEnded(job);
 }
 
@@ -32,16 +32,28 @@ void ControlBackfills(const BackfillRequest& request, Snapshots& snapshots) {
 
 }  // namespace
 
+std::string DescribeLackOfRoom() {
+  return absl::StrCat("at most ", kMostRequestedJobs,
+                      " backfills and signalled snapshots may wait, with ", kMostRequestedTables,
+                      " tables and ", kMostRequestedSqlBytes, " bytes of conditions in all");
+}
+
 bool HasRoomFor(const Snapshots& snapshots, const SnapshotJob& job) {
   size_t jobs = 0;
+  size_t tables = 0;
   size_t sql_bytes = 0;
   const auto count = [&](const SnapshotJob& each) {
-    jobs += each.is_owed() ? 0 : 1;
-    for (const RowChoice& choice : each.choices) sql_bytes += choice.sql.size();
+    if (each.is_owed()) return;
+    ++jobs;
+    tables += each.tables.size();
+    sql_bytes += each.surrogate_key.size();
+    // As it is stored, where a control character takes six bytes.
+    for (const RowChoice& choice : each.choices) sql_bytes += Json(choice.sql).text().size();
   };
   count(job);
   for (const SnapshotJob& each : snapshots.jobs) count(each);
-  return jobs <= kMostRequestedJobs && sql_bytes <= kMostRequestedSqlBytes;
+  return jobs <= kMostRequestedJobs && tables <= kMostRequestedTables &&
+         sql_bytes <= kMostRequestedSqlBytes;
 }
 
 void TakeRequests(std::span<const BackfillRequest> requests, Snapshots& snapshots) {

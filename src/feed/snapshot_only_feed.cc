@@ -36,10 +36,10 @@ absl::Status SnapshotOnlyFeed::Start(Session& session) {
   }
   session_ = &session;
   session.checkpointer.Resume(position);
-  snapshots_
-      .emplace(SnapshotContext{settings_, clock_, database_, keeper_, pipeline_, session}, status_,
-               /*streams=*/false)
-      .set_stream(this);
+  const SnapshotContext context = {settings_, clock_, database_, keeper_, pipeline_, session};
+  SnapshotQueue& snapshots = snapshots_.emplace(context, status_, /*streams=*/false);
+  snapshots.set_stream(this);
+  if (settings_.signals.notifies()) snapshots.set_observer(&notifier_.emplace(context));
   status_.Enter(ConnectorState::kSnapshot);
   return absl::OkStatus();
 }

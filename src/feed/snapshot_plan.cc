@@ -71,6 +71,10 @@ ScanRequest RowsOf(const Settings& settings, const SnapshotJob& job,
   return request;
 }
 
+int64_t DebeziumChunkRows(const Settings& settings) {
+  return settings.snapshot.chunk_rows != 0 ? settings.snapshot.chunk_rows : 1024;
+}
+
 std::string NameOf(const SnapshotJob& job) {
   if (job.is_owed()) return "snapshot";
   return absl::StrCat(job.kind == SnapshotJob::Kind::kBackfill   ? "backfill "

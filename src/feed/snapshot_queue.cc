@@ -246,7 +246,7 @@ absl::Status SnapshotQueue::Observe(SnapshotStep::Kind kind, const SnapshotJob& 
   SnapshotStep step = {.kind = kind, .job = &job, .progress = progress, .outcome = outcome};
   if (progress != nullptr) {
     step.table = NameOfTable(progress->oid);
-    step.estimated_rows = EstimateRows(context_.keeper.inventory(), progress->oid);
+    step.survey = survey_;
     step.key_is_hidden = key_is_hidden_;
   }
   return observer_->Observe(step);

@@ -17,7 +17,6 @@ using TableOutcome = SnapshotStep::TableOutcome;
 constexpr size_t kChunkBytesBeside = 1 << 20;
 constexpr int64_t kChunkRowsBeside = 4096;
 constexpr size_t kChunkBytesAhead = 2 << 20;
-constexpr int64_t kDebeziumChunkRows = 1024;
 constexpr int64_t kChunksPerSecondAtARate = 10;
 
 // Whether it leaves out the events that the stream has. Other jobs send every row.
@@ -55,9 +54,12 @@ TableSnapshot::Rules SnapshotQueue::RulesFor(const SnapshotJob& job,
   request.as_of_anchor = ahead;
   request.chunk_bytes = ahead ? kChunkBytesAhead : kChunkBytesBeside;
   if (!ahead) request.chunk_rows = kChunkRowsBeside;
-  if (job.kind == SnapshotJob::Kind::kIncremental) request.chunk_rows = kDebeziumChunkRows;
+  if (job.kind == SnapshotJob::Kind::kIncremental)
+    request.chunk_rows = DebeziumChunkRows(context_.settings);
   if (job.is_incremental() && context_.settings.snapshot.chunk_rows != 0)
     request.chunk_rows = context_.settings.snapshot.chunk_rows;
+  request.surveys = job.is_incremental() && context_.settings.signals.notifies();
+  if (request.surveys) rules.rows_per_report = DebeziumChunkRows(context_.settings);
   if (job.rows_per_second > 0) {
     request.chunk_rows =
         std::clamp<int64_t>(job.rows_per_second / kChunksPerSecondAtARate, 1, request.chunk_rows);
@@ -86,6 +88,7 @@ void SnapshotQueue::Run(SnapshotJob& job, TableProgress& progress) {
                    .opened = [this, &job] { return CheckOpened(job); },
                    .chunk_sent =
                        [this, &job, &progress] {
+                         survey_ = run_.value().scan()->survey();
                          return Observe(SnapshotStep::Kind::kChunkSent, job, &progress);
                        },
                    .later_tables_have_rows = [this, &job] { return LaterTablesHaveRows(job); }});
@@ -130,6 +133,7 @@ absl::Status SnapshotQueue::AfterRun(TableSnapshot::Pumped pumped) {
   if (pumped == TableSnapshot::Pumped::kBusy || pumped == TableSnapshot::Pumped::kWaiting)
     return absl::OkStatus();
   const absl::Status error = run_.value().read_error();
+  if (error.ok()) survey_ = run_.value().scan()->survey();
   const TableSnapshot::Rules& rules = run_.value().rules();
   const bool was_first_part = rules.is_outbox
                                   ? rules.request.part == ScanRequest::Part::kSeenByBoundary

@@ -11,6 +11,7 @@
 #include "walpost/base/status.h"
 #include "walpost/config/debezium_offset.h"
 #include "walpost/config/text_file.h"
+#include "walpost/feed/signal_effects.h"
 #include "walpost/feed/snapshot_plan.h"
 #include "walpost/position/transitions.h"
 
@@ -78,10 +79,13 @@ void FindNeverSent(const Settings& settings, Database& database, CatalogKeeper& 
   }
 }
 
-void FollowOffset(const Slot& slot, const DebeziumOffset& offset, StartupState& state) {
+void FollowOffset(const Slot& slot, const DebeziumOffset& offset, const Inventory& inventory,
+                  StartupState& state) {
   state.start = StartupState::Start::kTakeover;
   state.position = TakenOver(state.position, std::max(slot.confirmed, offset.commit_lsn),
                              offset.snapshot_finished);
+  for (SnapshotJob& job : JobsOfTakeover(offset, inventory))
+    state.position.snapshots.jobs.push_back(std::move(job));
   if (offset.commit_lsn <= state.server.wal_end) return;
   state.gap = Gap{Gap::Kind::kRestore,
                   absl::StrCat("the database was restored: Debezium's offset ",
@@ -115,7 +119,7 @@ absl::Status PlanFirstStart(const Settings& settings, const Clock& clock, Databa
   state.gap = FindSlotGap(position, state.slot);
   if (state.gap) return absl::OkStatus();
   if (offset) {
-    FollowOffset(*state.slot, *offset, state);
+    FollowOffset(*state.slot, *offset, inventory, state);
   } else if (settings.snapshot.mode == SnapshotMode::kInitial && !position.polled) {
     ASSIGN_OR_RETURN(const bool has_rows, HasRowsToSnapshot(settings, database, inventory,
                                                             ChooseTables(settings, inventory, {})));
@@ -134,7 +138,8 @@ absl::Status PlanFirstStart(const Settings& settings, const Clock& clock, Databa
   return absl::OkStatus();
 }
 
-absl::Status PlanResumption(const Settings& settings, JournalStore& journal, StartupState& state) {
+absl::Status PlanResumption(const Settings& settings, JournalStore& journal,
+                            const Inventory& inventory, StartupState& state) {
   state.start = StartupState::Start::kResume;
   Position& position = state.position;
   if (position.slot != settings.database.slot_name) {
@@ -151,7 +156,7 @@ absl::Status PlanResumption(const Settings& settings, JournalStore& journal, Sta
                      FindDebeziumOffset(settings, journal));
     if (offset && offset->commit_lsn >= state.slot->confirmed) {
       state.gap.reset();
-      FollowOffset(*state.slot, *offset, state);
+      FollowOffset(*state.slot, *offset, inventory, state);
     }
   }
   // The last run ended between creating the slot and storing its position.
@@ -225,7 +230,7 @@ absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Cl
   if (const std::optional<Position>& stored = topic_was_lost ? remembered : state.journal.position;
       stored && IsResumable(stored)) {
     state.position = *stored;
-    RETURN_IF_ERROR(PlanResumption(settings, journal, state));
+    RETURN_IF_ERROR(PlanResumption(settings, journal, keeper.inventory(), state));
     if (!state.gap) state.gap = FindCatalogGap(state, keeper);
     if (!state.gap) FindNeverSent(settings, database, keeper, state);
   } else {

@@ -165,9 +165,11 @@ bool TableSnapshot::Excludes(uint32_t xid) const {
 // Never goes past the end of a chunk, since the next may have to wait.
 absl::StatusOr<TableSnapshot::Pumped> TableSnapshot::SendRows(int64_t most_rows) {
   provenance_ = job_.is_incremental()
-                    ? Provenance{.lsn = stream_.provenance().lsn,
+                    ? Provenance{.lsn = std::max(stream_.provenance().lsn, stream_.passed()),
                                  .previous_commit = stream_.provenance().previous_commit}
                     : Provenance{.lsn = job_.since, .commit_time_us = job_.start_us};
+  if (job_.kind == SnapshotJob::Kind::kBlocking)
+    provenance_.previous_commit = stream_.provenance().previous_commit;
   provenance_.now_us = context_.clock.WallTimeUs();
   if (!chunks_.empty() && !job_.is_incremental()) provenance_.xid = chunks_.front().snapshot.xmax;
   const int64_t rows_before = progress_.rows;
@@ -188,7 +190,6 @@ absl::StatusOr<TableSnapshot::Pumped> TableSnapshot::SendRows(int64_t most_rows)
     chunks_.pop_front();
     ++progress_.chunks;
     Save();
-    RETURN_IF_ERROR(hooks_.chunk_sent());
   }
   return Pumped::kBusy;
 }
@@ -208,7 +209,11 @@ absl::Status TableSnapshot::SendRow() {
     ++job_.rows;
   }
   scan_->RowIsDone();
-  return absl::OkStatus();
+  if (rules_.rows_per_report == 0 || progress_.rows % rules_.rows_per_report != 0) [[likely]] {
+    return absl::OkStatus();
+  }
+  Save();
+  return hooks_.chunk_sent();
 }
 
 SnapshotMark TableSnapshot::MarkOfRow() const {

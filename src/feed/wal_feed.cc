@@ -137,13 +137,18 @@ absl::Status WalFeed::CreateSlot(Position& position) {
 
 void WalFeed::StartReading(const StartupState& state) {
   Attempt& attempt = *attempt_;
-  SnapshotQueue& snapshots = attempt.snapshots.emplace(
-      SnapshotContext{settings_, clock_, database_, keeper_, pipeline_, attempt.session}, status_);
+  const SnapshotContext context = {settings_, clock_,    database_,
+                                   keeper_,   pipeline_, attempt.session};
+  SnapshotQueue& snapshots = attempt.snapshots.emplace(context, status_);
+  Notifier& notifier = attempt.notifier.emplace(context);
+  if (settings_.signals.notifies()) snapshots.set_observer(&notifier);
+  if (!has_started_ && !snapshots.state().HasOwedJob()) notifier.NoteSkipped();
+  SignalHandler& signals = attempt.signals.emplace(context, snapshots, notifier, signal_channels_);
   snapshots.set_stream(&attempt.reader.emplace(
       settings_, clock_, database_.stream(), keeper_,
       Relations(
           keeper_, pipeline_, [this] { return ActOnAudit(); }, &database_.rows()),
-      journal_, status_, attempt.session, snapshots,
+      journal_, status_, attempt.session, snapshots, signals,
       [this](uint32_t oid, ChangePlace place) { return CheckFirstChange(oid, place); },
       attempt.slot_position, attempt.resumed_from));
   snapshots.Edit([&](Snapshots& jobs) { walpost::TakeRequests(state.journal.requests, jobs); });
@@ -166,6 +171,8 @@ absl::StatusOr<Feed::Pumped> WalFeed::Pump() {
     status_.Pass(EventRef::InStream(reader.passed(), 0));
   }
   RETURN_IF_ERROR(TakeRequests());
+  RETURN_IF_ERROR(attempt.notifier.value().Send());
+  RETURN_IF_ERROR(attempt.signals.value().Poll(reader));
   ASSIGN_OR_RETURN(const SnapshotQueue::Turn turn, attempt.snapshots.value().Pump());
   ReportTurn(turn);
   RETURN_IF_ERROR(attempt.session.window.Interruption());

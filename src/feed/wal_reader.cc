@@ -34,7 +34,8 @@ absl::Status OutOfPlace(absl::string_view what, Lsn lsn) {
 WalReader::WalReader(const Settings& settings, const Clock& clock, WalStream& stream,
                      CatalogKeeper& keeper, Relations relations, JournalStore& journal,
                      ConnectorStatus& status, Session& session, SnapshotQueue& snapshots,
-                     FirstChange first_change, Lsn slot_position, Lsn resumed_from)
+                     SignalHandler& signals, FirstChange first_change, Lsn slot_position,
+                     Lsn resumed_from)
     : settings_(settings),
       clock_(clock),
       stream_(stream),
@@ -45,6 +46,7 @@ WalReader::WalReader(const Settings& settings, const Clock& clock, WalStream& st
       checkpointer_(session.checkpointer),
       dispatcher_(session.dispatcher),
       snapshots_(snapshots),
+      signals_(signals),
       first_change_(std::move(first_change)),
       progress_(checkpointer_.stored().cursor, slot_position),
       relations_(std::move(relations)),
@@ -246,8 +248,9 @@ absl::Status WalReader::HandleChange(
           return absl::OkStatus();
         }
       }
-      return Deliver({Event::Kind::kChange, progress_.change(), &provenance_, &bound->table,
-                      bound->plan.get(), &change});
+      const Event event = {Event::Kind::kChange, progress_.change(), &provenance_,
+                           &bound->table,        bound->plan.get(),  &change};
+      return bound->plan->carries_signals ? DeliverSignal(event) : Deliver(event);
     }
     if (!progress_.change_is_new()) return absl::OkStatus();
     // Nobody is asked about a change that would yield no record whatever the answer.
@@ -326,6 +329,15 @@ absl::Status WalReader::Deliver(const Event& event) {
     dispatcher_.Repeat(event);
   }
   return absl::OkStatus();
+}
+
+absl::Status WalReader::DeliverSignal(const Event& event) {
+  if (!progress_.change_is_new() || event.change->operation != Operation::kInsert)
+    return Deliver(event);
+  ASSIGN_OR_RETURN(const std::optional<SignalHandler::Received> received,
+                   signals_.ReadRow(*event.table, event.change->after));
+  RETURN_IF_ERROR(Deliver(event));
+  return received ? signals_.ActOnRow(*received) : absl::OkStatus();
 }
 
 absl::Status WalReader::Check(const absl::Status& history) {

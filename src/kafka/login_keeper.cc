@@ -46,7 +46,7 @@ KafkaLogin Brokers::ReadLogin(const Clock& clock) {
   for (const std::string layer : {"ssl.", "sasl."}) {
     if (settings_.credentials == nullptr) break;
     const Credentials::Reading reading =
-        settings_.credentials->Read("producer.override." + layer, clock);
+        settings_.credentials->Read(settings_.client_prefix + layer, clock);
     for (const auto& [key, value] : reading.values) fresh.client[layer + key] = value;
   }
   const absl::StatusOr<KafkaLogin> login = ToLibrdkafka(fresh);

@@ -189,9 +189,8 @@ absl::StatusOr<SnapshotJob> PlanBackfill(Connector& connector,
                      .rows_per_second = rows_per_second};
   if (!absl::StripAsciiWhitespace(where).empty()) job.choices = {{.sql = where}};
   if (!HasRoomFor(state.position.snapshots, job)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "at most ", kMostRequestedJobs, " backfills and signalled snapshots may wait, with ",
-        kMostRequestedSqlBytes, " bytes of conditions in all; wait for one, or shorten --where"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(DescribeLackOfRoom(), "; wait for one, or shorten --where"));
   }
   const Inventory& inventory = connector.catalog->inventory();
   for (const std::string& name : tables) {

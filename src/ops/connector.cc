@@ -10,7 +10,9 @@
 #include "walpost/feed/polling_feed.h"
 #include "walpost/feed/snapshot_only_feed.h"
 #include "walpost/feed/wal_feed.h"
+#include "walpost/kafka/signal_topic.h"
 #include "walpost/ops/loaded_config.h"
+#include "walpost/ops/signal_file.h"
 #include "walpost/postgres/heartbeat_query.h"
 #include "walpost/postgres/postgres_poller.h"
 #include "walpost/postgres/table_reader.h"
@@ -67,6 +69,9 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
   connector->catalog = std::make_unique<CatalogKeeper>(
       settings, clock, connector->source->catalog(), *connector->pipeline);
   ASSIGN_OR_RETURN(connector->sink, KafkaSink::Create(settings, clock));
+  if (!settings.signals.topic.empty()) {
+    ASSIGN_OR_RETURN(connector->signal_topic, SignalTopic::Create(settings, clock));
+  }
   return connector;
 }
 
@@ -115,8 +120,11 @@ absl::Status Connector::Run() {
     SnapshotOnlyFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);
     return engine.Run(feed);
   }
+  SignalFile signal_file(settings.signals, clock);
   WalFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status,
                DescribeLoadedConfig(sources, settings, written_us, clock));
+  if (signal_topic) feed.AddSignalChannel(*signal_topic);
+  if (!settings.signals.file.empty()) feed.AddSignalChannel(signal_file);
   absl::Status outcome = engine.Run(feed);
   must_reload = feed.must_reload();
   return outcome;

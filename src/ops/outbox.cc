@@ -54,6 +54,8 @@ absl::StatusOr<RelayProgress> Outbox::BeginSnapshot() {
 std::vector<const PlannedTable*> Outbox::PlainTables() const {
   std::vector<const PlannedTable*> found;
   for (const PlannedTable& table : tables_) {
+    // No snapshot sends the signal table, so its old rows are not missing.
+    if (table.plan->carries_signals) continue;
     if (!table.plan->is_outbox && connector_.uses_slot()) found.push_back(&table);
   }
   return found;

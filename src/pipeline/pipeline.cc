@@ -5,6 +5,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/envelope/envelope.h"
+#include "walpost/envelope/notification_record.h"
 #include "walpost/pipeline/metadata_headers.h"
 #include "walpost/pipeline/route.h"
 #include "walpost/pipeline/table_plan.h"
@@ -24,6 +25,8 @@ class ConnectorPipeline final : public Pipeline {
         route_(context_),
         metadata_(settings, context_.chain),
         skipped_(settings.skipped),
+        signal_tables_(settings.signals.from_table ? settings.capture : TableFilter()),
+        notification_topic_(settings.signals.notification_topic),
         notes_(envelope_->Notes()) {
     for (const Stage& stage : context_.chain) {
       absl::c_copy(stage.transform.notes, std::back_inserter(notes_));
@@ -38,7 +41,9 @@ class ConnectorPipeline final : public Pipeline {
   }
 
   std::unique_ptr<Plan> Compile(const Table& table) override {
-    return CompileTable(table, context_, *envelope_, metadata_);
+    std::unique_ptr<Plan> plan = CompileTable(table, context_, *envelope_, metadata_);
+    plan->carries_signals = signal_tables_.IsSignalTable(table.schema, table.name);
+    return plan;
   }
 
   bool Hides(absl::string_view qualified_table_name, absl::string_view column_name) const override {
@@ -89,6 +94,12 @@ class ConnectorPipeline final : public Pipeline {
     return output.ok() || can_write_heartbeats_ ? output : std::span<const EncodedRecord>();
   }
 
+  Output Notify(const Notification& notification) override {
+    context_.arena.Reset();
+    const Record record = NotificationRecord(notification, notification_topic_, context_.arena);
+    return route_.Run({&record, 1});
+  }
+
   Output Begin(const Provenance& provenance) override { return Run(&Envelope::Begin, provenance); }
   Output Commit(const Provenance& provenance) override {
     return Run(&Envelope::Commit, provenance);
@@ -123,6 +134,8 @@ class ConnectorPipeline final : public Pipeline {
   Route route_;  // For all that comes from no table.
   MetadataHeaders metadata_;
   SkippedOperations skipped_;
+  TableFilter signal_tables_;
+  std::string notification_topic_;
   std::vector<std::string> notes_;
   bool can_write_heartbeats_ = true;
 };

@@ -48,6 +48,7 @@ class CopyScan : public TableScan {
 
   const Table& table() const override { return table_; }
   const std::vector<std::string>& order_columns() const override { return order_.columns; }
+  TableSurvey survey() const override { return survey_; }
   bool can_start_chunk() const override;
   absl::StatusOr<std::optional<ChunkMoment>> StartChunk() override;
   absl::Status Gather() override;
@@ -85,6 +86,8 @@ class CopyScan : public TableScan {
   absl::StatusOr<OrderValues> FindValues(Connection& connection, const std::string& clauses) const;
   absl::Status FindLast(Connection& connection);
   absl::StatusOr<OrderValues> FindChunkEnd(Connection& connection) const;
+  absl::Status StartSurvey(Connection connection);
+  absl::Status GatherSurvey(ChunkBuffer& buffer);
   void Resize(const ChunkBuffer& buffer);
   absl::StatusOr<bool> IsNew();
   absl::StatusOr<Next> EndChunk();
@@ -108,6 +111,8 @@ class CopyScan : public TableScan {
   bool suspended_ = false;
   int64_t chunk_rows_;
   ptrdiff_t most_readers_ = settings_.snapshot.readers;
+  std::optional<ChunkBuffer> surveying_;
+  TableSurvey survey_;
   std::deque<Chunk> chunks_;
   CopyRow row_;
   CopyRow done_;
@@ -138,6 +143,7 @@ absl::Status CopyScan::Open(const Inventory& inventory, const Inventory::Capture
     sent_before_ = {};
   }
   if (position_.last.empty()) RETURN_IF_ERROR(FindLast(reading.connection));
+  if (request_.surveys) return StartSurvey(std::move(reading.connection));
   RETURN_IF_ERROR(reading.connection.Query("ROLLBACK").status());
   readers_.Return(std::move(reading.connection));
   return absl::OkStatus();
@@ -190,6 +196,33 @@ absl::Status CopyScan::FindLast(Connection& connection) {
   return absl::OkStatus();
 }
 
+// Counting may take minutes, so like a chunk it is not waited for.
+absl::Status CopyScan::StartSurvey(Connection connection) {
+  const std::string rows = absl::StrCat(" FROM ", rows_.from, " WHERE ", rows_.where);
+  std::string select = "SELECT count(*)" + rows;
+  if (order_.kind == OrderKind::kKey) {
+    select = absl::StrCat("SELECT (", select, "), ", order_.List(), rows, " ORDER BY ",
+                          order_.List(" DESC"), " LIMIT 1");
+  }
+  return surveying_.emplace(std::move(connection), request_.chunk_bytes)
+      .Start(CopyOutSql(select, table_.encoding));
+}
+
+absl::Status CopyScan::GatherSurvey(ChunkBuffer& buffer) {
+  ASSIGN_OR_RETURN(std::optional<Connection> freed, buffer.Gather());
+  if (!freed) return absl::OkStatus();
+  readers_.Return(*std::move(freed));
+  if (buffer.size() > 0) {
+    CopyRow line = {.data = buffer.Take()};
+    SplitCopyLine({line.data.bytes.get(), line.data.size_bytes}, line.cells);
+    if (!absl::SimpleAtoi(line.cells.at(0).text, &survey_.rows)) survey_.rows = 0;
+    for (size_t i = 1; i < line.cells.size() && i <= order_.columns.size(); ++i)
+      survey_.last.push_back(absl::CEscape(line.cells[i].text));
+  }
+  surveying_.reset();
+  return absl::OkStatus();
+}
+
 // None if the chunk is the last.
 absl::StatusOr<OrderValues> CopyScan::FindChunkEnd(Connection& connection) const {
   if (order_.kind == OrderKind::kKey && !position_.last.empty()) {
@@ -216,7 +249,7 @@ absl::StatusOr<OrderValues> CopyScan::FindChunkEnd(Connection& connection) const
 
 bool CopyScan::can_start_chunk() const {
   // One more chunk than readers, so that the server reads the next while this one is sent.
-  return !all_started_ && !suspended_ && std::ssize(chunks_) <= most_readers_ &&
+  return !all_started_ && !suspended_ && !surveying_ && std::ssize(chunks_) <= most_readers_ &&
          CountReading() < most_readers_;
 }
 
@@ -247,6 +280,7 @@ absl::StatusOr<std::optional<ChunkMoment>> CopyScan::StartChunk() {
 }
 
 absl::Status CopyScan::Gather() {
+  if (surveying_) return GatherSurvey(*surveying_);
   until_gathering_ = kRowsBetweenGatherings;
   for (Chunk& chunk : chunks_) {
     ASSIGN_OR_RETURN(std::optional<Connection> freed, chunk.buffer.Gather());
@@ -267,6 +301,10 @@ void CopyScan::Resize(const ChunkBuffer& buffer) {
 absl::StatusOr<TableScan::Next> CopyScan::Read(absl::Duration timeout) {
   while (true) {
     if (suspended_) return RestartSession();
+    if (surveying_) {
+      surveying_->Await(timeout);
+      RETURN_IF_ERROR(Gather());
+    }
     if (chunks_.empty()) return all_started_ ? Next::kTableEnd : Next::kPending;
     ChunkBuffer& buffer = chunks_.front().buffer;
     // A row is given out only once it is known whether another follows.
@@ -342,6 +380,8 @@ ScanPosition CopyScan::position() const {
 }
 
 void CopyScan::Suspend() {
+  suspended_ |= surveying_.has_value();
+  surveying_.reset();
   for (Chunk& chunk : chunks_) {
     suspended_ |= chunk.buffer.is_reading();
     chunk.buffer.Abandon();

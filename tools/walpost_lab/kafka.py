@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -237,6 +237,15 @@ class Kafka(Server):
     def allow_connector(self, prefix: str, *events: str) -> None:
         """Adds the ACLs that the manual lists. By default, event topics start with `prefix`."""
         self._create_acls(acls.documented(prefix, events or [f"{prefix}*"]))
+
+    def write(self, topic: str, key: str, value: str | None) -> None:
+        """Sends one record to partition 0, and waits."""
+        outcomes: list[object] = []
+        producer = Producer({"bootstrap.servers": self.bootstrap, "enable.idempotence": True})
+        producer.produce(topic, value, key, 0, on_delivery=lambda error, _: outcomes.append(error))
+        producer.flush(60)
+        if outcomes != [None]:
+            raise RuntimeError(f"cannot write to {topic}: {outcomes}")
 
     def reader(self, topic: str, *, read_committed: bool = True) -> Reader:
         return Reader(self.bootstrap, topic, read_committed=read_committed)

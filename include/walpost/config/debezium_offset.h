@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -12,10 +14,19 @@
 namespace walpost {
 
 struct DebeziumOffset {
+  // A table that an incremental snapshot has yet to finish.
+  struct Unfinished {
+    std::string table;
+    std::string condition;
+    std::string surrogate_key;
+    std::string signal_id;
+  };
+
   // Every transaction whose commit record starts before this was delivered. Zero if the offset
   // gives no such point.
   Lsn commit_lsn;
   bool snapshot_finished = false;
+  std::vector<Unfinished> unfinished;  // In the order of reading.
 };
 
 // Whether a key of Connect's offset store is this connector's. If the config has no connector name,

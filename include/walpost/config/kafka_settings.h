@@ -17,6 +17,12 @@ absl::Status ReadKafkaSettings(const Options& worker, Settings& settings);
 // Fills in only `kafka.client`.
 void ReadKafkaClient(Settings& settings);
 
+// The keys of KafkaSettings::client, from those of one Java client.
+Properties ReadClientKeys(const Options& options, std::vector<std::string>& warnings);
+
+absl::StatusOr<std::string> ReadTopicName(const Options& options, absl::string_view key,
+                                          const std::string& fallback);
+
 // Whether `text` has only the characters that Kafka allows in the name of a topic.
 bool IsTopicText(absl::string_view text);
 

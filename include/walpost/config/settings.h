@@ -38,7 +38,9 @@ absl::StatusOr<NameFilter> ReadNameFilter(const Options& options, absl::string_v
 struct TableFilter {
   NameFilter schemas;
   NameFilter tables;
+  std::vector<Regex> signal_tables;  // Captured whatever the lists say.
 
+  bool IsSignalTable(absl::string_view schema, absl::string_view table) const;
   // False for PostgreSQL's own schemas, whatever the lists say.
   bool Captures(absl::string_view schema, absl::string_view table) const;
 };
@@ -117,6 +119,7 @@ struct KafkaSettings {
       topic_creation;  // The first match applies. Empty: the broker decides.
   std::string position_topic;
   std::shared_ptr<const Credentials> credentials;
+  std::string client_prefix = "producer.override.";  // Of the keys that `client` was read from.
   std::shared_ptr<const IdentityLimits> identity_limits;  // For a posted config.
 };
 
@@ -150,6 +153,20 @@ struct OutboxSettings {
   std::string trace_column;
 };
 
+// Debezium's channels for signals and notifications. An empty topic or file turns its channel off.
+struct SignalSettings {
+  bool notifies() const { return logs_notifications || !notification_topic.empty(); }
+
+  bool from_table = false;  // The tables are those of TableFilter.
+  std::string topic;
+  std::string group;    // Where Debezium kept its offset in `topic`.
+  KafkaSettings kafka;  // For reading `topic`.
+  std::string file;
+  absl::Duration poll_interval;  // Of `file`.
+  std::string notification_topic;
+  bool logs_notifications = false;
+};
+
 struct Settings {
   std::string name;
   std::string topic_prefix;
@@ -159,6 +176,7 @@ struct Settings {
   std::vector<Reselection> reselections;
   SnapshotSettings snapshot;
   OutboxSettings outbox;
+  SignalSettings signals;
   absl::Duration heartbeat_interval;  // Zero: none.
   std::string heartbeat_query;
   KafkaSettings kafka;

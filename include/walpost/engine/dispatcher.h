@@ -24,6 +24,8 @@ struct Refusals {
   std::set<EventRef> suspects;
   std::map<EventRef, absl::Status> convicted;
   bool heartbeat = false;
+  bool notification = false;
+  bool notification_dropped = false;  // The last one could not be sent, and the log has said so.
 };
 
 // One change, logical message or transaction marker on its way to Kafka. It borrows everything.
@@ -65,6 +67,9 @@ class Dispatcher {
   // Whether a heartbeat went out. One that cannot is dropped: it must not stop the events.
   absl::StatusOr<bool> SendHeartbeat(const Provenance& provenance);
 
+  // One that cannot be sent is dropped too, but only after a wait for its topic to be created.
+  absl::Status SendNotification(const Notification& notification);
+
   // Holds at a change that the feed cannot make an event of, until `is_answered` finds a person's
   // answer in the journal or the session must end. `held.cause` says how to answer.
   absl::Status HoldForAnswer(const HeldEvent& held,
@@ -77,6 +82,7 @@ class Dispatcher {
   Output AwaitRegistry(const Event& event, absl::Status fault);
   Output ProcessAgain(const Event& event);
   absl::Status Attempt(const Event& event, const Output& records);
+  absl::Status SendUnlessRefused(const Output& records, RecordTag::Kind kind, bool was_refused);
   absl::Status SendAlone(std::span<const EncodedRecord> records, EventRef ref);
   absl::Status ReopenTransactions();
   absl::Status Hold(const Event& event, absl::Status fault);

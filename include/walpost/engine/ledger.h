@@ -14,7 +14,7 @@ namespace walpost {
 
 // What a record is for.
 struct RecordTag {
-  enum class Kind : uint8_t { kEvent, kHeartbeat, kDeadLetter, kReplay, kJournal };
+  enum class Kind : uint8_t { kEvent, kHeartbeat, kNotification, kDeadLetter, kReplay, kJournal };
 
   static RecordTag Of(EventRef event) { return {Kind::kEvent, event}; }
   friend auto operator<=>(const RecordTag&, const RecordTag&) = default;

@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "walpost/ports/snapshot_reader.h"
 #include "walpost/position/snapshot_job.h"
 
 namespace walpost {
 
 // A step in the life of a snapshot job.
 struct SnapshotStep {
+  // kChunkSent comes after every DebeziumChunkRows() of an incremental job, however they were read.
   enum class Kind { kStarted, kTableStarted, kChunkSent, kTableDone, kCompleted };
   // kNoKey only for an incremental signal, since Debezium passes over such a table.
   enum class TableOutcome { kSent, kEmpty, kNoKey, kGone, kFailed };
@@ -20,7 +22,7 @@ struct SnapshotStep {
   // The rest is for the steps of one table.
   std::string table;  // As "schema.table".
   const TableProgress* progress = nullptr;
-  int64_t estimated_rows = 0;
+  TableSurvey survey;          // Of an incremental job, if the config has notifications.
   bool key_is_hidden = false;  // The config hides a column that `progress` has values of.
   TableOutcome outcome = TableOutcome::kSent;
 };

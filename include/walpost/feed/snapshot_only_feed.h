@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "walpost/feed/notifier.h"
 #include "walpost/feed/snapshot_queue.h"
 #include "walpost/ports/database.h"
 
@@ -43,6 +44,7 @@ class SnapshotOnlyFeed : public Feed, private StreamPlace {
   CatalogKeeper keeper_;
   Provenance provenance_;
   Session* session_ = nullptr;
+  std::optional<Notifier> notifier_;
   std::optional<SnapshotQueue> snapshots_;
 };
 

@@ -26,6 +26,9 @@ int64_t EstimateRows(const Inventory& inventory, uint32_t oid);
 ScanRequest RowsOf(const Settings& settings, const SnapshotJob& job,
                    const Inventory::Captured& captured, bool polled);
 
+// How many rows Debezium reads at a time in an incremental snapshot.
+int64_t DebeziumChunkRows(const Settings& settings);
+
 // For the log: "snapshot", or "backfill ID".
 std::string NameOf(const SnapshotJob& job);
 

@@ -109,6 +109,7 @@ class SnapshotQueue {
   SnapshotJob* running_job_ = nullptr;
   TableProgress* running_table_ = nullptr;
   std::optional<TableSnapshot> run_;
+  TableSurvey survey_;
   bool key_is_hidden_ = false;
   bool lacks_key_ = false;
   std::optional<uint32_t> floor_;                 // Of the outbox whose old events are being sent.

@@ -54,6 +54,7 @@ class TableSnapshot {
     bool is_outbox = false;
     bool sets_boundary = false;  // The moment of its only chunk is the table's boundary.
     bool skips_streamed = false;
+    int64_t rows_per_report = 0;  // Between calls of Hooks::chunk_sent. Zero: there are none.
     std::optional<uint32_t> notes_sent_before;  // See StreamedInserts::NoteSentBefore().
   };
   struct Hooks {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "walpost/engine/session.h"
 #include "walpost/feed/leadership.h"
@@ -26,6 +27,9 @@ class WalFeed : public Feed {
         status_(status),
         keeper_(settings, clock, database.catalog(), pipeline),
         leadership_(settings, clock, database, status, std::move(config)) {}
+
+  // Before the first session.
+  void AddSignalChannel(SignalChannel& channel) { signal_channels_.push_back(&channel); }
 
   // Whether it has stopped because the config must be loaded again.
   bool must_reload() const { return leadership_.must_reload(); }
@@ -55,7 +59,9 @@ class WalFeed : public Feed {
     bool has_streamed = false;
     std::optional<ConnectorState> state;
     absl::Time next_listening = absl::InfinitePast();
+    std::optional<Notifier> notifier;
     std::optional<SnapshotQueue> snapshots;
+    std::optional<SignalHandler> signals;
     std::optional<WalReader> reader;
   };
 
@@ -83,6 +89,7 @@ class WalFeed : public Feed {
   ConnectorStatus& status_;
   CatalogKeeper keeper_;
   Leadership leadership_;
+  std::vector<SignalChannel*> signal_channels_;
   std::optional<Position> last_stored_;  // In case its topic is deleted.
   std::unique_ptr<Attempt> attempt_;
   bool has_started_ = false;  // snapshot.mode=always means once per process.

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "walpost/engine/session.h"
 #include "walpost/feed/relations.h"
+#include "walpost/feed/signal_handler.h"
 #include "walpost/feed/snapshot_queue.h"
 #include "walpost/pgoutput/decoder.h"
 #include "walpost/ports/database.h"
@@ -26,8 +27,8 @@ class WalReader : public StreamPlace {
   // `resumed_from` is zero on a first start.
   WalReader(const Settings& settings, const Clock& clock, WalStream& stream, CatalogKeeper& keeper,
             Relations relations, JournalStore& journal, ConnectorStatus& status, Session& session,
-            SnapshotQueue& snapshots, FirstChange first_change, Lsn slot_position,
-            Lsn resumed_from);
+            SnapshotQueue& snapshots, SignalHandler& signals, FirstChange first_change,
+            Lsn slot_position, Lsn resumed_from);
 
   // Delivers the frames that have arrived, and waits briefly for more, as far as `turn` allows.
   absl::Status Step(SnapshotQueue::Turn turn);
@@ -59,6 +60,7 @@ class WalReader : public StreamPlace {
   absl::Status Ask(uint32_t relation_oid, const Question& question);
   absl::Status NextChange();
   absl::Status Deliver(const Event& event);
+  absl::Status DeliverSignal(const Event& event);
   absl::Status Check(const absl::Status& history);
 
   const Settings& settings_;
@@ -71,6 +73,7 @@ class WalReader : public StreamPlace {
   Checkpointer& checkpointer_;
   Dispatcher& dispatcher_;
   SnapshotQueue& snapshots_;
+  SignalHandler& signals_;
   FirstChange first_change_;
   absl::flat_hash_set<uint32_t> changed_;
   Progress progress_;

@@ -11,6 +11,7 @@
 #include "walpost/feed/skip.h"
 #include "walpost/kafka/kafka_sink.h"
 #include "walpost/ports/outbox_table.h"
+#include "walpost/ports/signal_channel.h"
 #include "walpost/postgres/postgres_database.h"
 #include "walpost/registry/registries.h"
 
@@ -60,8 +61,9 @@ struct Connector {
   std::unique_ptr<Pipeline> pipeline;
   std::unique_ptr<PostgresDatabase> source;
   std::unique_ptr<KafkaSink> sink;
-  std::unique_ptr<CatalogKeeper> catalog;  // For the commands. A relay has its own.
-  bool must_reload = false;                // Run() has ended because the file has changed.
+  std::unique_ptr<SignalChannel> signal_topic;  // If the config has that channel.
+  std::unique_ptr<CatalogKeeper> catalog;       // For the commands. A relay has its own.
+  bool must_reload = false;                     // Run() has ended because the file has changed.
   std::shared_ptr<ConnectorStatus> connector_status = std::make_shared<ConnectorStatus>();
 };
 

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "walpost/config/settings.h"
 #include "walpost/model/change.h"
+#include "walpost/model/notification.h"
 #include "walpost/model/record.h"
 #include "walpost/model/router_columns.h"
 #include "walpost/model/table.h"
@@ -59,6 +60,9 @@ class Plan {
   // Their names in the table. All are empty unless it is an outbox.
   RouterColumns router;
 
+  // Whether the table's inserts are Debezium's signals.
+  bool carries_signals = false;
+
   // The cell that holds an outbox event's type, if there is one and it may leave the database.
   std::optional<int> type_column;
 };
@@ -94,6 +98,8 @@ class Pipeline {
 
   // Yields nothing where the converters cannot write a heartbeat.
   virtual Output Heartbeat(const Provenance& provenance) = 0;
+
+  virtual Output Notify(const Notification& notification) = 0;
 
   // Transaction metadata. Called around the changes of each streamed transaction that has any.
   virtual Output Begin(const Provenance& provenance) = 0;

@@ -40,6 +40,14 @@ struct ScanRequest {
   size_t chunk_bytes = 1 << 20;
   int64_t chunk_rows = 1 << 16;
   ScanPosition from;
+  bool surveys = false;  // No chunk starts until TableScan::survey() is known.
+};
+
+// Of all the rows that a request chooses, wherever its scan starts.
+struct TableSurvey {
+  int64_t rows = 0;
+  std::vector<std::string>
+      last;  // The last row's order_columns(), if it is read by key. C-escaped.
 };
 
 // The moment as of which a chunk is read.
@@ -59,6 +67,8 @@ class TableScan {
   virtual const Table& table() const = 0;
   // The columns whose values position() has.
   virtual const std::vector<std::string>& order_columns() const = 0;
+
+  virtual TableSurvey survey() const { return {}; }
 
   // Whether a chunk is left, and a reader is free for it.
   virtual bool can_start_chunk() const = 0;

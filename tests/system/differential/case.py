@@ -26,6 +26,11 @@ REGISTRY = "http://REGISTRY"
 
 # Among a case's changes: wait here until the connector has caught up.
 CATCH_UP = "-- catch up"
+# Before a signal's JSON: send it by that channel. The config names BROKERS or SIGNAL_FILE for it.
+KAFKA_SIGNAL = "-- kafka "
+FILE_SIGNAL = "-- file "
+# Before "2 COMPLETED": wait until there are so many notifications of that type.
+AWAIT = "-- await "
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Case:
     difference: str = ""
     # What to replace in Debezium's transcript to get walpost's.
     edits: Mapping[str, str] = field(default_factory=dict)
+    # A pattern for the values of records that depend on timing, and so are not compared.
+    ignored: str = ""
 
     @property
     def prefix(self) -> str:

@@ -3,14 +3,16 @@
 import contextlib
 import dataclasses
 import re
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Protocol
 
 from walpost_lab import Connect, Database, Kafka, Postgres, Relay, acls, roles, wait_until
 from walpost_lab.registry import RegistryClient
 
-from .case import CATCH_UP, REGISTRY, Case
+from .case import AWAIT, CATCH_UP, FILE_SIGNAL, KAFKA_SIGNAL, REGISTRY, Case
 from .registered import Decoder
 from .transcript import Capture
 
@@ -36,7 +38,7 @@ class Debezium:
     def has_sent(self, last_change: range) -> bool:
         time.sleep(0.4)  # Each question makes the worker read its offsets topic to the end.
         offsets = [entry["offset"] for entry in self._connect.offsets(self._name)]
-        return any(o["lsn"] >= last_change.start and "snapshot" not in o for o in offsets)
+        return any(o.get("lsn", 0) >= last_change.start and "snapshot" not in o for o in offsets)
 
 
 REFUSED_CONFIG = 2
@@ -95,6 +97,9 @@ def with_least_rights(
     # The transforms of a case may put the prefix anywhere in a topic's name.
     kafka.allow_connector(config["topic.prefix"], "*")
     login = {"database.user": roles.relay(database).user} | acls.login()
+    if "signal.kafka.topic" in config:
+        kafka.allow(acls.RELAY, "topic", config["signal.kafka.topic"], "Read")
+        login["signal.kafka.bootstrap.servers"] = kafka.address("LOGIN")
     return {**config, **login}, kafka.address("LOGIN")
 
 
@@ -106,6 +111,7 @@ def _debeziums_publication(config: Mapping[str, str], database: Database) -> str
         sql = """SELECT string_agg(format('%%I.%%I', schemaname, tablename), ', ') FROM pg_tables
                  WHERE schemaname = 'public' AND schemaname || '.' || tablename ~* %s"""
         patterns = config.get("table.include.list", ".*").replace(",", "|")
+        patterns += "|" + config.get("signal.data.collection", "")
         target = f"FOR TABLE {database.value(sql, [f'^({patterns})$'])}"
     skipped = config.get("skipped.operations", "").split(",")
     names = {"c": "insert", "u": "update", "d": "delete", "t": "truncate"}
@@ -173,23 +179,34 @@ def run(
     """Leaves nothing behind but its schemas, so that the same case can run again."""
     started_ms = time.time_ns() // 10**6
     database = postgres.create_database(case.prefix)
+    signal_file = Path(tempfile.gettempdir(), f"{database.port}-{case.prefix}-signals")
+    places = {"BROKERS": kafka.bootstrap, "SIGNAL_FILE": str(signal_file)}
+    config = {k: places.get(v, v) for k, v in connector_config(case, database).items()}
     try:
         database.execute(case.fill(case.setup))
-        config = connector_config(case, database)
         if registry:
             config = {key: value.replace(REGISTRY, registry.url) for key, value in config.items()}
+        if "signal.kafka.topic" in config:
+            kafka.create_topic(config["signal.kafka.topic"], partitions=1)
         with start(database, config) as connector:
             wait_for_stream(connector, database, case.prefix)
             last_change = range(0)
             for sql in [*case.changes, CATCH_UP]:
                 if sql == CATCH_UP:
                     wait_until_sent(connector, last_change)
+                elif sql.startswith(KAFKA_SIGNAL):
+                    signal = sql.removeprefix(KAFKA_SIGNAL)
+                    kafka.write(config["signal.kafka.topic"], case.prefix, signal)
+                elif sql.startswith(FILE_SIGNAL):
+                    signal_file.write_text(sql.removeprefix(FILE_SIGNAL) + "\n")
+                elif sql.startswith(AWAIT):
+                    _await_notifications(kafka, case.prefix, *sql.removeprefix(AWAIT).split())
                 else:
                     last_change = commit(database, case.fill(sql))
             if "heartbeat.interval.ms" in case.config:
                 wait_until(lambda: _has_heartbeat(kafka, case.prefix), "a heartbeat")
             stopped = connector.stopped()
-        capture = read_topics(kafka, case.prefix, stopped, started_ms)
+        capture = _without(case.ignored, read_topics(kafka, case.prefix, stopped, started_ms))
         if not registry:
             return capture
         records = Decoder(registry, config).in_key_order(capture.records)
@@ -197,8 +214,25 @@ def run(
             capture, records=records, subjects=registry.subjects(case.prefix)
         )
     finally:
+        signal_file.unlink(missing_ok=True)
         postgres.drop_database(case.prefix)
         kafka.delete_topics(*(topic for topic in kafka.topics() if case.prefix in topic))
+
+
+def _without(pattern: str, capture: Capture) -> Capture:
+    if not pattern:
+        return capture
+    kept = [r for r in capture.records if not re.search(pattern.encode(), r.value or b"")]
+    return dataclasses.replace(capture, records=kept)
+
+
+def _await_notifications(kafka: Kafka, prefix: str, count: str, kind: str) -> None:
+    def arrived() -> bool:
+        topics = [t for t in kafka.topics() if t.startswith(f"{prefix}.notifications")]
+        values = [record.value or b"" for topic in topics for record in kafka.read(topic)]
+        return sum(f'"type":"{kind}"'.encode() in value for value in values) >= int(count)
+
+    wait_until(arrived, f"{count} notifications of {kind}", 120)
 
 
 def _has_heartbeat(kafka: Kafka, prefix: str) -> bool:

@@ -16,6 +16,10 @@ PINNED_END_TO_END = {
     "Publication": "test_a_publication_that_walpost_makes_breaks_no_write",
     "Plugin": "test_a_slot_of_another_plugin_is_refused_and_kept",
     "Partitioned table": "test_a_captured_parent_captures_its_partitions",
+    "Paused snapshot": "test_each_action_acts_once_and_a_pause_survives_a_crash",
+    "Overlapping signals": "test_overlapping_signals_each_have_their_own_notifications",
+    "Keys in notifications": "test_overlapping_signals_each_have_their_own_notifications",
+    "Failing filter": "test_a_filter_can_neither_write_nor_run_a_second_statement",
     "Missing or moved slot": "test_a_slot_that_lost_its_place_stops_the_relay_until_a_new_snapshot",
 }
 

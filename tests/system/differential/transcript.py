@@ -1,6 +1,6 @@
 """Kafka records as text that is equal exactly when the bytes are.
 
-Only clock values, run ids, WAL positions and transaction ids are masked.
+Only clock values, random ids, WAL positions and transaction ids are masked.
 """
 
 import difflib
@@ -14,6 +14,7 @@ from datetime import datetime
 from walpost_lab import Record
 
 STOPPED = "stopped at a bad event\n"
+WATERMARKS = "wrote watermarks to the signal table\n"
 
 _LONGEST_LINE = 4000
 _UNPRINTABLE = re.compile("[%\x00-\x1f\x7f-\x9f\u2028\u2029\udc80-\udcff]| $")
@@ -24,6 +25,8 @@ _TRANSACTION = re.compile(r'(id(?:":"|=))\d+:\d+')
 _CLOUD_ID = re.compile(r"(?<=;)lsn:.*?\]|(?<=iodebezium)(?:lsn|txId)\":\"\d+")
 _CLOUD_TIME = re.compile(r'(?<="time":")[-\dT:.]{23}Z(?=","datacontenttype")')
 _RUN_ID = re.compile(r"(runId = .*(?=[-0-9a-f]{36})|MessageId@)[-0-9a-f]+")
+_RANDOM_ID = re.compile(r'(?<="id":")[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
+_NOTIFICATION_DATA = re.compile(r'(?<="additional_data":\{)[^{}]*')
 # Long parts that recur are written out once, and then named.
 _RECURRING = re.compile(
     r'(?<=\{"schema":)\{.*?\}(?=,"payload":)'
@@ -46,18 +49,23 @@ class Capture:
 
 def transcribe(capture: Capture, *, mask_positions: bool = True) -> str:
     blocks: list[str] = []
-    for topic, group in itertools.groupby(capture.records, lambda record: record.topic):
+    # Watermarks have random ids, and their number is a matter of timing.
+    records = [r for r in capture.records if b'"snapshot-window-' not in (r.value or b"")]
+    for topic, group in itertools.groupby(records, lambda record: record.topic):
         placed, scattered = [], []
         for record in group:
             # A record with no key may go to any partition, and so has no order.
             anywhere = record.key is None and capture.partitions[topic] > 1
             block = _block(record, "any" if anywhere else record.partition, capture.clock_ms)
             block = _mask_positions(block) if mask_positions else block
+            block = _mask_notification(block) if '"aggregate_type"' in block else block
             (scattered if anywhere else placed).append(_shorten(block))
         if "heartbeat" in topic:
             placed = list(dict.fromkeys(placed))  # Their number is a matter of the clock.
         blocks += placed + sorted(scattered)
     blocks += [f"subject {name}, versions: {count}\n" for name, count in capture.subjects.items()]
+    if len(records) < len(capture.records):
+        blocks.append(WATERMARKS)
     return _name_recurring_parts(blocks) + (STOPPED if capture.stopped else "")
 
 
@@ -106,6 +114,15 @@ def _mask_positions(text: str) -> str:
     text = _CLOUD_ID.sub(lambda match: re.sub(r"\d+", "<n>", match[0]), text)
     text = _SEQUENCE.sub(lambda match: match[1] + re.sub(r"\d+", "<n>", match[2]), text)
     return _TRANSACTION.sub(r"\1<n>:<n>", _POSITION.sub(r"\1<n>", text))
+
+
+def _mask_notification(text: str) -> str:
+    """The order of its map differs from one run of Java to the next."""
+
+    def in_order(match: re.Match[str]) -> str:
+        return ",".join(sorted(re.findall(r'"\w+":"(?:[^"\\]|\\.)*"', match[0])))
+
+    return _NOTIFICATION_DATA.sub(in_order, _RANDOM_ID.sub("<uuid>", text))
 
 
 def _shorten(block: str) -> str:

@@ -11,6 +11,7 @@ from . import (
     generated,
     outbox,
     reselection,
+    signals,
     transforms,
 )
 
@@ -27,6 +28,7 @@ FAMILIES = {
         reselection,
         conversions,
         enrichment,
+        signals,
     )
 }
 # The cases in Avro need a registry too, so test_avro.py runs them.
