@@ -63,6 +63,9 @@ int64_t TotalRows(const SnapshotStep& step) {
 absl::Status Notifier::Observe(const SnapshotStep& step) {
   // Debezium has no counterpart of this kind, and it must not be taken for the first snapshot.
   if (step.job->kind == SnapshotJob::Kind::kNewTable) return absl::OkStatus();
+  // Records of different topics may overtake each other, and whoever hears that a table is done
+  // will expect its rows to be there.
+  if (step.kind == SnapshotStep::Kind::kTableDone) RETURN_IF_ERROR(context_.session.window.Drain());
   step.job->is_incremental() ? NoteIncremental(step) : NoteInitial(step);
   return Send();
 }

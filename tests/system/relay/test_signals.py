@@ -126,6 +126,8 @@ def test_each_action_acts_once_and_a_pause_survives_a_crash(app, rig, channel):
     app.wait_for("COMPLETED", "first")
     app.execute("third", "parts", type="blocking", where="SELECT * FROM parts WHERE id < 3")
     app.wait_for("COMPLETED", count=2)
+    # A transaction's commit reaches its topics one by one.
+    wait_until(lambda: len(app.read_ids("items") + app.read_ids("parts")) >= 7, "the rows")
     assert app.read_ids("items") == ALL[5:]
     assert app.read_ids("parts") == [1, 2]
     assert [n["id"] for n in app.notified("RESUMED")] == ["first"]
@@ -238,6 +240,5 @@ def test_a_takeover_finishes_debeziums_incremental_snapshot(app, rig, connect, s
 
     take_over(rig, connect.worker_file)
     app.wait_for("COMPLETED", "s1")
-    wait_until(lambda: len(app.read_ids("parts")) >= len(wanted), "the rows")
     assert app.read_ids("items") == debeziums + wanted
     assert app.read_ids("parts") == wanted
