@@ -11,11 +11,16 @@ from .connectors import connector_config
 ROOT = Path(__file__).parents[3]
 
 # Rows that concern more than the bytes of a record.
-PINNED_END_TO_END = {
+PINNED_ELSEWHERE = {
     "`errors.tolerance=all`": "test_a_tolerated_event_is_a_dead_letter_before_the_slot_passes_it",
     "Publication": "test_a_publication_that_walpost_makes_breaks_no_write",
     "Plugin": "test_a_slot_of_another_plugin_is_refused_and_kept",
     "Partitioned table": "test_a_captured_parent_captures_its_partitions",
+    "Rotated credentials": "test_a_database_password_in_a_file",
+    "`database.ssl.mode`": "ReadsAivensSslMode",
+    "A cloud's metadata service": "AsksNoAddressThatTheEnvironmentDoesNotName",
+    "Order of a snapshot": "test_an_outbox_is_sent_again_in_order",
+    "Interrupted snapshot": "test_an_interrupted_snapshot_goes_on_while_rows_change",
     "Paused snapshot": "test_each_action_acts_once_and_a_pause_survives_a_crash",
     "Overlapping signals": "test_overlapping_signals_each_have_their_own_notifications",
     "Keys in notifications": "test_overlapping_signals_each_have_their_own_notifications",
@@ -29,12 +34,11 @@ def test_every_row_has_a_test_and_every_difference_a_row():
     section = manual.split("## Differences")[1].split("\n## ")[0]
     rows = [line.split("|")[1].strip() for line in section.splitlines() if line.startswith("| ")]
     pinned = {case.difference for case in CASES.values() if case.difference}
-    assert set(rows[1:]) == pinned | set(PINNED_END_TO_END)
+    assert set(rows[1:]) == pinned | set(PINNED_ELSEWHERE)
 
-    suite = "".join(
-        path.read_text(encoding="utf-8") for path in ROOT.glob("tests/system/relay/test_*.py")
-    )
-    assert [test for test in PINNED_END_TO_END.values() if f"def {test}(" not in suite] == []
+    paths = [*ROOT.glob("tests/system/relay/test_*.py"), *ROOT.glob("tests/unit/*/*_test.cc")]
+    suite = "".join(path.read_text(encoding="utf-8") for path in paths)
+    assert [test for test in PINNED_ELSEWHERE.values() if f" {test}" not in suite] == []
 
 
 def test_check_announces_each_difference_that_a_case_shows(postgres, kafka):

@@ -187,11 +187,15 @@ TEST_F(DebeziumServerTest, AnOverrideStandsInForAMissingVariable) {
   }
 }
 
+TEST_F(DebeziumServerTest, JsonWithARegistryIsApicurios) {
+  const Settings settings =
+      LoadFile(Server("debezium.format.value.apicurio.registry.url=http://r"));
+  EXPECT_THAT(settings.value_converter.class_name, testing::EndsWith("ExtJsonConverter"));
+}
+
 TEST_F(DebeziumServerTest, RefusesByName) {
   EXPECT_THAT(FileFault(Server("debezium.sink.type=pulsar")), HasSubstr("sink pulsar"));
   EXPECT_THAT(FileFault(Server("debezium.format.value=protobuf")), HasSubstr("format protobuf"));
-  EXPECT_THAT(FileFault(Server("debezium.format.value.apicurio.registry.url=http://u:pw@r")),
-              AllOf(HasSubstr("schema registry"), Not(HasSubstr("pw"))));
   EXPECT_THAT(FileFault(Server("a=${a}${a}\ndebezium.source.name=${a}")), HasSubstr("themselves"));
   sources_.bootstrap_servers = "";
   EXPECT_THAT(FileFault(Server("debezium.sink.kafka.bootstrap.servers=one:9092")),

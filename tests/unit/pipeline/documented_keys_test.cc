@@ -38,7 +38,8 @@ TEST_F(DocumentedKeysTest, TheHonouredKeysAreThoseThatAreRead) {
     const KeyRule* rule = FindKeyRule(key);
     EXPECT_TRUE(rule != nullptr && rule->support == KeySupport::kHonoured) << key;
   }
-  asked.insert("predicates");  // Read once a transform names one.
+  asked.insert("database.ssl.mode");  // Renamed before any key is read.
+  asked.insert("predicates");         // Read once a transform names one.
   for (const KeyRule& rule : KeyRules()) {
     if (rule.support != KeySupport::kHonoured || absl::EndsWith(rule.key, "*")) continue;
     EXPECT_TRUE(asked.contains(std::string(rule.key))) << rule.key;
