@@ -111,7 +111,12 @@ absl::StatusOr<Properties> RestoreSecrets(const Properties& posted, const Proper
   // Whoever sends the mask back need not know the secret, and must not get it sent to a server of
   // their own.
   for (const auto& [key, value] : posted) {
-    if (value != kMask || !IsSecretKey(key)) continue;
+    // A URL is masked too, if it has a login in it.
+    const auto real = restored.find(key);
+    const bool is_secret =
+        IsSecretKey(key) ||
+        (real != restored.end() && HoldsSecret(key, real->second, /*key_is_known=*/true));
+    if (value != kMask || !is_secret) continue;
     if (const std::optional<std::string> changed = ChangedDestination(key, stored, restored)) {
       return Options().Invalid(key, absl::StrCat("is masked, but `", *changed,
                                                  "` has changed, and a stored secret goes only "

@@ -6,15 +6,16 @@ namespace walpost {
 namespace {
 
 absl::StatusOr<BodyWriter> BindAvroBody(const Schema& schema, absl::string_view registered,
-                                        AvroStyle style) {
+                                        AvroStyle style, ConverterRole role) {
   style.with_references = false;
   ASSIGN_OR_RETURN(const SchemaText own, DescribeInAvro(schema, style));
   ASSIGN_OR_RETURN(const std::shared_ptr<const AvroType> type,
                    ParseAvroSchema(registered.empty() ? own.text : registered));
   ASSIGN_OR_RETURN(AvroWriter writer,
                    AvroWriter::Bind(schema, *type, style,
-                                    registered.empty() ? AvroWriter::Fields::kSame
-                                                       : AvroWriter::Fields::kByName));
+                                    registered.empty()            ? AvroWriter::Fields::kSame
+                                    : role == ConverterRole::kKey ? AvroWriter::Fields::kAllByName
+                                                                  : AvroWriter::Fields::kByName));
   // Confluent's serializer leaves out the length, since the record ends where the bytes do.
   if (type->kind == AvroType::Kind::kBytes && !style.is_apicurio) {
     return [](const Value& value, TextWriter& out) {
@@ -47,8 +48,8 @@ absl::StatusOr<BodyFormat> ReadAvroFormat(const Options& options, ConverterRole 
     options.Find(key);
   }
   return BodyFormat{[style](const Schema& schema) { return DescribeInAvro(schema, style); },
-                    [style](const Schema& schema, absl::string_view registered) {
-                      return BindAvroBody(schema, registered, style);
+                    [style, role](const Schema& schema, absl::string_view registered) {
+                      return BindAvroBody(schema, registered, style, role);
                     },
                     style.replace_nulls};
 }

@@ -44,7 +44,9 @@ class AvroParser {
     const std::optional<AvroKind> kind = KindOf(TextOf(Member(*node, "type")), AvroKind::kFixed);
     if (!kind) return Read(Member(*node, "type"), space);
     AvroType& type = types_.emplace_back(AvroType{.kind = *kind});
-    if (TextOf(Member(*node, "logicalType")) == "decimal") {
+    type.logical_type = TextOf(Member(*node, "logicalType"));
+    type.connect_name = TextOf(Member(*node, "connect.name"));
+    if (type.logical_type == "decimal") {
       const JsonNode* stated = Member(*node, "scale");
       int scale = 0;
       type.scale = stated != nullptr && absl::SimpleAtoi(stated->text, &scale) ? scale : 0;

@@ -5,7 +5,9 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/text/java_string.h"
@@ -48,6 +50,32 @@ std::string AvroPlace(absl::string_view path) {
   return absl::StrCat("the field ", absl::Utf8SafeCEscape(path.substr(1, kShownBytes)));
 }
 
+// What a number of this Connect type counts, as Avro's logical types name it. Empty if no time.
+std::string TimeUnitOf(absl::string_view connect_name) {
+  if (absl::EndsWith(connect_name, ".Date")) return "date";
+  const bool is_timestamp = absl::EndsWith(connect_name, "Timestamp");
+  if (!is_timestamp && !absl::EndsWith(connect_name, "Time")) return "";
+  return absl::StrCat(is_timestamp ? "timestamp-" : "time-",
+                      absl::StrContains(connect_name, ".Micro")  ? "micros"
+                      : absl::StrContains(connect_name, ".Nano") ? "nanos"
+                                                                 : "millis");
+}
+
+// Avro's own rules go by the encoding alone, which a column keeps when its meaning changes.
+absl::Status CheckMeaning(const Schema& schema, const AvroType& type, absl::string_view path) {
+  if (schema.type == Type::kBytes && type.kind == AvroType::Kind::kString)
+    return TableFault(AvroPlace(path), " is bytes or a decimal, but a string in that schema");
+  if (schema.DecimalScale() && !type.scale && type.connect_name != schema.name)
+    return TableFault(AvroPlace(path), " is a decimal, unlike there");
+  const std::string unit = TimeUnitOf(schema.name);
+  const std::string stated = type.logical_type.empty()
+                                 ? TimeUnitOf(type.connect_name)
+                                 : std::string(absl::StripPrefix(type.logical_type, "local-"));
+  const bool is_number = type.kind == AvroType::Kind::kInt || type.kind == AvroType::Kind::kLong;
+  if (!is_number || unit.empty() || stated.empty() || unit == stated) return absl::OkStatus();
+  return TableFault(AvroPlace(path), " is a ", unit, ", but a ", stated, " in that schema");
+}
+
 }  // namespace
 
 class AvroWriter::Binder {
@@ -67,6 +95,7 @@ class AvroWriter::Binder {
     }
     if (type->scale && type->scale != schema.DecimalScale())
       return TableFault(AvroPlace(path), " is not a decimal of the scale that that schema has");
+    if (fields_ != Fields::kSame) RETURN_IF_ERROR(CheckMeaning(schema, *type, path));
     writer.kind_ = type->kind;
     if (type->kind == kEnum) {
       for (const AvroType::Member& symbol : type->members) writer.symbols_.push_back(symbol.name);
@@ -138,8 +167,16 @@ class AvroWriter::Binder {
       child.source_ = static_cast<int>(source->second);
       if (style_.replace_nulls.value_or(schema.null_means_default) || !schema.optional)
         child.instead_of_null_ = schema.default_value;
+      sources.erase(source);
     }
-    return absl::OkStatus();
+    // With a field left over on each side, the schema is of another record, or a column was
+    // renamed, and a default would stand for the value.
+    const bool has_defaults = record.members.size() + sources.size() > fields.size();
+    if (sources.empty() || (fields_ == Fields::kByName && !has_defaults)) return absl::OkStatus();
+    return TableFault(
+        "that schema lacks ", AvroPlace(writer.path_ + "." + sources.begin()->first),
+        has_defaults ? ", and has others that the record lacks" : "",
+        "; register a version that has it, or leave it out in the connector's config");
   }
 
   // A null, a scalar other than bytes, or an empty array or map.

@@ -8,6 +8,7 @@
 #include "walpost/base/status.h"
 #include "walpost/convert/inferred_schema.h"
 #include "walpost/convert/registered_reader.h"
+#include "walpost/model/schemaless.h"
 #include "walpost/text/member_losses.h"
 
 namespace walpost {
@@ -101,6 +102,12 @@ class RegisteredEncoder {
           "member has an empty name");
     }
     const absl::StatusOr<SchemaText> text = format_->body.describe(*bound.schema);
+    // The names that Avro forbids are often data, such as addresses, so they are not quoted.
+    if (!text.ok() && has_losses_) {
+      return EventFault(
+          "Avro does not allow the name of one of its payload's members or fields; set the "
+          "converter's scrub.invalid.names=true");
+    }
     if (!text.ok()) return Reclassify(text.status(), blame);
     if (TotalTextBytes(*text) > kLongestSchemaBytes)
       return MakeFault(blame, "its schema has over 1 MiB, which is too much for a registry");
@@ -183,6 +190,11 @@ absl::StatusOr<Converter> MakeRegisteredConverter(const ConverterSettings& setti
   const auto shared = std::make_shared<const RegisteredFormat>(RegisteredFormat{
       std::move(opened), std::move(format), std::move(framing), std::move(strategy), settings.key});
   return [shared](const SchemaPtr& schema) -> absl::StatusOr<Encoder> {
+    if (schema->name == kSchemalessName) {
+      return TableFault(
+          "a transform has wrapped a tombstone, which has no schema to register; keep tombstones "
+          "from it with a predicate");
+    }
     if (!ComesOfPayload(*schema)) RETURN_IF_ERROR(shared->body.describe(*schema).status());
     return Encoder(RegisteredEncoder(shared, schema));
   };

@@ -225,8 +225,9 @@ absl::StatusOr<bool> SnapshotQueue::Anchor(const SnapshotJob& job) {
 
 absl::Status SnapshotQueue::End(SnapshotJob& job) {
   RETURN_IF_ERROR(Observe(SnapshotStep::Kind::kCompleted, job));
+  const auto place = state_.jobs.begin() + (&job - state_.jobs.data());
   const SnapshotJob ended = std::move(job);
-  state_.jobs.erase(state_.jobs.begin() + (&job - state_.jobs.data()));
+  state_.jobs.erase(place);
   state_.NoteEnded(ended);
   announced_ = nullptr;
   at_slot_start_ = false;

@@ -23,7 +23,7 @@ std::string PasswordInUrl(const std::string& url) {
   return at == std::string::npos || colon > at ? "" : url.substr(colon + 1, at - colon - 1);
 }
 
-// Only who we are is read again. Where that is sent stays as it was checked when the config loaded.
+// The login and the trust are read again. Where they are used stays as it was checked at first.
 RegistrySettings WithFreshSecrets(RegistrySettings settings, const Credentials& credentials,
                                   const Clock& clock) {
   const std::string prefix = settings.options.FullKey("");
@@ -35,7 +35,7 @@ RegistrySettings WithFreshSecrets(RegistrySettings settings, const Credentials& 
       return absl::StrContains(written->first, word);
     };
     if (IsSecretKey(written->first) || written->first == settings.url_key || has(".username") ||
-        has(".client") || has(".keystore.")) {
+        has(".client") || has(".keystore.") || has(".truststore.") || has(".tls.certificates")) {
       written->second = value;
     }
   }
@@ -56,7 +56,7 @@ RegistrySettings WithFreshSecrets(RegistrySettings settings, const Credentials& 
 
 absl::StatusOr<WebReply> RegistryClient::Send(const RegistryRequest& request) {
   absl::StatusOr<WebReply> reply = SendOnce(request);
-  for (size_t tried = 1; Classify(reply.status()) == Fault::kNoAnswer; ++tried) {
+  for (size_t tried = 1; !reply.ok() && Classify(reply.status()) != Fault::kStop; ++tried) {
     if (tried == settings_.urls.size()) break;
     url_ = (url_ + 1) % settings_.urls.size();
     reply = SendOnce(request);
@@ -94,9 +94,16 @@ absl::StatusOr<WebReply> RegistryClient::SendOnce(const RegistryRequest& request
                                                  : "application/json");
   }
   absl::StatusOr<WebReply> reply = Fetch(web, clock_);
+  // An oversized reply is most likely a proxy's, and passes as a garbled one does.
+  if (absl::IsResourceExhausted(reply.status()))
+    reply = Reclassify(reply.status(), Fault::kNoAnswer);
   if (!reply.ok()) return Annotate(reply.status(), "the schema registry");
   if (reply->is_transient()) return NoAnswer(name(), " answers with HTTP status ", reply->status);
-  if (reply->status != kUnauthorized) return reply;
+  if (reply->status != kUnauthorized) {
+    // If something else answers in the registry's place, the next address gets its turn.
+    if (!reply->ok() && !ReadJsonObject(*reply, name()).ok()) return Refusal(*reply);
+    return reply;
+  }
   renew_token_at_ = absl::InfinitePast();
   return MakeFault(Fault::kFatal, absl::StrCat(name(),
                                                " refuses the login (HTTP status 401); check the "
@@ -121,6 +128,7 @@ absl::Status RegistryClient::Refusal(const WebReply& reply) const {
   for (const std::string& secret : secrets_) {
     if (!secret.empty()) absl::StrReplaceAll({{secret, "********"}}, &said);
   }
+  if (const size_t login = said.find("Basic "); login != std::string::npos) said.resize(login);
   return TableFault(name(), " answers with HTTP status ", reply.status, said.empty() ? "" : ": ",
                     absl::CEscape(said.substr(0, kQuotedReplyBytes)));
 }

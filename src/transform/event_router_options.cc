@@ -45,7 +45,9 @@ absl::Status ReadMemberBehavior(const Options& options, absl::string_view key,
     router.notes.push_back(absl::StrCat(members,
                                         " in payloads are kept, where Debezium drops them; to drop "
                                         "them, set `",
-                                        options.FullKey(key), "` to ignore"));
+                                        options.FullKey(key),
+                                        "` to ignore. An Avro converter drops them unless that is ",
+                                        keep_word));
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,7 @@
 #include "walpost/transform/fields.h"
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
@@ -136,6 +138,21 @@ void AppendHeaders(std::span<const FieldReader> readers, std::span<const Value> 
   Value* added = headers.data() + record.headers.size();
   for (const FieldReader& reader : readers) *added++ = reader.Read(items);
   record.headers = headers;
+}
+
+absl::Status CheckNamesAreAdjusted(const std::vector<std::string>& names, const Schema& schema) {
+  for (const std::string& name : names) {
+    if (name.empty() || schema.Find(name)) continue;
+    std::string adjusted = absl::ascii_isdigit(name[0]) ? "_" : "";
+    for (const char byte : name) {
+      const bool continues_character = (byte & 0xc0) == 0x80;
+      if (!continues_character) adjusted += absl::ascii_isalnum(byte) ? byte : '_';
+    }
+    if (!schema.Find(adjusted) || absl::c_linear_search(names, adjusted)) continue;
+    return TableFault("the transform is to hide '", name, "', but the field is called '", adjusted,
+                      "' here; list that name too");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace walpost

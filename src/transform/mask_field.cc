@@ -56,6 +56,7 @@ struct FieldMasker {
   BoundStep Bind(const Shape& input) const {
     if (SchemaOf(input, side) == nullptr) return nullptr;
     ASSIGN_OR_RETURN(const Schema* schema, RequireStruct(input, side));
+    RETURN_IF_ERROR(CheckNamesAreAdjusted(names, *schema));
     const auto memory = std::make_shared<Arena>();
     std::vector<std::pair<size_t, std::optional<Value>>> masks;
     for (size_t i = 0; i < schema->fields.size(); ++i) {

@@ -21,6 +21,7 @@ struct FieldReplacer {
   BoundStep Bind(const Shape& input) const {
     if (SchemaOf(input, side) == nullptr) return nullptr;
     ASSIGN_OR_RETURN(const Schema* schema, RequireStruct(input, side));
+    RETURN_IF_ERROR(CheckNamesAreAdjusted(exclude, *schema));
     std::vector<Field> fields;
     std::vector<FieldReader> readers;
     for (size_t i = 0; i < schema->fields.size(); ++i) {

@@ -41,6 +41,8 @@ struct AvroType {
   std::string name = {};  // In full.
   std::vector<Member> members = {};
   std::optional<int> scale = std::nullopt;  // Of a decimal.
+  std::string logical_type = {};
+  std::string connect_name = {};
 };
 
 absl::string_view AvroKindName(AvroType::Kind kind);

@@ -18,6 +18,7 @@ class AvroWriter {
   enum class Fields {
     kSame,    // The type was made from the schema, and so must have just its fields.
     kByName,  // A field that the type lacks is left out, and one that only it has gets its default.
+    kAllByName,  // For a key, where leaving a field out would give two rows one key.
   };
 
   // A TableFault names the field that the type cannot hold.

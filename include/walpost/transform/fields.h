@@ -111,4 +111,8 @@ BoundStep MakeStructStep(const Shape& input, Side side, Schema schema, Rebuild r
                   });
 }
 
+// For the names of fields that are to be hidden. An Avro converter has a column such as "card-no"
+// renamed, and its old name would then hide nothing. That is a TableFault.
+absl::Status CheckNamesAreAdjusted(const std::vector<std::string>& names, const Schema& schema);
+
 }  // namespace walpost

@@ -193,6 +193,45 @@ def test_without_registering_it_looks_up_its_own_schema_or_takes_the_latest(
     assert registry.subjects(rig.name) == registered
 
 
+def test_a_keys_latest_schema_must_have_all_its_columns(rig, fake):
+    capture_orders(rig, fake, confluent())
+    relay = rig.start()
+    rig.database.execute("INSERT INTO orders VALUES (1, 'a')")
+    rig.wait_for_acknowledgement()
+    rig.stop(relay)
+    rig.config["key.converter.auto.register.schemas"] = "false"
+    rig.config["key.converter.use.latest.version"] = "true"
+    rig.database.execute(
+        "ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, note)"
+    )
+    rig.database.execute("INSERT INTO orders VALUES (1, 'b')")
+
+    assert "lacks the field note" in rig.launch().wait_for_log("held at event")
+
+
+def test_a_mask_does_not_miss_a_column_that_avro_renames(rig, fake):
+    capture_orders(rig, fake, confluent())
+    rig.database.execute('ALTER TABLE orders RENAME note TO "card-no"')
+    rig.config |= {
+        "transforms": "unwrap,mask",
+        "transforms.unwrap.type": "io.debezium.transforms.ExtractNewRecordState",
+        "transforms.mask.type": "org.apache.kafka.connect.transforms.MaskField$Value",
+        "transforms.mask.fields": "card-no",
+    }
+    code, said = findings(rig)
+    assert (code, "is called 'card_no'" in str(said)) == (1, True)
+
+
+def test_the_next_address_is_tried_if_the_first_is_no_registry(rig, fake):
+    with FakeRegistry() as proxy:
+        proxy.intercept = lambda _: (404, b"default backend - 404")
+        urls = f"{proxy.confluent_url},{fake.confluent_url}"
+        capture_orders(rig, fake, confluent({"schema.registry.url": urls}))
+        rig.start()
+        rig.database.execute("INSERT INTO orders VALUES (1, 'a')")
+        assert orders(rig, fake) == [{"id": 1, "note": "a"}]
+
+
 @pytest.mark.parametrize("converters", CONVERTERS)
 def test_verify_and_replay_work_and_only_what_sends_registers(rig, registry, converters):
     use(rig, registry, FORMATS[converters])

@@ -71,5 +71,13 @@ TEST(InheritedSecretsTest, AClientSecretGoesToNoEndpointThatAnotherLoginModuleNa
   EXPECT_FALSE(CheckInheritedSecrets(operators, connector).ok());
 }
 
+TEST(PostedTest, ALoginInAMaskedUrlDoesNotFollowANewProxy) {
+  const Properties stored = {{"key.converter.schema.registry.url", "http://app:pw@registry"}};
+  Properties posted = {{"key.converter.schema.registry.url", "********"}};
+  EXPECT_EQ(RestoreSecrets(posted, stored).value_or(Properties()), stored);
+  posted["key.converter.proxy.host"] = "elsewhere";
+  EXPECT_FALSE(RestoreSecrets(posted, stored).ok());
+}
+
 }  // namespace
 }  // namespace walpost

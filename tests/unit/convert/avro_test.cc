@@ -109,6 +109,8 @@ TEST_F(AvroTest, ARegistrysSchemaThatCannotHoldTheRecordIsNamedWithTheField) {
         std::pair(RecordOf(R"({"name":"x","type":"int","default":null})"), "lacks the field x"),
         std::pair(RecordOf(R"({"name":"s","type":{"type":"bytes","logicalType":"decimal"}})"),
                   "field s is not a decimal"),
+        std::pair(RecordOf(R"({"name":"x","type":["null","int"],"default":null})"),
+                  "that schema lacks the field id"),
         std::pair(RecordOf("1"), "not an Avro schema"),
         std::pair(std::string(5000, '[') + std::string(5000, ']'), "too deeply")}) {
     registry_.latest = schema;
@@ -118,12 +120,32 @@ TEST_F(AvroTest, ARegistrysSchemaThatCannotHoldTheRecordIsNamedWithTheField) {
   }
 }
 
+TEST_F(AvroTest, ARegistrysSchemaMustMeanTheSameByAValue) {
+  const auto row_of = [](Type type, const char* name) {
+    return Share(NamedSchema(Type::kStruct, "Row", {{"v", Share(NamedSchema(type, name))}}));
+  };
+  const SchemaPtr micros = row_of(Type::kInt64, "io.debezium.time.MicroTimestamp");
+  const std::vector<Value> number = {Value::Integer(1)};
+  for (const char* stated :
+       {R"("connect.name":"io.debezium.time.Timestamp")", R"("logicalType":"timestamp-millis")"}) {
+    registry_.latest =
+        RecordOf(std::string(R"({"name":"v","type":{"type":"long",)") + stated + "}}");
+    EXPECT_THAT(RoundTrip(micros, Value::Items(number)), HasSubstr("but a timestamp-millis"));
+  }
+  registry_.latest =
+      RecordOf(R"({"name":"v","type":{"type":"long","logicalType":"timestamp-micros"}})");
+  EXPECT_EQ(RoundTrip(micros, Value::Items(number)), R"({"v":1})");
+  const std::vector<Value> bytes = {Value::Text("09")};
+  registry_.latest = RecordOf(R"({"name":"v","type":"string"})");
+  EXPECT_THAT(RoundTrip(row_of(Type::kBytes, ""), Value::Items(bytes)), HasSubstr("but a string"));
+}
+
 TEST_F(AvroTest, APayloadLosesNoValueOrIsABadEvent) {
   EXPECT_EQ(RoundTripOf(R"({"a":[{"x":1,"y":"é"},{"z":true,"x":2.5}],"b":null,"c":[]})"),
             R"({"a":[{"x":1.0,"y":"é","z":null},{"x":2.5,"y":null,"z":true}]})");
   EXPECT_EQ(RoundTripOf(R"({"a-b":1})", {{"scrub.invalid.names", "true"}}), R"({"a_b":1})");
   for (const char* json : {R"({"a-b":1})", R"({"a":[1,"x"]})", R"({"":1})"}) {
-    RoundTripOf(json);
+    EXPECT_THAT(RoundTripOf(json), testing::Not(HasSubstr("a-b")));
     EXPECT_EQ(fault_, Fault::kEvent) << json;
   }
   EXPECT_THAT(RoundTripOf(R"({"a-b":1,"a_b":2})", {{"scrub.invalid.names", "true"}}),
