@@ -218,8 +218,8 @@ def test_a_mask_does_not_miss_a_column_that_avro_renames(rig, fake):
         "transforms.mask.type": "org.apache.kafka.connect.transforms.MaskField$Value",
         "transforms.mask.fields": "card-no",
     }
-    code, said = findings(rig)
-    assert (code, "is called 'card_no'" in str(said)) == (1, True)
+    done = rig.command("check")
+    assert (done.returncode, "is called 'card_no'" in done.stdout) == (1, True)
 
 
 def test_the_next_address_is_tried_if_the_first_is_no_registry(rig, fake):
