@@ -122,7 +122,9 @@ TEST_F(AvroTest, ARegistrysSchemaThatCannotHoldTheRecordIsNamedWithTheField) {
 
 TEST_F(AvroTest, ARegistrysSchemaMustMeanTheSameByAValue) {
   const auto row_of = [](Type type, const char* name) {
-    return Share(NamedSchema(Type::kStruct, "Row", {{"v", Share(NamedSchema(type, name))}}));
+    return Share({.type = Type::kStruct,
+                  .name = "Row",
+                  .fields = {{"v", Share({.type = type, .name = name})}}});
   };
   const SchemaPtr micros = row_of(Type::kInt64, "io.debezium.time.MicroTimestamp");
   const std::vector<Value> number = {Value::Integer(1)};
