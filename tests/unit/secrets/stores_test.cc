@@ -78,7 +78,8 @@ TEST_F(StoresTest, LogsInToVaultOnceForSeveralSecrets) {
   Export("SECRET_ID", "hunter2");
   Answer(200,
          R"({"auth": {"client_token": "t", "lease_duration": 600}, "data": {"data": {"k": "v"}}})");
-  EXPECT_EQ(Resolved("one:k") + Resolved("teams/a/two:k"), "vv");
+  EXPECT_EQ(Resolved("one:k"), "v");
+  EXPECT_EQ(Resolved("teams/a/two:k"), "v");
   const std::vector<httplib::Request> requests = TakeRequests();
   ASSERT_EQ(requests.size(), 3U);
   EXPECT_EQ(requests[0].path + requests[0].body,
