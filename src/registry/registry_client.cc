@@ -128,7 +128,8 @@ absl::Status RegistryClient::Refusal(const WebReply& reply) const {
   for (const std::string& secret : secrets_) {
     if (!secret.empty()) absl::StrReplaceAll({{secret, "********"}}, &said);
   }
-  if (const size_t login = said.find("Basic "); login != std::string::npos) said.resize(login);
+  if (const size_t login = said.find("Basic "); login != std::string::npos)
+    said = said.substr(0, login) + "Basic ********";
   return TableFault(name(), " answers with HTTP status ", reply.status, said.empty() ? "" : ": ",
                     absl::CEscape(said.substr(0, kQuotedReplyBytes)));
 }

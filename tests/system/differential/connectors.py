@@ -80,7 +80,14 @@ def walpost(kafka: Kafka) -> Start:
     def start(database: Database, config: Mapping[str, str]) -> Iterator[Connector]:
         with Relay(*with_least_rights(config, database, kafka)) as relay:
             try:
-                yield Walpost(relay, database, config["slot.name"])
+                connector = Walpost(relay, database, config["slot.name"])
+                # Unlike Debezium it opens its stream before its snapshot, so only its log tells.
+                wait_until(
+                    lambda: "streaming from" in relay.log or connector.stopped(),
+                    "the snapshot",
+                    180,
+                )
+                yield connector
             except TimeoutError as error:
                 raise TimeoutError(f"{error}\n{relay.log}") from None
             print(*re.findall(".*held at event.*", relay.log), sep="\n", end="")

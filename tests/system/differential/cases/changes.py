@@ -198,14 +198,15 @@ SNAPSHOTS = [
     ),
 ]
 
+# The rows are written in the order of their keys, which is the one of walpost's snapshot.
 SECRETS = """CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('ok');
     CREATE TABLE t (id text PRIMARY KEY, a text, b varchar(10) NOT NULL, c char(3), d citext,
       e mood, f int, g bytea, h jsonb);
     ALTER TABLE t REPLICA IDENTITY FULL;
     INSERT INTO t VALUES ('key', 'sécret 😀', 'hush', 'x', 'Case', 'ok', 12345, \
 '\\x01020304', '[1, 2]'),
-      ('nulls', NULL, '', NULL, NULL, NULL, NULL, NULL, NULL),
-      ('long', repeat('x', 70000), '', '', '', 'ok', 0, '', '0')"""
+      ('long', repeat('x', 70000), '', '', '', 'ok', 0, '', '0'),
+      ('nulls', NULL, '', NULL, NULL, NULL, NULL, NULL, NULL)"""
 STIR = ["UPDATE t SET b = 'new' WHERE id = 'key'", "DELETE FROM t WHERE id = 'key'"]
 
 COLUMNS = [

@@ -88,7 +88,8 @@ TABLES = [
     plain(
         "index_as_identity_and_key",
         JSON_WITH_SCHEMAS,
-        f"""{PEOPLE.replace("PRIMARY KEY", "NOT NULL")}; CREATE UNIQUE INDEX a ON people (id);
+        f"""{PEOPLE.replace("PRIMARY KEY", "NOT NULL").replace("5)", "50)")};
+            CREATE UNIQUE INDEX a ON people (id);
             CREATE UNIQUE INDEX b ON people (age, id);
             ALTER TABLE people REPLICA IDENTITY USING INDEX b""",
     ),
