@@ -59,6 +59,9 @@ def test_the_topics_rebuild_every_table_and_verify_agrees(make_rig, stack, tmp_p
         rig.database.execute(change)
         let_it_advance()
 
+    if kind == "first snapshot":
+        # The standby can copy the slot only once that moves, and the snapshot must last until then.
+        proxies[1].delay(0.3)
     standby.wait_for_synced_slot(rig.name, rig.postgres)
     rig.postgres.crash()
     load.kill()
