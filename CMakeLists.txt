@@ -109,7 +109,10 @@ foreach(name page.html page.css page.js)
 endforeach()
 target_include_directories(walpost_worker PRIVATE ${PROJECT_BINARY_DIR}/page)
 
-add_library(walpost_main OBJECT src/cli/main.cc)
+# One unit in every build, so that CLI11 is compiled once.
+file(GLOB flags CONFIGURE_DEPENDS src/cli/flags/*.cc)
+add_library(walpost_main OBJECT src/cli/main.cc ${flags})
+set_target_properties(walpost_main PROPERTIES UNITY_BUILD ON)
 target_link_libraries(walpost_main PUBLIC walpost_cli)
 add_executable(walpost)
 target_link_libraries(walpost PRIVATE walpost_main)
