@@ -166,14 +166,16 @@ class Postgres(Server):
         replayed = "SELECT pg_last_wal_replay_lsn() - '0/0'"
         wait_until(lambda: self.admin.value(replayed) >= lsn, "the standby to catch up")
 
-    def wait_for_synced_slot(self, slot: str, primary: "Postgres") -> None:
-        """Waits until this standby's copy of a failover slot would survive a promotion."""
+    def has_synced_slot(self, slot: str) -> bool:
+        """Whether this standby's copy of a failover slot would survive a promotion."""
+        copy = self.admin.slot(slot)
+        return bool(copy and copy["synced"] and not copy["temporary"])
 
+    def wait_for_synced_slot(self, slot: str, primary: "Postgres") -> None:
         def synced() -> bool:
             # The copy becomes usable only once the original has moved on past a new snapshot.
             primary.admin.execute("SELECT pg_current_xact_id(), pg_log_standby_snapshot()")
-            copy = self.admin.slot(slot)
-            return bool(copy and copy["synced"] and not copy["temporary"])
+            return self.has_synced_slot(slot)
 
         wait_until(synced, f"the standby to copy the slot {slot}", 120)
 
