@@ -1,5 +1,7 @@
 """Kerberos, with a real KDC, broker and database."""
 
+import time
+
 import pytest
 
 from tests.system.relay import logins
@@ -53,6 +55,7 @@ def test_tickets_expire_and_the_key_changes(rig, kdc):
         voided = keytab.read_bytes()
         valid = kdc.keytab("relay").read_bytes()
         keytab.write_bytes(voided)
+        time.sleep(16)  # Or the ticket that the relay has would still let it in.
         rig.kafka.start()
         wait_for_problem(rig, relay, "no ticket")
         keytab.write_bytes(valid)
