@@ -25,6 +25,13 @@ absl::StatusOr<std::string> ReadTopicPart(const Options& options, absl::string_v
   return options.Invalid(key, "may hold only letters, digits, '.', '_' and '-'");
 }
 
+absl::StatusOr<NameAdjustment> ReadAdjustment(const Options& options, absl::string_view key) {
+  return options.Choice(key, NameAdjustment::kNone,
+                        {{"none", NameAdjustment::kNone},
+                         {"avro", NameAdjustment::kAvro},
+                         {"avro_unicode", NameAdjustment::kAvroUnicode}});
+}
+
 }  // namespace
 
 absl::StatusOr<Names> Names::Read(const Options& options, absl::string_view topic_prefix) {
@@ -57,8 +64,9 @@ absl::StatusOr<Names> Names::Read(const Options& options, absl::string_view topi
   // Debezium sees only the connector's own keys, and so not a converter that the worker names.
   for (const char* key : {"key.converter", "value.converter"}) {
     const std::string converter = options.String(key, "");
-    if (names.fields_ == Adjustment::kNone && absl::EndsWithIgnoreCase(converter, "AvroConverter"))
-      names.fields_ = Adjustment::kAvro;
+    if (names.fields_ == NameAdjustment::kNone &&
+        absl::EndsWithIgnoreCase(converter, "AvroConverter"))
+      names.fields_ = NameAdjustment::kAvro;
   }
   return names;
 }
@@ -73,37 +81,9 @@ std::string Names::TableTopic(const Table& table) const {
 }
 
 std::string Names::SchemaName(absl::string_view name) const {
-  return Adjust(name, schemas_, /*keep_dots=*/true);
+  return AdjustName(name, schemas_, /*keep_dots=*/true);
 }
 
-std::string Names::FieldName(absl::string_view name) const {
-  return Adjust(name, fields_, /*keep_dots=*/false);
-}
-
-absl::StatusOr<Names::Adjustment> Names::ReadAdjustment(const Options& options,
-                                                        absl::string_view key) {
-  return options.Choice(key, Adjustment::kNone,
-                        {{"none", Adjustment::kNone},
-                         {"avro", Adjustment::kAvro},
-                         {"avro_unicode", Adjustment::kAvroUnicode}});
-}
-
-std::string Names::Adjust(absl::string_view name, Adjustment mode, bool keep_dots) {
-  if (mode == Adjustment::kNone) return std::string(name);
-  std::string adjusted;
-  ForEachUtf16Unit(name, [&](char16_t unit) {
-    const char letter = unit < 128 ? static_cast<char>(unit) : '\0';
-    const bool fits_later = absl::ascii_isdigit(letter) || (keep_dots && letter == '.');
-    if (absl::ascii_isalpha(letter) || (fits_later && !adjusted.empty())) {
-      adjusted += letter;
-    } else if (mode == Adjustment::kAvroUnicode) {
-      absl::StrAppend(&adjusted, unit <= 0xff ? "_u00" : "_u", absl::Hex(static_cast<int>(unit)));
-    } else {
-      adjusted += '_';
-      if (absl::ascii_isdigit(letter)) adjusted += letter;
-    }
-  });
-  return adjusted;
-}
+std::string Names::FieldName(absl::string_view name) const { return AdjustName(name, fields_); }
 
 }  // namespace walpost

@@ -17,9 +17,6 @@ constexpr absl::Duration kSettingsInterval = absl::Seconds(2);
 // slot still would fill the disk, and keep a standby from copying the slot.
 constexpr absl::Duration kLongestKeepingForPlainTables = absl::Seconds(30);
 
-// The others send every row, whatever the stream has sent.
-bool SkipsStreamedRows(const SnapshotJob& job) { return job.kind <= JobKind::kNewTable; }
-
 }  // namespace
 
 SnapshotQueue::SnapshotQueue(const SnapshotContext& context, ConnectorStatus& status, bool streams)
@@ -94,7 +91,7 @@ void SnapshotQueue::JobsHaveChanged() {
     if (job.is_owed())
       outboxes_owed_ +=
           absl::c_count_if(job.TablesLeft(), [&](uint32_t oid) { return IsOutbox(oid); });
-    if (SkipsStreamedRows(job) && !context_.settings.skipped.inserts)
+    if (job.skips_streamed_rows() && !context_.settings.skipped.inserts)
       absl::c_copy(job.TablesLeft(), std::back_inserter(watched));
   }
   streamed_.Watch(watched);

@@ -19,9 +19,6 @@ constexpr int64_t kChunkRowsBeside = 4096;
 constexpr size_t kChunkBytesAhead = 2 << 20;
 constexpr int64_t kChunksPerSecondAtARate = 10;
 
-// Whether it leaves out the events that the stream has. Other jobs send every row.
-bool ReadsOutboxInParts(const SnapshotJob& job) { return job.kind <= SnapshotJob::Kind::kNewTable; }
-
 }  // namespace
 
 bool SnapshotQueue::IsOutbox(uint32_t oid) const {
@@ -43,7 +40,7 @@ TableSnapshot::Rules SnapshotQueue::RulesFor(const SnapshotJob& job,
   TableSnapshot::Rules rules = {.awaits_writers = !ahead,
                                 .awaits_stream = !ahead,
                                 .is_outbox = IsOutbox(progress.oid),
-                                .skips_streamed = !ahead && ReadsOutboxInParts(job)};
+                                .skips_streamed = !ahead && job.skips_streamed_rows()};
   ScanRequest& request = rules.request;
   if (const Inventory::Captured* captured = context_.keeper.inventory().FindCaptured(progress.oid))
     request = RowsOf(context_.settings, job, *captured, polled_);
@@ -68,7 +65,7 @@ TableSnapshot::Rules SnapshotQueue::RulesFor(const SnapshotJob& job,
 
   const std::optional<XidSnapshot> boundary = XidSnapshot::Parse(progress.boundary);
   if (!boundary) {
-    rules.sets_boundary = rules.awaits_stream = ReadsOutboxInParts(job);
+    rules.sets_boundary = rules.awaits_stream = job.skips_streamed_rows();
     return rules;
   }
   request.boundary = *boundary;

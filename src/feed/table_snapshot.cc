@@ -188,7 +188,6 @@ absl::StatusOr<TableSnapshot::Pumped> TableSnapshot::SendRows(int64_t most_rows)
   if (next == TableScan::Next::kTableEnd) return Pumped::kDone;
   if (next == TableScan::Next::kChunkEnd) {
     chunks_.pop_front();
-    ++progress_.chunks;
     Save();
   }
   return Pumped::kBusy;

@@ -46,7 +46,6 @@ void Members(Format& format, TableProgress& table) {
   format.Optional("after", table.scan.after);
   format.Optional("last", table.scan.last);
   format.Optional("rows", table.rows);
-  format.Optional("chunks", table.chunks);
 }
 
 template <typename Format>

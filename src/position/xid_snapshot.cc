@@ -21,7 +21,7 @@ std::optional<XidSnapshot> XidSnapshot::Parse(absl::string_view text) {
 }
 
 bool XidSnapshot::Sees(uint32_t xid) const {
-  return static_cast<int32_t>(xid - xmax) < 0 && !absl::c_linear_search(running, xid);
+  return XidPrecedes(xid, xmax) && !absl::c_linear_search(running, xid);
 }
 
 std::string XidSnapshot::ToString() const {

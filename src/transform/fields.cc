@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
+#include "walpost/text/name_adjustment.h"
 
 namespace walpost {
 namespace {
@@ -143,14 +144,12 @@ void AppendHeaders(std::span<const FieldReader> readers, std::span<const Value> 
 absl::Status CheckNamesAreAdjusted(const std::vector<std::string>& names, const Schema& schema) {
   for (const std::string& name : names) {
     if (name.empty() || schema.Find(name)) continue;
-    std::string adjusted = absl::ascii_isdigit(name[0]) ? "_" : "";
-    for (const char byte : name) {
-      const bool continues_character = (byte & 0xc0) == 0x80;
-      if (!continues_character) adjusted += absl::ascii_isalnum(byte) ? byte : '_';
+    for (const NameAdjustment mode : {NameAdjustment::kAvro, NameAdjustment::kAvroUnicode}) {
+      const std::string adjusted = AdjustName(name, mode);
+      if (!schema.Find(adjusted) || absl::c_linear_search(names, adjusted)) continue;
+      return TableFault("the transform is to hide '", name, "', but the field is called '",
+                        adjusted, "' here; list that name too");
     }
-    if (!schema.Find(adjusted) || absl::c_linear_search(names, adjusted)) continue;
-    return TableFault("the transform is to hide '", name, "', but the field is called '", adjusted,
-                      "' here; list that name too");
   }
   return absl::OkStatus();
 }

@@ -12,11 +12,9 @@
 
 #include "walpost/base/lsn.h"
 #include "walpost/model/table.h"
+#include "walpost/position/xid_snapshot.h"
 
 namespace walpost {
-
-// Transaction ids wrap around, so they compare modulo 2^32, as in PostgreSQL.
-inline bool XidPrecedes(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) < 0; }
 
 // When a catalog row was written: its xmin and cmin.
 struct WrittenAt {

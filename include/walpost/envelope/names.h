@@ -7,6 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "walpost/config/options.h"
 #include "walpost/model/table.h"
+#include "walpost/text/name_adjustment.h"
 
 namespace walpost {
 
@@ -24,19 +25,14 @@ class Names {
   std::string FieldName(absl::string_view name) const;
 
  private:
-  enum class Adjustment { kNone, kAvro, kAvroUnicode };
-
-  static absl::StatusOr<Adjustment> ReadAdjustment(const Options& options, absl::string_view key);
-  static std::string Adjust(absl::string_view name, Adjustment mode, bool keep_dots);
-
   std::string prefix_;
   std::string delimiter_;
   bool topic_has_schema_ = true;
   std::string heartbeat_topic_;
   std::string transaction_topic_;
   std::string message_topic_;
-  Adjustment schemas_ = Adjustment::kNone;
-  Adjustment fields_ = Adjustment::kNone;
+  NameAdjustment schemas_ = NameAdjustment::kNone;
+  NameAdjustment fields_ = NameAdjustment::kNone;
 };
 
 }  // namespace walpost

@@ -31,7 +31,6 @@ struct TableProgress {
   bool second_part = false;
   ScanPosition scan;
   int64_t rows = 0;
-  int64_t chunks = 0;
 };
 
 // Users' SQL that chooses a table's rows: a condition, or for a blocking snapshot a whole SELECT.
@@ -57,6 +56,8 @@ struct SnapshotJob {
   // Whether the promise depends on it. Nobody may pause or cancel such a job, and its faults stop
   // the connector.
   bool is_owed() const { return kind <= Kind::kAfterGap; }
+  // Whether it leaves out the rows whose inserts the stream has. Other jobs send every row.
+  bool skips_streamed_rows() const { return kind <= Kind::kNewTable; }
   // Whether its records are those of Debezium's incremental snapshot.
   bool is_incremental() const { return kind >= Kind::kIncremental; }
   // The OIDs of the tables that are not done, those that are started first.

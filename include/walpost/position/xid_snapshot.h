@@ -9,6 +9,9 @@
 
 namespace walpost {
 
+// Transaction ids wrap around, so they compare modulo 2^32, as in PostgreSQL.
+inline bool XidPrecedes(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) < 0; }
+
 // Which transactions had ended at one moment: PostgreSQL's pg_snapshot. The ids are cut to the 32
 // bits that rows and pgoutput have, and are compared around the wrap.
 struct XidSnapshot {
