@@ -106,7 +106,8 @@ class TableAudit {
   }
 
   // Only for a change from before the first look. A later one comes from a transaction that was
-  // open when the table was added, which says nothing.
+  // open when the table was added, which says nothing. An earlier one may too, but the catalog has
+  // no LSNs, and ids are in the order in which transactions began, so that cannot be told.
   void AddIfRejoined(const CatalogTable& late, const CatalogTable& changed, ChangePlace place) {
     const KnownTable* known = catalog_.Find(changed.oid);
     if (known == nullptr || known->versions.empty() ||
@@ -115,8 +116,11 @@ class TableAudit {
         absl::c_linear_search(tables_.oids, late.oid)) {
       return;
     }
-    AddGap(late, absl::StrCat("the table ", late.QualifiedName(), " left ", publication_,
-                              " and was added again: it was removed, moved or filtered anew"));
+    AddGap(late,
+           absl::StrCat("the new table ", late.QualifiedName(), " may have left ", publication_,
+                        " and been added again, as a transaction that wrote to it is older than "
+                        "its membership. If it was added only once, nothing is missing: choose "
+                        "--accept-gap, which still sends its rows"));
   }
 
   std::optional<Gap> Finish(const std::string& since) {

@@ -79,3 +79,19 @@ def test_recover_sends_only_the_tables_that_it_is_told_to(rig):
     assert "a snapshot of public.b" in rig.command("recover", "--snapshot", *only).stdout
     rig.start().wait_for_log("snapshot finished")
     assert (plain.ids(rig, "a"), plain.ids(rig, "b")) == ([1, 2], [1, 1, 2, 2])
+
+
+@pytest.mark.full
+def test_a_writer_older_than_the_membership_is_a_doubt_that_costs_no_row(rig):
+    plain.capture(rig, "t,outbox", "TABLE outbox")
+    rig.stop(rig.start())
+    tables.create(rig, 1)
+    with rig.database.connect(autocommit=False) as older:
+        older.execute("SELECT pg_current_xact_id()")
+        rig.database.execute("ALTER PUBLICATION dbz_publication ADD TABLE t")
+        older.execute("INSERT INTO t VALUES (2)")
+
+    assert "If it was added only once" in rig.refusal()
+    rig.recover("--accept-gap")
+    rig.start().wait_for_log("snapshot finished")
+    assert set(plain.ids(rig, "t")) == {1, 2}
