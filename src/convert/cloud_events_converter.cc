@@ -85,10 +85,12 @@ class CloudEventWriter {
   explicit CloudEventWriter(std::shared_ptr<const CloudOptions> options)
       : options_(std::move(options)) {}
 
-  absl::Status Bind(const Shape& shape) {
+  absl::Status Bind(const Shape& shape, bool is_from_data) {
     const bool in_headers = options_->metadata_in_headers;
     value_ = shape.value;
     if (value_->type != Type::kStruct && value_->type != Type::kDocument) {
+      if (is_from_data)
+        return EventFault("CloudEventsConverter needs a payload that is a JSON object");
       return TableFault(
           "CloudEventsConverter writes only structs; for an outbox, set "
           "table.expand.json.payload=true");
@@ -295,7 +297,7 @@ Encoder CloudEventEncoder(const std::shared_ptr<const CloudOptions>& options,
         bytes.reset();
         if (value.is_null() || may_be_left_out) return absl::OkStatus();
         CHECK(destination.record != nullptr);
-        if (!bound) bound = writer.Bind(*destination.record->shape);
+        if (!bound) bound = writer.Bind(*destination.record->shape, destination.shape_is_from_data);
         RETURN_IF_ERROR(*bound);
         TextWriter out(arena);
         RETURN_IF_ERROR(writer.Write(*destination.record, destination, out));

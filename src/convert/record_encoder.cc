@@ -30,9 +30,10 @@ absl::StatusOr<Converters> Converters::Create(const Settings& settings,
   return converters;
 }
 
-absl::StatusOr<RecordEncoder> RecordEncoder::Bind(const Converters& converters,
-                                                  const Shape& shape) {
+absl::StatusOr<RecordEncoder> RecordEncoder::Bind(const Converters& converters, const Shape& shape,
+                                                  bool shape_is_from_data) {
   RecordEncoder encoder;
+  encoder.shape_is_from_data_ = shape_is_from_data;
   ASSIGN_OR_RETURN(encoder.key_, BindPart(converters.key, shape.key, "key"));
   ASSIGN_OR_RETURN(encoder.value_, BindPart(converters.value, shape.value, "value"));
   for (const Field& header : shape.headers) {
@@ -47,7 +48,8 @@ absl::Status RecordEncoder::Encode(const Record& record, Arena& arena,
   encoded.topic = record.topic;
   encoded.partition = record.partition;
   encoded.timestamp_ms = record.timestamp_ms;
-  Destination key = {.topic = record.topic, .record = &record};
+  Destination key = {
+      .topic = record.topic, .record = &record, .shape_is_from_data = shape_is_from_data_};
   Destination value = key;
   Destination header = key;
   RETURN_IF_ERROR(walpost::Encode(key_, record.key, arena, key, encoded.key));

@@ -130,7 +130,8 @@ std::unique_ptr<Route::Node> Route::Bind(const Node* previous, size_t stage, con
       (previous->from_data || (previous->step != nullptr && previous->step->IsFromData(shape) &&
                                &shape != previous->shape));
   if (stage == context_.chain.size()) {
-    absl::StatusOr<RecordEncoder> encoder = RecordEncoder::Bind(context_.converters, shape);
+    absl::StatusOr<RecordEncoder> encoder =
+        RecordEncoder::Bind(context_.converters, shape, node->from_data);
     node->fault = Reclassify(encoder.status(), node->blame());
     if (encoder.ok()) node->encoder = *std::move(encoder);
     return node;

@@ -44,6 +44,9 @@ class TablePlan final : public Plan {
     fault_.Update(events_->Restrict(demand));
     sent_cells = events_->SentCells();
     key_cells = events_->key_cells();
+    rows_choose_topic = absl::c_any_of(context.chain, [](const Stage& stage) {
+      return stage.transform.usage.routes_by_data && !stage.transform.usage.router;
+    });
     if (usage.router) {
       id_column_ = usage.router->id;
       type_column = FindTypeColumn();
@@ -205,7 +208,10 @@ class TablePlan final : public Plan {
   }
 
   Visibility VisibilityOf(const std::string& column) const {
-    return trace_.OfColumn(envelope_.FieldName(column));
+    const std::string name = envelope_.FieldName(column);
+    const Schema& row = *events_->shapes()[0]->value->fields[EnvelopeField::kAfter].schema;
+    const std::optional<int> field = row.Find(name);
+    return trace_.OfColumn(name, field && row.fields[*field].schema->type != Type::kStruct);
   }
   bool IsShown(const std::string& column) const {
     return VisibilityOf(column) == Visibility::kShown;

@@ -96,7 +96,7 @@ FieldTrace::FieldTrace(const std::vector<Stage>& chain, absl::string_view topic)
 }
 
 template <typename Visit>
-void FieldTrace::Follow(const FieldPath& path, Visit visit) const {
+void FieldTrace::Follow(const FieldPath& path, bool is_scalar, Visit visit) const {
   std::set<FieldPath> paths = {path};
   Delimiters delimiters;
   for (const auto& [transform, always] : applied_) {
@@ -107,43 +107,52 @@ void FieldTrace::Follow(const FieldPath& path, Visit visit) const {
       if (!always) next.insert(place);
     }
     paths = std::move(next);
-    if (const std::optional<std::string>& delimiter = transform->joins_names_with)
+    if (const std::optional<std::string>& delimiter = transform->joins_names_with;
+        delimiter && !is_scalar)
       delimiters.push_back(*delimiter);
   }
 }
 
-FieldTrace::Visibility FieldTrace::Of(const FieldPath& path) const {
+FieldTrace::Visibility FieldTrace::Of(const FieldPath& path, bool is_scalar) const {
   bool hidden = false;
   bool opened = false;
-  Follow(path, [&](const Transform& transform, const FieldPath& place,
-                   const Delimiters& delimiters) {
-    if (!transform.hides || transform.opens != Side::kValue) return;
-    const std::vector<std::string>& listed = transform.listed_fields;
-    const bool by_members = place.empty() || absl::c_any_of(listed, [&](const std::string& name) {
-                              return IsFlattenedFrom(place, name, delimiters);
-                            });
-    opened |= by_members;
-    // A list of fields to keep that names some members of a flattened field does not hide it all.
-    hidden |= !place.empty() && transform.hides(place.front()) &&
-              (!by_members || absl::c_linear_search(listed, place.front()));
-  });
+  Follow(path, is_scalar,
+         [&](const Transform& transform, const FieldPath& place, const Delimiters& delimiters) {
+           if (!transform.hides || transform.opens != Side::kValue) return;
+           const std::vector<std::string>& listed = transform.listed_fields;
+           const bool by_members =
+               place.empty() || absl::c_any_of(listed, [&](const std::string& name) {
+                 return IsFlattenedFrom(place, name, delimiters);
+               });
+           opened |= by_members;
+           // A list of fields to keep that names some members of a flattened field does not hide it
+           // all.
+           hidden |= !place.empty() && transform.hides(place.front()) &&
+                     (!by_members || absl::c_linear_search(listed, place.front()));
+         });
   return hidden ? Visibility::kHidden : opened ? Visibility::kMembersHidden : Visibility::kShown;
 }
 
-FieldTrace::Visibility FieldTrace::OfColumn(const std::string& field) const {
+FieldTrace::Visibility FieldTrace::OfColumn(const std::string& field, bool is_scalar) const {
   for (const auto& [transform, always] : applied_) {
     if (transform->usage.router) break;  // The key after it is not the table's.
     if (transform->hides && transform->opens == Side::kKey && transform->hides(field))
       return Visibility::kHidden;
   }
-  return Of({"after", field});
+  for (const auto& [transform, always] : applied_) {
+    const std::optional<RouterColumns>& router = transform->usage.router;
+    // Earlier transforms may have given any column the payload's name.
+    is_scalar &= !router || (transform == applied_.front().transform && router->payload != field);
+  }
+  return Of({"after", field}, is_scalar);
 }
 
 bool FieldTrace::BecomesKey(const FieldPath& path) const {
   bool becomes = false;
-  Follow(path, [&](const Transform& transform, const FieldPath& place, const Delimiters&) {
-    becomes |= !place.empty() && absl::c_linear_search(transform.key_fields, place.front());
-  });
+  Follow(path, /*is_scalar=*/false,
+         [&](const Transform& transform, const FieldPath& place, const Delimiters&) {
+           becomes |= !place.empty() && absl::c_linear_search(transform.key_fields, place.front());
+         });
   return becomes;
 }
 

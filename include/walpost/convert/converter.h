@@ -22,7 +22,8 @@ struct Destination {
   std::span<const EncodedHeader> added_headers = {};
   // The value is null and the bytes are not wanted: the encoder only tries its schema.
   bool is_rehearsal = false;
-  const Record* record = nullptr;  // Whose part the value is. Null in a rehearsal.
+  const Record* record = nullptr;   // Whose part the value is. Null in a rehearsal.
+  bool shape_is_from_data = false;  // Other events of its table may have other schemas.
 };
 
 // Writes values of one schema. The bytes live in the arena, or where the value's own text does.

@@ -20,7 +20,8 @@ struct Converters {
 // Encodes the records of one shape, which must outlive it.
 class RecordEncoder {
  public:
-  static absl::StatusOr<RecordEncoder> Bind(const Converters& converters, const Shape& shape);
+  static absl::StatusOr<RecordEncoder> Bind(const Converters& converters, const Shape& shape,
+                                            bool shape_is_from_data = false);
 
   // `encoded` borrows from the record, its shape and the arena.
   absl::Status Encode(const Record& record, Arena& arena, EncodedRecord& encoded) const;
@@ -32,6 +33,7 @@ class RecordEncoder {
   Encoder key_;
   Encoder value_;
   std::vector<Encoder> headers_;
+  bool shape_is_from_data_ = false;
 };
 
 }  // namespace walpost

@@ -55,6 +55,9 @@ class Plan {
   // Set if a masked value of the table would go out in the clear. Check() fails then too.
   absl::Status mask_fault;
 
+  // Whether a column may name the topic of its change events, as with `route.by.field`.
+  bool rows_choose_topic = false;
+
   // Whether an event router takes this table's inserts, and the table has that router's columns.
   bool is_outbox = false;
   // Their names in the table. All are empty unless it is an outbox.

@@ -22,10 +22,12 @@ class FieldTrace {
   FieldTrace(const std::vector<Stage>& chain, absl::string_view topic);
 
   // `path` starts at the record's value. Where a predicate may go either way, hiding wins.
-  Visibility Of(const FieldPath& path) const;
+  // Flatten makes no other names of a field that `is_scalar`.
+  Visibility Of(const FieldPath& path, bool is_scalar = false) const;
 
-  // For the field of a table's column, which may be in the record's key too.
-  Visibility OfColumn(const std::string& field) const;
+  // For the field of a table's column, which may be in the record's key too. It `is_scalar` if
+  // that field is no struct, though an event router may yet expand it into one.
+  Visibility OfColumn(const std::string& field, bool is_scalar = false) const;
 
   // Whether ValueToKey makes a key of the field at `path`.
   bool BecomesKey(const FieldPath& path) const;
@@ -44,7 +46,7 @@ class FieldTrace {
   // the delimiters of the Flattens so far. An empty path stands for a value that is the field, or
   // lies within it.
   template <typename Visit>
-  void Follow(const FieldPath& path, Visit visit) const;
+  void Follow(const FieldPath& path, bool is_scalar, Visit visit) const;
 
   std::vector<Applied> applied_;
 };

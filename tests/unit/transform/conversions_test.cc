@@ -122,5 +122,37 @@ TEST(ConversionsTest, AValueThatIsNoCloudEventHoldsAndIsNotSentAsNull) {
               testing::HasSubstr("metadata.source"));
 }
 
+TEST(ConversionsTest, APayloadThatIsNoObjectIsOneBadCloudEvent) {
+  const std::string config =
+      "value.converter=CloudEventsConverter transforms=h,o t.h.type=HeaderFrom$Value "
+      "value.converter.metadata.source=header,id:generate,type:generate t.h.operation=copy "
+      "t.h.fields=source,op t.h.headers=source,op ";
+  const auto fault = [](const PipelineRig& rig, const char* payload) {
+    return Classify(rig.Process(Operation::kInsert, {}, {"1", "t", "k", payload}).status());
+  };
+  const PipelineRig expanded(config + kRouted, RigOutbox("text"));
+  for (const char* payload : {"7", "\"a\"", "true", "{"})
+    EXPECT_EQ(fault(expanded, payload), Fault::kEvent) << payload;
+  EXPECT_EQ(fault(expanded, R"({"a":1})"), Fault::kNone);
+  EXPECT_EQ(fault(expanded, nullptr), Fault::kNone);
+  EXPECT_EQ(fault(PipelineRig(config + "t.o.type=EventRouter", RigOutbox()), "{}"), Fault::kTable);
+}
+
+TEST(ConversionsTest, OnlyAStructIsTakenForTheOwnerOfAFlattenedName) {
+  const std::string config =
+      "transforms=u,f,m t.u.type=ExtractNewRecordState t.f.type=Flatten$Value t.f.delimiter=_ "
+      "t.m.type=MaskField$Value t.m.fields=card_value";
+  const PipelineRig beside(config,
+                           RigTable("t", {RigColumn("id", "int4"), RigColumn("card", "text"),
+                                          RigColumn("card_value", "text")}));
+  const std::vector<Cell> row = RigCells({"1", "visa", "4711"});
+  EXPECT_EQ(beside.plan->CheckKeep({.after = row}), absl::OkStatus());
+  EXPECT_EQ(beside.plan->Keep(row).back().text, "visa");
+
+  const PipelineRig within(config,
+                           RigTable("t", {RigColumn("id", "int4"), RigColumn("card", "numeric")}));
+  EXPECT_EQ(within.plan->Keep(RigCells({"1", "4711"})).back().text, "1");
+}
+
 }  // namespace
 }  // namespace walpost
