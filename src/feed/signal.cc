@@ -143,6 +143,11 @@ absl::Status ReadDataText(absl::string_view text, Signal& signal) {
 
 }  // namespace
 
+absl::Status CheckSignalColumns(size_t count) {
+  if (count == 3) return absl::OkStatus();
+  return BadSignal("the table must have exactly three columns: id, type and data");
+}
+
 absl::Status ParseSignalRow(const Table& table, std::span<const Cell> row, Signal& signal) {
   std::array<std::string, 3> texts;
   for (size_t i = 0; i < texts.size() && i < row.size(); ++i) {
@@ -153,8 +158,7 @@ absl::Status ParseSignalRow(const Table& table, std::span<const Cell> row, Signa
     texts[i] = *std::move(text);
     if (i == 0) RETURN_IF_ERROR(SetSignalId(texts[i], signal));
   }
-  if (row.size() != texts.size())
-    return BadSignal("the table must have exactly three columns: id, type and data");
+  RETURN_IF_ERROR(CheckSignalColumns(row.size()));
   RETURN_IF_ERROR(ReadAction(texts[1], signal));
   return ReadDataText(texts[2], signal);
 }

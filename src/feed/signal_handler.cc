@@ -72,7 +72,32 @@ absl::Status SignalHandler::Poll(StreamPlace& stream) {
     channel->Release();
     RETURN_IF_ERROR(sent);
   }
+  if (!queue_.has_jobs()) {
+    jobs_began_.reset();
+  } else if (!jobs_began_ && context_.settings.signals.from_table) {
+    ASSIGN_OR_RETURN(jobs_began_, context_.database.snapshots().Now());
+  }
   return absl::OkStatus();
+}
+
+bool SignalHandler::IsSignalWaiting() {
+  return absl::c_any_of(channels_, [](SignalChannel* channel) { return channel->HasMessage(); }) ||
+         HasNewSignalRow();
+}
+
+// A chunk is sent only once the stream has passed its moment, so older signals have been acted on.
+bool SignalHandler::HasNewSignalRow() {
+  const absl::Time now = context_.clock.Now();
+  if (!jobs_began_ || now < next_table_look_) return false;
+  next_table_look_ = now + absl::Seconds(1);
+  const Inventory& inventory = context_.keeper.inventory();
+  const ScanRequest newer = {.part = ScanRequest::Part::kNotSeenByBoundary,
+                             .boundary = *jobs_began_};
+  return absl::c_any_of(inventory.captured(), [&](const Inventory::Captured& captured) {
+    return context_.settings.capture.IsSignalTable(captured.reported.schema,
+                                                   captured.reported.name) &&
+           context_.database.snapshots().HasRows(inventory, captured, newer).value_or(false);
+  });
 }
 
 void SignalHandler::Act(const Received& received) {

@@ -231,8 +231,12 @@ absl::Status WalFeed::Maintain() {
   if (!stream.ok()) return LoseDatabase(stream);
   RETURN_IF_ERROR(attempt_->session.window.Fail(AuditIfDue()));
   if (!attempt_->held_at_row || !attempt_->connected) return absl::OkStatus();
-  // The request may be to cancel the backfill that holds the stream. The next session reads it.
-  return database_.snapshots().WasCalled().value_or(false) ? RestartSession() : absl::OkStatus();
+  // The request or the signal may be to end the job that holds the stream. The next session reads
+  // it.
+  const bool is_signalled = attempt_->snapshots.value().runs_incremental_snapshot() &&
+                            attempt_->signals.value().IsSignalWaiting();
+  return is_signalled || database_.snapshots().WasCalled().value_or(false) ? RestartSession()
+                                                                           : absl::OkStatus();
 }
 
 // A change that is not published leaves no trace in the stream, so look before moving past it.

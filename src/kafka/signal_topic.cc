@@ -11,6 +11,7 @@
 #include "walpost/base/status.h"
 #include "walpost/kafka/admin.h"
 #include "walpost/kafka/client_properties.h"
+#include "walpost/kafka/topic_reader.h"
 
 namespace walpost {
 namespace {
@@ -45,21 +46,43 @@ absl::StatusOr<std::unique_ptr<SignalTopic>> SignalTopic::Create(const Settings&
   return std::unique_ptr<SignalTopic>(new SignalTopic(settings, clock, *std::move(login)));
 }
 
+absl::Status SignalTopic::Probe() {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> consumer,
+                   Client::Create(ConsumerProperties(CommonProperties(settings_.signals.kafka)),
+                                  /*reports=*/nullptr, brokers_));
+  ASSIGN_OR_RETURN(const TopicHandle topic, consumer->OpenTopic(settings_.signals.topic));
+  absl::StatusOr<int> partitions;
+  RETURN_IF_ERROR(RetryUntilDeadline(
+      clock_, [&] { return (partitions = CountPartitions(*consumer, topic.get())).status(); }));
+  // Only a fetch shows the Read right.
+  RETURN_IF_ERROR(ConsumeTopic(*consumer, clock_, topic.get(), {{.start = RD_KAFKA_OFFSET_END}},
+                               [](const rd_kafka_message_t&) { return absl::OkStatus(); }));
+  if (*partitions == 1) return absl::OkStatus();
+  return TopicFault("it has ", *partitions,
+                    " partitions, and only partition 0 is read; create it with one");
+}
+
 void SignalTopic::Open(int64_t offset) {
   Close();
+  if (std::exchange(taken_offset_, offset) != offset) arrived_ = {};
   clock_.ClearStop();
-  thread_ = std::thread(&SignalTopic::Run, this, offset);
+  thread_ = std::thread(&SignalTopic::Run, this, arrived_.next_offset.value_or(offset));
 }
 
 void SignalTopic::Close() {
   clock_.RequestStop();
   if (thread_.joinable()) thread_.join();
-  arrived_ = {};
 }
 
 SignalChannel::Batch SignalTopic::Take() {
   const std::lock_guard lock(mutex_);
+  taken_offset_ = arrived_.next_offset.value_or(taken_offset_);
   return std::exchange(arrived_, {});
+}
+
+bool SignalTopic::HasMessage() {
+  const std::lock_guard lock(mutex_);
+  return !arrived_.messages.empty();
 }
 
 void SignalTopic::Run(int64_t offset) {

@@ -68,6 +68,7 @@ void CheckServers(Connector& connector, Report& report, DatabaseSample& sample) 
   if (connector.settings.outbox.polling && brokers_answer)
     report.Passes("polling", CheckPollingIsNotHeld(connector));
   report.Passes("position", snapshot_due.status());
+  CheckSignals(connector, sample, brokers_answer, report);
   // Without a snapshot, a row in the table may be long past.
   const bool would_hold =
       snapshot_due.value_or(false) && !connector.settings.dead_letters.tolerate_errors;

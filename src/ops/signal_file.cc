@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -17,6 +18,7 @@
 #include "absl/strings/str_split.h"
 #include "walpost/base/json_reader.h"
 #include "walpost/base/log.h"
+#include "walpost/base/status.h"
 
 namespace walpost {
 namespace {
@@ -25,7 +27,33 @@ absl::Status SignalFileError() {
   return absl::FailedPreconditionError(std::generic_category().message(errno));
 }
 
+// It is opened for writing too: signals that could not be removed would run at every start.
+int OpenSignalFile(const std::string& path) {
+  return open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+absl::Status StatSignalFile(int file, struct stat& facts) {
+  if (fstat(file, &facts) != 0) return SignalFileError();
+  if (!S_ISREG(facts.st_mode)) return absl::FailedPreconditionError("it is not a plain file");
+  if (std::cmp_less_equal(facts.st_size, SignalFile::kMaxBytes)) return absl::OkStatus();
+  return absl::FailedPreconditionError("it is longer than the limit of 1 MiB; empty it");
+}
+
 }  // namespace
+
+absl::Status SignalFile::Probe() {
+  const int file = OpenSignalFile(settings_.file);
+  if (file < 0 && errno != ENOENT) return SignalFileError();
+  if (file < 0) {
+    std::error_code error;
+    const std::filesystem::path path = std::filesystem::absolute(settings_.file, error);
+    if (std::filesystem::is_directory(path.parent_path(), error)) return absl::OkStatus();
+    return absl::NotFoundError("its directory does not exist");
+  }
+  const absl::Cleanup closer = [file] { close(file); };
+  struct stat facts = {};
+  return StatSignalFile(file, facts);
+}
 
 void SignalFile::Open(int64_t /*offset*/) {
   taken_bytes_ = released_bytes_;
@@ -40,6 +68,14 @@ SignalChannel::Batch SignalFile::Take() {
   return batch;
 }
 
+bool SignalFile::HasMessage() {
+  const size_t taken_before = taken_bytes_ - released_bytes_;
+  if (Take().messages.empty()) return false;
+  taken_bytes_ = std::min(taken_bytes_, released_bytes_ + taken_before);
+  next_look_ = absl::InfinitePast();
+  return true;
+}
+
 void SignalFile::Release() {
   released_bytes_ = taken_bytes_;
   Report(Look(nullptr));
@@ -47,17 +83,13 @@ void SignalFile::Release() {
 
 // Empties the file if all of it is released, and otherwise adds its new lines to `batch`.
 absl::Status SignalFile::Look(Batch* batch) {
-  // It is opened for writing too: signals that could not be removed would run at every start.
-  const int file = open(settings_.file.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  const int file = OpenSignalFile(settings_.file);
   if (file < 0) return errno == ENOENT ? absl::OkStatus() : SignalFileError();
   const absl::Cleanup closer = [file] { close(file); };
   // A writer that takes this lock cannot append between our reading and our emptying.
   if (flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return absl::OkStatus();
   struct stat facts = {};
-  if (fstat(file, &facts) != 0) return SignalFileError();
-  if (!S_ISREG(facts.st_mode)) return absl::FailedPreconditionError("it is not a plain file");
-  if (std::cmp_greater(facts.st_size, kMaxBytes))
-    return absl::FailedPreconditionError("it is longer than the limit of 1 MiB; empty it");
+  RETURN_IF_ERROR(StatSignalFile(file, facts));
   // One byte more shows whether it has grown since.
   Contents now = {std::string(facts.st_size + 1, '\0'),
                   facts.st_mtim.tv_sec * 1'000'000'000 + facts.st_mtim.tv_nsec};

@@ -5,6 +5,7 @@
 #include "walpost/base/stable_hash.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/copy_scan.h"
+#include "walpost/postgres/scan_order.h"
 #include "walpost/postgres/snapshot_query.h"
 #include "walpost/postgres/sql_error.h"
 
@@ -34,9 +35,9 @@ absl::StatusOr<bool> CopySnapshotReader::HasRows(const Inventory& inventory,
   Connection& connection = reading.connection;
   ASSIGN_OR_RETURN(const ChosenRows rows,
                    ChooseRows(connection, settings_, inventory, captured, request));
-  const absl::StatusOr<Rows> found =
-      connection.Query(absl::StrCat("SET LOCAL statement_timeout = 1000; SELECT FROM ", rows.from,
-                                    " WHERE ", rows.where, " LIMIT 1"));
+  const absl::StatusOr<Rows> found = connection.Query(absl::StrCat(
+      "SET LOCAL statement_timeout = 1000; SELECT FROM ", rows.from, " WHERE ", rows.where, " AND ",
+      PartCondition({.xmin = "xmin"}, request, reading.moment.snapshot), " LIMIT 1"));
   if (SqlStateOf(found.status()) != "57014") RETURN_IF_ERROR(WithoutData(found.status()));
   RETURN_IF_ERROR(connection.Query("ROLLBACK").status());
   readers_.Return(std::move(connection));

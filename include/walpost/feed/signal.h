@@ -39,4 +39,7 @@ absl::Status ParseSignalRow(const Table& table, std::span<const Cell> row, Signa
 // From a record of the signal topic or a line of the signal file.
 absl::Status ParseSignalMessage(absl::string_view text, Signal& signal);
 
+// Whether a table with this many columns can be the signal table.
+absl::Status CheckSignalColumns(size_t count);
+
 }  // namespace walpost

@@ -9,6 +9,7 @@
 #include "walpost/feed/signal.h"
 #include "walpost/feed/snapshot_queue.h"
 #include "walpost/ports/signal_channel.h"
+#include "walpost/position/xid_snapshot.h"
 
 namespace walpost {
 
@@ -38,7 +39,12 @@ class SignalHandler {
   // Acts on what has arrived by the other channels, and stores the position if anything has.
   absl::Status Poll(StreamPlace& stream);
 
+  // For a session that is held at a row, and so reads no channel: whether a signal has come since,
+  // which the next session would act on first.
+  bool IsSignalWaiting();
+
  private:
+  bool HasNewSignalRow();
   void Act(const Received& received);
   void Execute(const Received& received);
 
@@ -46,6 +52,8 @@ class SignalHandler {
   SnapshotQueue& queue_;
   Notifier& notifier_;
   std::span<SignalChannel* const> channels_;
+  std::optional<XidSnapshot> jobs_began_;  // A moment before the first row of the jobs at hand.
+  absl::Time next_table_look_ = absl::InfinitePast();
 };
 
 }  // namespace walpost

@@ -56,6 +56,10 @@ class SnapshotQueue {
 
   // The session is about to hold at a row, perhaps for hours.
   void Suspend();
+  // Whether a signal could pause or stop the job that is being read.
+  bool runs_incremental_snapshot() const {
+    return running_job_ != nullptr && running_job_->kind == SnapshotJob::Kind::kIncremental;
+  }
 
  private:
   static constexpr absl::Duration kFirstPatience = absl::Milliseconds(200);

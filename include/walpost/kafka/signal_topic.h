@@ -20,9 +20,11 @@ class SignalTopic : public SignalChannel {
                                                              const Clock& clock);
   ~SignalTopic() override { Close(); }
 
+  absl::Status Probe() override;
   void Open(int64_t offset) override;
   void Close() final;
   Batch Take() override;
+  bool HasMessage() override;
   void Release() override {}
 
  private:
@@ -39,7 +41,8 @@ class SignalTopic : public SignalChannel {
   const Properties consumer_;
   Brokers brokers_;
   std::mutex mutex_;
-  Batch arrived_;  // Guarded by mutex_.
+  Batch arrived_;              // Guarded by mutex_.
+  int64_t taken_offset_ = -1;  // Where `arrived_` starts.
   std::thread thread_;
 };
 

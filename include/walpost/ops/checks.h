@@ -30,6 +30,10 @@ absl::Status CheckDatabase(Connector& connector, const FormerNames& former_names
 void CheckLargeValues(Connector& connector, const CatalogTable& listed, const Table& table,
                       Report& report);
 
+// Whether signals would arrive by each channel that the config has.
+void CheckSignals(Connector& connector, const DatabaseSample& sample, bool brokers_answer,
+                  Report& report);
+
 // Turns the sampled rows into records and previews them. With `brokers_answer`, it also checks
 // their topics and sizes. A row that cannot be sent is a finding of the level `bad_row`.
 void CheckRecords(Connector& connector, const DatabaseSample& sample, bool brokers_answer,

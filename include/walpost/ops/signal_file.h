@@ -19,9 +19,11 @@ class SignalFile : public SignalChannel {
   SignalFile(const SignalSettings& settings, const Clock& clock)
       : settings_(settings), clock_(clock) {}
 
+  absl::Status Probe() override;
   void Open(int64_t offset) override;
   void Close() override {}
   Batch Take() override;
+  bool HasMessage() override;
   void Release() override;
 
  private:

@@ -106,7 +106,7 @@ class SnapshotReader {
   virtual absl::StatusOr<std::unique_ptr<TableScan>> Open(const Inventory& inventory,
                                                           const Inventory::Captured& captured,
                                                           const ScanRequest& request) = 0;
-  // It ignores the request's order, part and position. True too if that cannot be told quickly.
+  // It ignores the request's order and position. True too if that cannot be told quickly.
   virtual absl::StatusOr<bool> HasRows(const Inventory& inventory,
                                        const Inventory::Captured& captured,
                                        const ScanRequest& request) = 0;

@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from tests.system.relay.rig import EXACTLY_ONCE
+from tests.system.relay.test_check import check, findings
 from tests.system.relay.test_takeover import start_debezium, stop_debezium, take_over
 from walpost_lab import wait_until
 
@@ -208,6 +209,45 @@ def test_the_topic_is_read_from_debeziums_offset_once_it_may_be(app, rig):
     rig.allow("topic", app.topic, "Read")
     app.wait_for("COMPLETED", "new")
     assert (app.read_ids("items"), app.read_ids("parts")) == ([], ALL)
+
+
+@pytest.mark.parametrize(
+    "channel", ["source", *(pytest.param(c, marks=pytest.mark.full) for c in ("kafka", "file"))]
+)
+def test_stopping_a_snapshot_releases_a_stream_that_is_held_at_its_row(app, rig, channel):
+    app.use(channel)
+    rig.database.execute("ALTER TABLE items ADD price numeric(6, 2) DEFAULT 'NaN'")
+    relay = rig.start()
+    app.execute("bad", "items")
+    relay.wait_for_log("held at event")
+    app.send("other", "log", {"message": "no cure"})
+    relay.wait_for_log("says: no cure")
+    relay.wait_for_log("held at event", count=2)
+
+    app.send("stop", "stop-snapshot")
+    app.wait_for("ABORTED", "bad")
+    rig.database.execute("INSERT INTO parts VALUES (11, 11)")
+    rig.kafka.wait_for_records(f"{rig.name}.public.parts", 1)
+    assert relay.http("GET", "/readyz").status == 200
+    assert relay.log.count("says: no cure") == 1
+
+
+def test_check_tries_each_channel(app, rig, tmp_path):
+    rig.config |= {"signal.enabled.channels": "source,kafka,file", "signal.file": str(tmp_path)}
+    rig.database.execute("ALTER TABLE signals ADD more int")
+    rig.kafka.create_topic(app.topic, partitions=1)
+    rig.allow("topic", app.topic, "Describe")
+    table, topic, file = findings(check(rig), "warn", "signals")
+    assert ("three columns" in table, "Read right" in topic, "directory" in file) == (True,) * 3
+
+    rig.config["signal.file"] = str(app.file)
+    rig.database.execute("ALTER TABLE signals DROP more")
+    rig.allow("topic", app.topic, "Read")
+    assert len(findings(check(rig), "pass", "signals")) == 3
+    assert not app.file.exists()
+
+    rig.config |= {"signal.enabled.channels": "source", "signal.data.collection": "public.signal"}
+    assert "names none" in findings(check(rig), "warn", "signals")[0]
 
 
 @pytest.mark.full

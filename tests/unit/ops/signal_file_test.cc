@@ -50,6 +50,16 @@ TEST_F(SignalFileTest, IsEmptiedOnlyOnceItsSignalsAreStored) {
   EXPECT_THAT(Take(), ElementsAre("1"));
 }
 
+TEST_F(SignalFileTest, ALookTakesNothing) {
+  EXPECT_FALSE(file_.HasMessage());
+  Append("1\n");
+  EXPECT_EQ(file_.Probe(), absl::OkStatus());
+  EXPECT_TRUE(file_.HasMessage());
+  file_.Release();
+  EXPECT_THAT(Take(), ElementsAre("1"));
+  EXPECT_FALSE(file_.HasMessage());
+}
+
 TEST_F(SignalFileTest, KeepsWhatIsWrittenMeanwhile) {
   Append("1\n");
   EXPECT_THAT(Take(), ElementsAre("1"));
