@@ -13,6 +13,7 @@
 #include "walpost/base/status.h"
 #include "walpost/engine/dead_letter_reader.h"
 #include "walpost/ops/record_digest.h"
+#include "walpost/ops/sightings.h"
 #include "walpost/ops/spill_sorter.h"
 
 namespace walpost {
@@ -29,59 +30,6 @@ constexpr const char* kDoubtNotes[kDoubts] = {
     "DescribeConfigs on it",
     "their topic is compacted, and has or will have a record of their key that may be newer"};
 
-// A row, and what its record must be.
-struct Wanted {
-  friend bool operator<(const Wanted& a, const Wanted& b) { return a.join < b.join; }
-
-  uint64_t join = 0;  // What the join at hand goes by.
-  uint64_t content = 0;
-  uint64_t lenient = 0;
-  uint64_t key = 0;
-  uint64_t name = 0;    // Of its id as a dead letter gives it.
-  int64_t time_ms = 0;  // Its record's timestamp is no earlier.
-  RowRef row;
-  int64_t written_ms = 0;  // The row was written no earlier.
-  int32_t spread = -1;     // Modulo the topic's partitions, its partition. Negative: any.
-  int16_t topic = -1;      // None for a bad event.
-  bool keyed = false;      // `spread` is from its key, not a partition that the row names.
-  bool passed = false;
-};
-
-// A record, as much of it as one join needs.
-struct Sighting {
-  friend bool operator<(const Sighting& a, const Sighting& b) { return a.join < b.join; }
-
-  uint64_t join = 0;
-  uint64_t value = 0;    // Its content, or when its event happened.
-  uint64_t key = 0;      // If its topic may be compacted.
-  uint64_t time_ms = 0;  // Its timestamp.
-  uint64_t lenient = 0;
-  bool replayed = false;
-  bool pending = false;  // It is no record yet, but a row that the relay has yet to send.
-};
-
-// All the sightings of one hash.
-struct Sightings {
-  void Add(const Sighting& record) {
-    pending |= record.pending;
-    if (record.pending) return;
-    lenient = !any || lenient == record.lenient ? record.lenient : 0;
-    any = true;
-    originals += record.replayed ? 0 : 1;
-    least = std::min(least, record.value);
-    greatest = std::max(greatest, record.value);
-    latest_ms = std::max(latest_ms, record.time_ms);
-  }
-
-  bool any = false;
-  int64_t originals = 0;
-  uint64_t least = std::numeric_limits<uint64_t>::max();
-  uint64_t greatest = 0;
-  uint64_t latest_ms = 0;
-  uint64_t lenient = 0;  // Zero unless they all have the same.
-  bool pending = false;
-};
-
 struct WantedTopic {
   bool may_be_compacted() const { return compaction != TopicScanner::Compaction::kOff; }
 
@@ -92,28 +40,6 @@ struct WantedTopic {
 };
 
 uint64_t HashName(absl::string_view id) { return absl::Hash<absl::string_view>()(id); }
-
-bool HasRemoved(const PartitionPast& partition, const Wanted& row) {
-  return partition.removed_until_ms != PartitionPast::kEarliestMs &&
-         row.time_ms <= partition.removed_until_ms;
-}
-
-bool MayHaveExpired(const Wanted& row, const std::vector<PartitionPast>& partitions) {
-  if (partitions.empty()) return false;
-  if (row.spread >= 0) return HasRemoved(partitions[row.spread % partitions.size()], row);
-  return std::ranges::any_of(partitions, [&](const auto& one) { return HasRemoved(one, row); });
-}
-
-// A key's partition depends on their number, and Kafka does not say what that was when the row was
-// sent. But a partition that has a record from before the row was there by then.
-bool MayHaveExpiredElsewhere(const Wanted& row, const std::vector<PartitionPast>& partitions) {
-  if (!row.keyed) return false;
-  for (size_t count = partitions.size(); count > 0; --count) {
-    if (HasRemoved(partitions[row.spread % count], row)) return true;
-    if (partitions[count - 1].first_record_ms < row.time_ms) break;
-  }
-  return false;
-}
 
 class Reconciler {
  public:
