@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
+#include "walpost/catalog/config_stamp.h"
 #include "walpost/engine/engine.h"
 #include "walpost/feed/known_tables.h"
 #include "walpost/feed/pipeline_rules.h"
@@ -54,11 +55,29 @@ absl::StatusOr<RelayProgress> Outbox::BeginSnapshot() {
 std::vector<const PlannedTable*> Outbox::PlainTables() const {
   std::vector<const PlannedTable*> found;
   for (const PlannedTable& table : tables_) {
-    // No snapshot sends the signal table, so its old rows are not missing.
     if (table.plan->carries_signals) continue;
     if (!table.plan->is_outbox && connector_.uses_slot()) found.push_back(&table);
   }
   return found;
+}
+
+std::vector<const PlannedTable*> Outbox::SignalTables() const {
+  std::vector<const PlannedTable*> found;
+  for (const PlannedTable& table : tables_) {
+    if (table.plan->carries_signals) found.push_back(&table);
+  }
+  return found;
+}
+
+absl::Status Outbox::CheckIsRelaysConfig() {
+  RETURN_IF_ERROR(connector_.source->Connect());
+  ASSIGN_OR_RETURN(const StartupState state, connector_.ReadState());
+  connector_.source->Disconnect();
+  const uint64_t digest = state.config.digest;
+  if (digest == 0 || digest == DigestOfConfig(settings().masked)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the relay last ran with other tables, columns, transforms or converters than this config "
+      "has, so the surplus keys may be those of its rows; repair with the relay's config");
 }
 
 absl::Status Outbox::Backfill(const PlannedTable& table, const std::string& condition) {

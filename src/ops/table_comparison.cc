@@ -12,6 +12,7 @@
 #include "walpost/base/status.h"
 #include "walpost/ops/key_filter.h"
 #include "walpost/ops/key_join.h"
+#include "walpost/ops/table_choice.h"
 
 namespace walpost {
 namespace {
@@ -66,8 +67,6 @@ class TableComparer {
   absl::Status Run();
 
  private:
-  absl::Status ChooseTables();
-  absl::StatusOr<TableLayout> Probe(const PlannedTable& table);
   absl::StatusOr<uint16_t> NoteTopic(absl::string_view name, uint16_t table);
   absl::Status NoteBounds(ComparedTopic& topic);
   absl::Status Look();
@@ -86,6 +85,7 @@ class TableComparer {
   Visitor visit_;
   std::vector<TableLayout> layouts_;  // These two are by the index into the result's tables.
   std::vector<bool> has_unkeyed_rows_;
+  UncomparedTopics uncompared_;
   std::deque<ComparedTopic> topics_;
   absl::flat_hash_map<std::string, uint16_t> topic_numbers_;
   int64_t rows_in_all_ = 0;
@@ -99,51 +99,6 @@ class TableComparer {
   SentRowsPredicate sent_;
   KeyDetails scratch_;
 };
-
-absl::StatusOr<TableLayout> TableComparer::Probe(const PlannedTable& table) {
-  ASSIGN_OR_RETURN(const std::vector<KeptCell> initial, rows_.ReadInitialValues(table));
-  absl::StatusOr<TableLayout> layout =
-      ProbeLayout(context_, table, std::vector<Cell>(table.table.columns.size()), initial);
-  if (Classify(layout.status()) != Fault::kEvent) return layout;
-  // The transforms go by the data, so it takes a real row.
-  RETURN_IF_ERROR(rows_.ScanAll(table, false, [&](const RowVersion&, std::span<const Cell> cells) {
-    if (Classify(layout.status()) == Fault::kEvent)
-      layout = ProbeLayout(context_, table, cells, initial);
-    return absl::OkStatus();
-  }));
-  return layout;
-}
-
-absl::Status TableComparer::ChooseTables() {
-  std::vector<absl::StatusOr<TableLayout>> layouts;
-  std::vector<std::string> chosen_topics;
-  for (const PlannedTable* table : request_.tables) {
-    const absl::StatusOr<TableLayout>& layout = layouts.emplace_back(Probe(*table));
-    if (!layout.ok() && !HoldsStream(layout.status())) return layout.status();
-    if (layout.ok() && absl::c_linear_search(request_.chosen, table))
-      chosen_topics.push_back(layout->topic);
-  }
-  for (size_t i = 0; i < layouts.size(); ++i) {
-    const PlannedTable& table = *request_.tables[i];
-    if (!request_.chosen.empty() && !absl::c_linear_search(request_.chosen, &table) &&
-        !(layouts[i].ok() && absl::c_linear_search(chosen_topics, layouts[i]->topic)))
-      continue;
-    ComparedTable& compared = result_.tables.emplace_back();
-    compared.table = &table;
-    compared.skipped = std::string(layouts[i].status().message());
-    compared.lookup_cells = table.table.key;
-    const auto is_hidden = [&](int cell) {
-      return context_.pipeline.Hides(table.name(), table.table.columns[cell].name);
-    };
-    if (compared.lookup_cells.empty() || absl::c_any_of(compared.lookup_cells, is_hidden))
-      compared.lookup_cells = context_.rows.columns.KeyColumns(table.table);
-    layouts_.push_back(std::move(layouts[i]).value_or(TableLayout()));
-    if (compared.skipped.empty())
-      RETURN_IF_ERROR(NoteTopic(layouts_.back().topic, layouts_.size() - 1).status());
-  }
-  has_unkeyed_rows_.resize(layouts_.size());
-  return absl::OkStatus();
-}
 
 absl::Status TableComparer::NoteBounds(ComparedTopic& topic) {
   topic.earlier_ends = std::move(topic.bounds.ends);
@@ -308,6 +263,9 @@ KeyState TableComparer::Explain(const KeyOutcome& outcome, uint16_t table) const
   if (outcome.rows > 1 && outcome.record) return kSharedKey;
   if (outcome.row && !outcome.record && topics_[outcome.row->topic].bounds.has_expired)
     return kExpired;
+  // Without a source block, it may be the key of a row that was not read.
+  if (state == kSurplus && record.origin == 0 && uncompared_.Has(topics_[record.topic].name))
+    return kSharedKey;
   // It may be the key of a row that yields none now.
   if (state == kSurplus && absl::c_any_of(topics_[record.topic].tables,
                                           [&](uint16_t each) { return has_unkeyed_rows_[each]; }))
@@ -383,7 +341,15 @@ absl::Status TableComparer::Look() {
 
 absl::Status TableComparer::Run() {
   scratch_.fields.with_texts = request_.with_values;
-  RETURN_IF_ERROR(ChooseTables());
+  ASSIGN_OR_RETURN(TableChoice choice, ChooseComparedTables(context_, rows_, request_));
+  result_.tables = std::move(choice.tables);
+  layouts_ = std::move(choice.layouts);
+  uncompared_ = std::move(choice.uncompared);
+  has_unkeyed_rows_.resize(layouts_.size());
+  for (size_t table = 0; table < layouts_.size(); ++table) {
+    if (result_.tables[table].skipped.empty())
+      RETURN_IF_ERROR(NoteTopic(layouts_[table].topic, table).status());
+  }
   for (; !topics_.empty(); ++look_) {
     RETURN_IF_ERROR(Look());
     if (next_suspects_->keys.size() == 0) break;

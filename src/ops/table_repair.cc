@@ -102,10 +102,8 @@ absl::StatusOr<int64_t> TableRepair::Backfill(const ProgressListener& progress) 
     const uint32_t index = rows_.front()->table;
     const ComparedTable& compared = comparison_.tables[index];
     const Table& table = compared.table->table;
-    std::vector<std::string> columns;
-    columns.reserve(compared.lookup_cells.size());
-    for (const int cell : compared.lookup_cells) columns.push_back(table.columns[cell].name);
-    KeyCondition condition(columns);
+    ASSIGN_OR_RETURN(KeyCondition condition,
+                     outbox_.database().BeginKeyCondition(table, compared.lookup_cells));
     int64_t keys = 0;
     for (; rows_.front() != nullptr && rows_.front()->table == index && !condition.full(); ++keys) {
       RETURN_IF_ERROR(details_.Read(rows_.front()->place, details));
@@ -129,6 +127,8 @@ absl::StatusOr<int64_t> TableRepair::Run(const ProgressListener& progress) {
   RETURN_IF_ERROR(deletes_.Finish());
   int64_t done = 0;
   if (deletes() > 0) {
+    // Another config may lack one of the tables that share a topic, whose keys then look surplus.
+    RETURN_IF_ERROR(Annotate(outbox_.CheckIsRelaysConfig(), "nothing was sent"));
     GuardedReplay guarded(*this, outbox_.scanner(), context_.topic_reader, comparison_.topics);
     ASSIGN_OR_RETURN(done, outbox_.Resend(guarded, {.total = deletes(), .progress = progress}));
     changed_ = guarded.left_out();

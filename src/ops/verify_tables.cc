@@ -45,10 +45,11 @@ absl::StatusOr<TableVerification> VerifyTables(Outbox& outbox, ExpectedRecords& 
     }
     return request.plans_repair ? repair.Add(finding) : absl::OkStatus();
   };
-  RETURN_IF_ERROR(CompareTables(context, outbox.clock(), outbox.database(), outbox.scanner(),
-                                {expected.Of(outbox.PlainTables()), expected.Of(request.chosen),
-                                 await_relay, request.with_values, request.progress},
-                                compared, note));
+  RETURN_IF_ERROR(
+      CompareTables(context, outbox.clock(), outbox.database(), outbox.scanner(),
+                    {expected.Of(outbox.PlainTables()), expected.Of(request.chosen), await_relay,
+                     request.with_values, request.progress, expected.Of(outbox.SignalTables())},
+                    compared, note));
 
   for (const ComparedTable& table : compared.tables) {
     found.tables.push_back({table.table->name(), table.skipped, table.rows, table.states});

@@ -50,6 +50,14 @@ absl::Status PostgresLookup::FindTarget(const Request& request) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<const KeyEquality*> PostgresLookup::EqualityOf(uint32_t type_oid) {
+  if (const auto found = equalities_.find(type_oid); found != equalities_.end())
+    return &found->second;
+  ASSIGN_OR_RETURN(Connection * connection, primary_.Sql());
+  ASSIGN_OR_RETURN(const KeyEquality equality, KeyEquality::Read(*connection, type_oid));
+  return &(equalities_[type_oid] = equality);
+}
+
 absl::StatusOr<int> PostgresLookup::CountAndKeepRow(const std::string& sql) {
   ASSIGN_OR_RETURN(Connection * connection, primary_.Sql());
   CopyReader reader(*connection);
@@ -76,16 +84,20 @@ absl::StatusOr<RowLookup::Outcome> PostgresLookup::Fill(const Request& request,
   for (const int cell : request.key) {
     const std::optional<std::string> text = ToUtf8(table.encoding, row[cell].text);
     if (!text) return Outcome::kKeyNotUnique;
-    absl::StrAppend(&select, " AND ", QuoteIdentifier(table.columns[cell].name), " = ",
-                    QuoteLiteral(*text));
+    const Column& column = table.columns[cell];
+    ASSIGN_OR_RETURN(const KeyEquality* equality, EqualityOf(column.type->oid));
+    absl::StrAppend(&select, " AND ", equality->Sql(column.name, *text));
   }
   const absl::StatusOr<int> count =
       CountAndKeepRow(CopyOutSql(select + " LIMIT 2", table.encoding));
   if (!count.ok()) {
     target_ = {};
-    // The table was altered after FindTarget(). The server's words may quote the key.
+    equalities_.clear();
     const std::string state = SqlStateOf(count.status());
-    if (state == "42P01" || state == "42703" || state == "3F000" || state.starts_with("22"))
+    // The key is no value of its type any more, as after a label of its enum was renamed.
+    if (state.starts_with("22")) return Outcome::kColumnsGone;
+    // The table or a type was altered after it was looked up.
+    if (state == "42P01" || state == "42703" || state == "42704" || state == "3F000")
       return Outage(table.QualifiedName(), " has just been altered");
     return Annotate(count.status(),
                     absl::StrCat("cannot reselect columns of ", table.QualifiedName(),

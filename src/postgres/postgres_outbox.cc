@@ -236,6 +236,17 @@ absl::StatusOr<std::vector<KeptCell>> PostgresOutbox::ReadInitialValues(const Ou
   return values;
 }
 
+absl::StatusOr<KeyCondition> PostgresOutbox::BeginKeyCondition(const Table& table,
+                                                               std::span<const int> cells) {
+  std::vector<KeyCondition::Part> parts;
+  for (const int cell : cells) {
+    const Column& column = table.columns[cell];
+    ASSIGN_OR_RETURN(KeyEquality equality, KeyEquality::Read(connection_, column.type->oid));
+    parts.push_back({column.name, std::move(equality)});
+  }
+  return KeyCondition(std::move(parts));
+}
+
 absl::Status PostgresOutbox::ScanMarks(
     const OutboxTable& table, const TimeRange& range,
     absl::FunctionRef<absl::Status(const RowRef&, PollMark)> visit) {

@@ -39,6 +39,8 @@ class Outbox {
 
   // The others, whose records are change events. Polling has none.
   std::vector<const PlannedTable*> PlainTables() const;
+  // No snapshot sends these, so their old rows are not missing, and they are not among those.
+  std::vector<const PlannedTable*> SignalTables() const;
 
   // See PostgresOutbox::ReadTime().
   absl::StatusOr<std::optional<int64_t>> ReadTime(absl::string_view flag, absl::string_view text) {
@@ -51,6 +53,8 @@ class Outbox {
   // How far the relay gets with what is committed now.
   absl::StatusOr<RelayProgress> AwaitRelay(Awaited awaited);
 
+  // An error if the relay last ran with a config that shapes the stream otherwise.
+  absl::Status CheckIsRelaysConfig();
   // Has the running relay send the rows again that meet the condition, and waits for that.
   absl::Status Backfill(const PlannedTable& table, const std::string& condition);
   LetterReplay Letters(const EventChoice& choice);

@@ -53,6 +53,7 @@ struct ComparisonRequest {
   std::function<absl::StatusOr<SentRowsPredicate>()> await_relay;
   bool with_values = false;
   ProgressListener progress;
+  std::vector<const PlannedTable*> others = {};  // Never compared, but they may share a topic.
 };
 
 struct TableComparison {

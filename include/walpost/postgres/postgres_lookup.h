@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "walpost/ports/catalog_reader.h"
 #include "walpost/ports/row_lookup.h"
 #include "walpost/postgres/copy_reader.h"
+#include "walpost/postgres/key_condition.h"
 #include "walpost/postgres/primary.h"
 
 namespace walpost {
@@ -36,11 +38,13 @@ class PostgresLookup : public RowLookup {
   };
 
   absl::Status FindTarget(const Request& request);
+  absl::StatusOr<const KeyEquality*> EqualityOf(uint32_t type_oid);
   absl::StatusOr<int> CountAndKeepRow(const std::string& sql);
 
   Primary& primary_;
   CatalogReader& catalog_;
   Target target_;
+  absl::flat_hash_map<uint32_t, KeyEquality> equalities_;  // By the type's OID.
   CopyRow found_;
 };
 

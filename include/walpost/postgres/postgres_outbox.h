@@ -7,6 +7,7 @@
 #include "walpost/ports/outbox_pruner.h"
 #include "walpost/ports/outbox_reader.h"
 #include "walpost/ports/row_scanner.h"
+#include "walpost/postgres/key_condition.h"
 #include "walpost/postgres/outbox_sql.h"
 
 namespace walpost {
@@ -40,6 +41,8 @@ class PostgresOutbox : public OutboxReader, public OutboxPruner, public RowScann
   // In a transaction of its own.
   absl::Status ScanAll(const OutboxTable& table, bool versions, Visitor visit) override;
   absl::StatusOr<std::vector<KeptCell>> ReadInitialValues(const OutboxTable& table) override;
+  // One with no key yet, for these cells of the table.
+  absl::StatusOr<KeyCondition> BeginKeyCondition(const Table& table, std::span<const int> cells);
 
   absl::Status ScanMarks(const OutboxTable& table, const TimeRange& range,
                          absl::FunctionRef<absl::Status(const RowRef&, PollMark)> visit) override;

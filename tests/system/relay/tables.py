@@ -104,3 +104,34 @@ def stored_rows(rig) -> int:
     positions = [r.json() for r in rig.kafka.read(rig.position_topic) if r.key == b"position"]
     jobs = positions[-1].get("snapshots", {}).get("jobs") if positions else None
     return jobs[0].get("rows", 0) if jobs else 0
+
+
+# Each key's type and its nth value. The search path has no "=" for the first five.
+ODD_KEYS = {
+    "pair": "ROW(n, 'x')::pair",
+    "a_mood": "(ARRAY['low', 'high'])[n]::mood",
+    "other.ltree": "('a.b' || n)::other.ltree",
+    "regclass": "(ARRAY['pg_class', 'pg_type'])[n]",
+    "closed.citext": "'Key' || n",
+    "char(4)": "n",
+    "mood[]": "ARRAY[(ARRAY['low', 'high'])[n]]::mood[]",
+}
+
+
+def capture_odd_keys(rig) -> list[str]:
+    """A table of two rows for each of ODD_KEYS, with a number `n` and a TOASTed `body`."""
+    rig.database.execute("""
+        CREATE SCHEMA other; CREATE EXTENSION ltree SCHEMA other;
+        GRANT USAGE ON SCHEMA other TO public;
+        CREATE SCHEMA closed; CREATE EXTENSION citext SCHEMA closed;
+        CREATE TYPE pair AS (a int, b text);
+        CREATE TYPE mood AS ENUM ('low', 'high'); CREATE DOMAIN a_mood AS mood""")
+    names = [f"k{number}" for number in range(len(ODD_KEYS))]
+    for name, (declaration, value) in zip(names, ODD_KEYS.items(), strict=True):
+        rig.database.execute(f"""
+            CREATE TABLE {name} (id {declaration} PRIMARY KEY, n int, body text);
+            ALTER TABLE {name} ALTER body SET STORAGE EXTERNAL;
+            INSERT INTO {name} SELECT {value}, n, repeat(n::text, 3000)
+              FROM generate_series(1, 2) n""")
+    plain.capture(rig, ",".join(names), include_unknown_datatypes="true")
+    return names

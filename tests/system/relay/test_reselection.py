@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.system.relay import tables
 from tests.system.relay.plain import behind, capture, changes
 from tests.system.relay.test_check import check, findings
 from walpost_lab import wait_until
@@ -133,3 +134,19 @@ def test_replica_identities_are_set_before_the_tables_are_published(rig):
         assert relay.wait(60) != 0
         assert "UPDATE and DELETE would fail" in relay.log
     assert identities(rig) == {"t1": "f", "t2": "i", "t_3": "i"}
+
+
+def test_a_key_of_any_type_finds_its_row_and_one_that_is_no_value_now_stops_nothing(rig):
+    names = tables.capture_odd_keys(rig)
+    rig.config |= RESELECT | {"snapshot.mode": "no_data"}
+    relay = rig.start()
+    rig.database.execute(";".join(f"UPDATE {name} SET n = 0 WHERE n = 2" for name in names))
+    for name in names:
+        assert [row["body"] for row in updates(rig, name)] == ["2" * 3000], name
+
+    rig.stop(relay)
+    rig.database.execute("UPDATE k1 SET n = 3 WHERE n = 0")
+    rig.database.execute("ALTER TYPE mood RENAME VALUE 'high' TO 'up'")
+    relay = rig.start()
+    assert updates(rig, "k1")[-1]["body"] == PLACEHOLDER
+    assert "reconnecting" not in relay.log

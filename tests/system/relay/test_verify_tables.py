@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.system.relay import tables
 from tests.system.relay.plain import capture
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.shapes import nonzero
@@ -139,6 +140,38 @@ def test_what_a_stopped_relay_has_yet_to_send_is_not_judged(rig):
     assert (report["complete"], report["repaired"]) == (False, 0)
     for arguments in (["--since", "1h"], ["--table", "absent"], ["--yes"]):
         assert rig.command("verify", *arguments).returncode == 2
+
+
+@pytest.mark.full
+def test_repairs_rows_with_a_key_of_any_type(rig):
+    names = tables.capture_odd_keys(rig)
+    lose(rig, start(rig), ";".join(f"UPDATE {name} SET n = 0" for name in names))
+    rig.start()
+
+    assert verify(rig, "--repair", "--yes")["repaired"] == 2 * len(names)
+    assert nonzero(verify(rig)["key_counts"]) == {"matching": 2 * len(names)}
+
+
+def test_a_repair_deletes_no_row_of_another_table_on_the_topic(rig):
+    rig.database.execute("""
+        CREATE TABLE a (id text PRIMARY KEY, type text, data text);
+        CREATE TABLE b (LIKE a INCLUDING ALL);
+        INSERT INTO a VALUES ('a1'); INSERT INTO b VALUES ('b1')""")
+    capture(rig, "a,b")
+    rig.config |= UNWRAP | {
+        "transforms": "unwrap,merge",
+        "transforms.merge.type": "org.apache.kafka.connect.transforms.RegexRouter",
+        "transforms.merge.regex": r"(.*)\.public\..*",
+        "transforms.merge.replacement": "$1.all",
+    }
+    start(rig)
+
+    narrower = rig.command("verify", "--repair", "--yes", "--set", "table.include.list=public.a")
+    report = verify(rig, "--repair", "--yes", "--set", "signal.data.collection=public.b")
+
+    assert (narrower.returncode, "repair with the relay's config" in narrower.stderr) == (1, True)
+    assert found(report) == [("shared_key", '{"id":"b1"}')]
+    assert len(rig.kafka.read(f"{rig.name}.all")) == 2
 
 
 @pytest.mark.full

@@ -93,6 +93,7 @@ class TableWorld : public RowScanner {
     const RowSettings row_settings = RowSettings::Read(settings.options, "db").value();
     ComparisonRequest request;
     for (const PlannedTable& table : tables) request.tables.push_back(&table);
+    if (choose) choose(request);
     request.await_relay = [&] { return sent; };
     std::vector<std::string> found;
     const auto note = [&](const KeyFinding& key) {
@@ -118,6 +119,7 @@ class TableWorld : public RowScanner {
   RowVersion version;
   SentRowsPredicate sent;
   std::function<void()> meanwhile;
+  std::function<void(ComparisonRequest&)> choose;
   FakeScanner scanner;
   FakeClock clock;
   uint64_t lsn = 100;
@@ -272,6 +274,38 @@ TEST(TableComparisonTest, WritesDuringTheRunNeitherMakeFindingsNorHideThem) {
     world.Send(Operation::kInsert, {"51", "a", "-"});
     EXPECT_THAT(world.Compare(), ElementsAre("missing 50", R"(surplus {"id":51})"));
   }
+}
+
+TEST(TableComparisonTest, TheKeysOfATableThatIsNotReadAreNotSurplus) {
+  const std::string merged = absl::StrCat(
+      kUnwrapping, "transforms=u,r t.r.type=RegexRouter t.r.regex=.* t.r.replacement=all");
+  TableWorld world(merged, {ItemsTable("a"), ItemsTable("b")});
+  world.Write({"1", "x", "-"});
+  world.Write({"2", "x", "-"}, 1);
+  world.choose = [](ComparisonRequest& request) { request.tables.pop_back(); };
+  EXPECT_THAT(world.Compare(), ElementsAre(R"(surplus {"id":2})"));
+  world.choose = [](ComparisonRequest& request) {
+    request.others = {request.tables.back()};
+    request.tables.pop_back();
+  };
+  EXPECT_THAT(world.Compare(), ElementsAre(R"(shared_key {"id":2})"));
+
+  Table keyless = ItemsTable("b");
+  keyless.key.clear();
+  for (const auto& [config, state] :
+       {std::pair<std::string, std::string>{merged, "shared_key"}, {kUnwrapping, "surplus"}}) {
+    TableWorld skipping(config, {ItemsTable("a"), keyless});
+    skipping.Send(Operation::kInsert, {"2", "x", "-"});
+    EXPECT_THAT(skipping.Compare(), ElementsAre(state + R"( {"id":2})"));
+  }
+
+  TableWorld routed(absl::StrCat(kUnwrapping, "t.u.route.by.field=name"),
+                    {ItemsTable("a"), ItemsTable("b")});
+  routed.Write({"1", "x", "-"});
+  routed.Write({"2", "y", "-"}, 1);
+  routed.Write({"3", "x", "-"}, 1);
+  routed.choose = [](ComparisonRequest& request) { request.chosen = {request.tables.front()}; };
+  EXPECT_THAT(routed.Compare(), ElementsAre(R"(shared_key {"id":3})"));
 }
 
 }  // namespace
