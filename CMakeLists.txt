@@ -89,7 +89,8 @@ walpost_layer(registry walpost_net walpost_convert)
 walpost_layer(ops walpost_feed walpost_registry walpost_postgres walpost_kafka)
 walpost_layer(monitor walpost_engine walpost_postgres walpost_http)
 walpost_layer(worker walpost_ops walpost_monitor)
-walpost_layer(cli walpost_worker CLI11::CLI11)
+walpost_layer(scratch walpost_ops)
+walpost_layer(cli walpost_worker walpost_scratch CLI11::CLI11)
 
 # Fails the build on an include that does not point down, and on SQL outside src/postgres.
 file(GLOB_RECURSE layered CONFIGURE_DEPENDS src/*.cc include/*)
@@ -108,6 +109,13 @@ foreach(name page.html page.css page.js)
   file(CONFIGURE OUTPUT page/${name}.inc CONTENT [[R"page(@text@)page"]] @ONLY)
 endforeach()
 target_include_directories(walpost_worker PRIVATE ${PROJECT_BINARY_DIR}/page)
+
+# The outbox table that `walpost init` proposes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS sql/outbox.sql)
+file(READ sql/outbox.sql text)
+file(CONFIGURE OUTPUT sql/outbox.sql.inc CONTENT [[R"file(@text@)file"]] @ONLY)
+set_property(SOURCE src/postgres/setup_sql.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE src/postgres/setup_sql.cc PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/sql)
 
 # One unit in every build, so that CLI11 is compiled once.
 file(GLOB flags CONFIGURE_DEPENDS src/cli/flags/*.cc)

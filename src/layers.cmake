@@ -17,7 +17,7 @@ set(rows
     "secrets"
     "postgres kafka http registry"
     "ops monitor"
-    "worker"
+    "worker scratch"
     "cli")
 
 set(below "")

@@ -35,6 +35,7 @@ walpost_test(kafka)
 walpost_test(feed simulated_world)
 walpost_test(ops)
 walpost_test(monitor)
+walpost_test(scratch)
 
 add_library(planted OBJECT planted.cc)
 target_link_libraries(planted PUBLIC walpost_base)

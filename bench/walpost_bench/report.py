@@ -1,6 +1,7 @@
 """The results as Markdown that also reads well in a terminal."""
 
 from walpost_bench.results import (
+    COMMAND,
     CONTROL,
     CPU,
     FIRST_EVENT,
@@ -59,6 +60,14 @@ def workload_section(results: Results, name: str) -> str:
     own, control = (results.median(name, contender, RATE) for contender in (WALPOST, CONTROL))
     if own and control:
         section += f"\nNoise: walpost against itself gives {own / control:.2f}x.\n"
+    ratios = [
+        f"{_HEADINGS[measure]} {said / seen:.2f}x"
+        for measure in measures
+        if (said := results.median(name, COMMAND, measure))
+        and (seen := results.median(name, WALPOST, measure))
+    ]
+    if ratios:
+        section += f"\n`walpost bench` to this benchmark: {', '.join(ratios)}.\n"
     return section
 
 

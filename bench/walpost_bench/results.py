@@ -12,7 +12,8 @@ DEBEZIUM = "debezium-default"
 TUNED = "debezium-tuned"
 LIMIT = "pg_recvlogical"
 LOOP = "row-by-row"  # Polls, sends and marks one row at a time.
-CONTENDERS = (WALPOST, LIMIT, TUNED, DEBEZIUM, CONTROL, BASELINE, LOOP)
+COMMAND = "walpost-bench"  # `walpost bench`, which measures itself.
+CONTENDERS = (WALPOST, LIMIT, TUNED, DEBEZIUM, CONTROL, BASELINE, LOOP, COMMAND)
 
 RATE = "events_per_s"
 CPU = "cpu_us_per_event"

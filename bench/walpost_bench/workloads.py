@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from walpost_bench import backfill
+from walpost_bench.command import bench_command
 from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
 from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
 from walpost_bench.events import AvroEvents, OutboxEvents, PlainEvents
 from walpost_bench.polling import drain_by_polling
 from walpost_bench.results import (
     BASELINE,
+    COMMAND,
     CONTROL,
     CPU,
     DEBEZIUM,
@@ -90,7 +92,8 @@ class Catalogue:
 
     def large(self) -> dict[str, Workload]:
         """Those that run only if they are named."""
-        return self._whole_table(10_000_000, "10m", (WALPOST,))
+        command = self._bench_command(Backlog(_EVENTS, 300_000), 1000)
+        return self._whole_table(10_000_000, "10m", (WALPOST,)) | {"bench-command": command}
 
     def custom(self, payload_bytes: int, rate: int) -> dict[str, Workload]:
         """A backlog and a steady load, with a user's own numbers."""
@@ -146,6 +149,17 @@ class Catalogue:
             (f"Debezium is timed for at most {self.seconds} s of it.", TUNED in contenders),
         ]
         return Workload(" ".join(note for note, applies in notes if applies), contenders, measure)
+
+    def _bench_command(self, full: Backlog, rate: int) -> Workload:
+        backlog, latency = self._drain(full, (WALPOST,)), self._steady(_EVENTS, rate)
+
+        def measure(rig: Rig, contender: str) -> Sample:
+            if contender == COMMAND:
+                return bench_command(rig, _EVENTS, self._scaled(full).count, rate, self.seconds)
+            return latency.measure(rig, contender) | backlog.measure(rig, contender)
+
+        description = f"{backlog.description} {latency.description}"
+        return Workload(description, (WALPOST, COMMAND), measure)
 
     def _whole_table(
         self, rows: int, size: str, backfillers: tuple[str, ...]

@@ -76,6 +76,7 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"init", "Print a first config for a database, and the SQL that it needs", DefineInit},
     {"run", "Relay until SIGTERM or SIGINT", DefineRun},
     {"check", "Find what would keep a connector from running; changes nothing", DefineCheck},
     {"status", "Show a connector's state, position and lag", DefineStatus},
@@ -88,6 +89,8 @@ constexpr Command kCommands[] = {
     {"replay", "Send chosen rows or dead letters again", DefineReplay},
     {"backfill", "Send tables' rows again, beside the running stream", DefineBackfill},
     {"prune", "Remove old outbox rows that Kafka has confirmed", DefinePrune},
+    {"drill", "Prove delivery on your own servers while they fail over", DefineDrill},
+    {"bench", "Measure rate and latency on your own servers", DefineBench},
     {"drop", "Retire a connector: its slot, its position, and a publication that walpost made",
      DefineDrop},
     {"completion", "Print a shell's completion script", DefineCompletion},

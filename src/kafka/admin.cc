@@ -157,7 +157,7 @@ absl::StatusOr<TopicFacts> DescribeTopic(const Client& client, rd_kafka_topic_t*
 }
 
 absl::Status CreateTopic(const Client& client, const std::string& name,
-                         const TopicCreationGroup& how) {
+                         const TopicCreationGroup& how, bool validate_only) {
   const auto refused = [&](absl::string_view reason) {
     return TopicFault("cannot create the topic ", name, ": ", reason);
   };
@@ -170,6 +170,7 @@ absl::Status CreateTopic(const Client& client, const std::string& name,
   const AdminCall call(client);
   rd_kafka_AdminOptions_set_operation_timeout(call.options(), Milliseconds(kBrokerCall), nullptr,
                                               0);
+  rd_kafka_AdminOptions_set_validate_only(call.options(), validate_only ? 1 : 0, nullptr, 0);
   rd_kafka_CreateTopics(client.get(), &topic, 1, call.options(), call.queue());
   rd_kafka_NewTopic_destroy(topic);
   const EventHandle event = call.Await();
@@ -196,6 +197,47 @@ absl::Status CreateTopic(const Client& client, const std::string& name,
     default:
       return refused(absl::NullSafeStringView(rd_kafka_topic_result_error_string(results[0])));
   }
+}
+
+absl::Status DeleteTopic(const Client& client, const std::string& name) {
+  rd_kafka_DeleteTopic_t* topic = rd_kafka_DeleteTopic_new(name.c_str());
+  const AdminCall call(client);
+  rd_kafka_AdminOptions_set_operation_timeout(call.options(), Milliseconds(kBrokerCall), nullptr,
+                                              0);
+  rd_kafka_DeleteTopics(client.get(), &topic, 1, call.options(), call.queue());
+  rd_kafka_DeleteTopic_destroy(topic);
+  const EventHandle event = call.Await();
+  size_t count = 0;
+  const rd_kafka_topic_result_t** results =
+      rd_kafka_event_error(event.get()) == RD_KAFKA_RESP_ERR_NO_ERROR
+          ? rd_kafka_DeleteTopics_result_topics(rd_kafka_event_DeleteTopics_result(event.get()),
+                                                &count)
+          : nullptr;
+  const rd_kafka_resp_err_t error =
+      count == 1 ? rd_kafka_topic_result_error(results[0]) : RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT;
+  switch (error) {
+    case RD_KAFKA_RESP_ERR_NO_ERROR:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+      return absl::OkStatus();
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_NOT_CONTROLLER:
+    case RD_KAFKA_RESP_ERR_THROTTLING_QUOTA_EXCEEDED:
+      return client.Unanswered(absl::StrCat("the request to delete the topic ", name));
+    default:
+      return TopicFault("cannot delete the topic ", name, ": ", rd_kafka_err2str(error));
+  }
+}
+
+absl::StatusOr<std::vector<std::string>> ListTopics(const Client& client) {
+  const rd_kafka_metadata_t* metadata = nullptr;
+  if (rd_kafka_metadata(client.get(), /*all_topics=*/1, nullptr, &metadata,
+                        Milliseconds(kBrokerCall)) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return client.Unanswered("with the list of topics");
+  }
+  const absl::Cleanup destroy = [&] { rd_kafka_metadata_destroy(metadata); };
+  std::vector<std::string> names(metadata->topic_cnt);
+  for (size_t i = 0; i < names.size(); ++i) names[i] = metadata->topics[i].topic;
+  return names;
 }
 
 absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts) {

@@ -53,6 +53,13 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Load(const ConfigSources& 
                                                            const Clock& clock) {
   const int64_t written_us = ConfigWrittenAt(sources, clock);
   ASSIGN_OR_RETURN(Settings loaded, LoadSettings(sources, RealSecretStores(clock)));
+  return Create(std::move(loaded), sources, written_us, clock);
+}
+
+absl::StatusOr<std::unique_ptr<Connector>> Connector::Create(Settings loaded,
+                                                             const ConfigSources& sources,
+                                                             int64_t written_us,
+                                                             const Clock& clock) {
   auto connector =
       std::make_unique<Connector>(Connector{clock, std::move(loaded), sources, written_us});
   const Settings& settings = connector->settings;

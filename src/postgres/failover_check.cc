@@ -112,6 +112,7 @@ absl::StatusOr<FailoverReadiness> CheckFailover(Connection& primary,
         standby.ok() ? standby->Query(kStandbyQuery, {settings.slot_name}) : standby.status();
     if (rows.ok()) {
       CheckStandby(*rows, primary.server_version(), address, facts, readiness.risks);
+      readiness.lacks_copy |= rows->IsNull(0, "slot_name") || rows->Boolean(0, "temporary");
     } else {
       readiness.risks.push_back(
           absl::StrCat(address, " cannot be checked: ", rows.status().message()));

@@ -7,13 +7,16 @@ import pytest
 from walpost_lab import Postgres, outbox, postgres_versions
 
 pytest.register_assert_rewrite(
+    "tests.system.relay.first_steps",
     "tests.system.relay.rig",
+    "tests.system.relay.scratch",
     "tests.system.relay.shapes",
     "tests.system.relay.tables",
     "tests.system.pgbench",
 )
 
 from tests.system.relay.rig import Rig  # noqa: E402
+from tests.system.relay.scratch import Drill  # noqa: E402
 from tests.system.relay.shapes import ShapedRig  # noqa: E402
 
 OTHER_VERSIONS = [
@@ -55,6 +58,20 @@ def make_rig(kafka, name, stack, start_relay):
         return kind(postgres, database, kafka, name, start_relay, stack)
 
     return make
+
+
+@pytest.fixture
+def start_drill(stack, tmp_path_factory):
+    """Starts Drill(...), waits for its command, and kills it after the test."""
+
+    def start(rig, *arguments, **options) -> Drill:
+        drill = Drill(rig, tmp_path_factory.mktemp("drill"), *arguments, **options)
+        stack.callback(lambda: print(drill.log))
+        stack.callback(drill.kill)
+        drill.wait_for_turn()
+        return drill
+
+    return start
 
 
 @pytest.fixture(params=[pytest.param(None, id="system"), *OTHER_VERSIONS])

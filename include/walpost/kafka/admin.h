@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
@@ -46,7 +47,13 @@ absl::StatusOr<TopicFacts> DescribeTopic(const Client& client, rd_kafka_topic_t*
 
 // OK if the topic exists afterwards. A topic's fault, with the brokers' reason, if they refuse.
 absl::Status CreateTopic(const Client& client, const std::string& name,
-                         const TopicCreationGroup& how);
+                         const TopicCreationGroup& how, bool validate_only = false);
+
+// OK if the topic is gone afterwards. A topic's fault if the brokers refuse.
+absl::Status DeleteTopic(const Client& client, const std::string& name);
+
+// The topics that the principal may see.
+absl::StatusOr<std::vector<std::string>> ListTopics(const Client& client);
 
 // Why the position, or dead letters, cannot be kept in a topic like this, if they cannot.
 absl::Status CheckPositionTopic(const std::string& name, const TopicFacts& facts);

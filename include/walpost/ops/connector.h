@@ -23,6 +23,10 @@ struct Connector {
   // and no sink.
   static absl::StatusOr<std::unique_ptr<Connector>> Load(const ConfigSources& sources,
                                                          const Clock& clock);
+  // The same for settings that are loaded already, and were written at `written_us`.
+  static absl::StatusOr<std::unique_ptr<Connector>> Create(Settings loaded,
+                                                           const ConfigSources& sources,
+                                                           int64_t written_us, const Clock& clock);
 
   // Whether the database lets it in.
   absl::Status Probe();

@@ -15,6 +15,7 @@ struct FailoverReadiness {
   bool expected = false;
   // Why promoting a standby now would stop the relay at a gap, each with what to set. None: safe.
   std::vector<std::string> risks;
+  bool lacks_copy = false;  // A standby that answers has no lasting copy of the slot.
 };
 
 // Looks at the primary and at every other host of the config. Changes nothing.

@@ -49,11 +49,16 @@ CLI::Option* AddDuration(CLI::App& command, const char* name, Target& target,
 }
 
 // running.cc
+Action DefineInit(CLI::App& command);
 Action DefineRun(CLI::App& command);
 Action DefineCheck(CLI::App& command);
 Action DefineStatus(CLI::App& command);
 Action DefineSlots(CLI::App& command);
 Action DefineDrop(CLI::App& command);
+
+// scratch.cc
+Action DefineDrill(CLI::App& command);
+Action DefineBench(CLI::App& command);
 
 // holds.cc
 Action DefineSkip(CLI::App& command);

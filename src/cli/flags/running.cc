@@ -1,10 +1,11 @@
-// The flags of the commands that start, watch and retire a connector.
+// The flags of the commands that set up, start, watch and retire a connector.
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "flags.h"
+#include "walpost/cli/init_command.h"
 
 namespace walpost {
 namespace {
@@ -17,6 +18,35 @@ void AddWatchOptions(CLI::App& command, WatchOptions& options) {
 }
 
 }  // namespace
+
+Action DefineInit(CLI::App& command) {
+  auto arguments = std::make_shared<InitArguments>();
+  command
+      .add_option("--dsn", arguments->dsn, "The database, as a URI or as libpq's key=value pairs")
+      ->type_name("DSN")
+      ->envname("WALPOST_DSN")
+      ->required();
+  command
+      .add_option("--bootstrap-servers", arguments->brokers, "The Kafka brokers, as host:port,...")
+      ->type_name("LIST")
+      ->required();
+  command
+      .add_option("--table", arguments->tables,
+                  "A table to capture; repeatable. By default, the outbox")
+      ->type_name("TABLE")
+      ->allow_extra_args(false);
+  command
+      .add_option("--role", arguments->role,
+                  "The role that the relay logs in as, which may be new; by default the DSN's")
+      ->type_name("NAME");
+  command
+      .add_option("--name", arguments->name,
+                  "Of the connector, slot and publication; also the topic prefix")
+      ->type_name("NAME");
+  auto format = std::make_shared<Format>();
+  AddJsonFlag(command, *format, "Report the config and the SQL as JSON");
+  return [=](const Clock& clock) { return InitCommand(*arguments, *format, clock); };
+}
 
 Action DefineRun(CLI::App& command) {
   auto sources = AddConfigOptions(command);

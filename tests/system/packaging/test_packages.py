@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.system.relay.first_steps import FirstSteps
 from walpost_lab import Process, free_port, wait_until, walpost_binary
 from walpost_lab.debian_root import DebianRoot, build_image
 from walpost_lab.ports import HOST
@@ -83,7 +84,7 @@ def unit_command(root, name):
     return root.command(*(f"{key}={env[key]}" for key in env), *words, user=f"{user}:{user}")
 
 
-def test_the_deb_installs_relays_upgrades_and_purges(rig, launch, tmp_path):
+def system_with_the_deb(tmp_path):
     config = walpost_binary().parent / "CPackConfig.cmake"
     subprocess.run(["cpack", "--config", config, "-B", tmp_path], check=True)
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
@@ -91,6 +92,25 @@ def test_the_deb_installs_relays_upgrades_and_purges(rig, launch, tmp_path):
     root.env["DEBIAN_FRONTEND"] = "noninteractive"
     root.copy_in(next(tmp_path.glob("walpost_*.deb")), "/walpost.deb")
     root.run("apt-get update && apt-get install -y --no-install-recommends /walpost.deb")
+    return root
+
+
+def test_init_leads_from_the_deb_to_a_first_event(postgres, database, kafka, stack, tmp_path):
+    root = system_with_the_deb(tmp_path)
+
+    def wrap(variables, words):
+        return root.command(*variables, "walpost", *words, user="walpost:walpost")
+
+    directory = root.path / "etc/walpost"
+    steps = FirstSteps(
+        postgres, database, kafka, stack, directory, wrap=wrap, seen_as="/etc/walpost"
+    )
+    steps.deliver_from_a_new_outbox()
+    steps.deliver_from_a_plain_table()
+
+
+def test_the_deb_installs_relays_upgrades_and_purges(rig, launch, tmp_path):
+    root = system_with_the_deb(tmp_path)
     assert root.run("stat -c '%a %U:%G' /etc/walpost /var/lib/walpost").splitlines() == [
         "750 root:walpost",
         "700 walpost:walpost",
