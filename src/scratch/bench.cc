@@ -21,6 +21,7 @@ constexpr int kBenchKeys = 1000;
 constexpr int64_t kUsualBacklogEvents = 300'000;
 constexpr int64_t kUsualBacklogBytes = 200'000'000;
 constexpr int64_t kBenchCommitsPerSecond = 1000;
+constexpr int64_t kKeyAndHeadersBytes = 250;
 constexpr absl::Duration kWarmUp = absl::Seconds(1);
 constexpr absl::Duration kSenderSampleInterval = absl::Milliseconds(50);
 
@@ -187,9 +188,14 @@ class Bench {
     const int64_t events = last.events - first.events;
     const absl::Duration time = last.time - first.time;
     backlog.cpu_per_event = last.usage.CpuSince(first.usage, others) / events;
+    // librdkafka's thread for a broker can spin while a partition waits for its batch in flight, so
+    // its time counts only where it has heavy work of its own.
+    const bool compresses =
+        Options(scratch_.settings().kafka.producer).String("compression.type", "none") != "none";
     backlog.figures = {
         .events_per_second = PerSecond(events, time),
-        .busiest_thread = absl::FDivDuration(last.usage.BusiestSince(first.usage, others), time),
+        .busiest_thread =
+            absl::FDivDuration(last.usage.BusiestSince(first.usage, others, compresses), time),
         .window_full = ShareOf(full, samples),
         .sender_blocked = ShareOf(sender_blocked, sender_samples),
         .events_in_flight = std::min(window_events, EventsPerBatch() * scratch_.partitions())};
@@ -202,7 +208,7 @@ class Bench {
     const int64_t bytes = Options(kafka.producer)
                               .Integer("batch.size", kafka.max_request_bytes, 1, INT32_MAX)
                               .value_or(kafka.max_request_bytes);
-    return std::max(1.0, ShareOf(bytes, arguments_.size_bytes));
+    return std::max(1.0, ShareOf(bytes, arguments_.size_bytes + kKeyAndHeadersBytes));
   }
 
   // A rate counts only if every event is there.

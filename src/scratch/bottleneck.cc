@@ -15,13 +15,16 @@ constexpr double kRoundTripsShare = 0.4;
 // hardly faster than writing them was, the link between is the limit of both.
 constexpr double kReadBackRatio = 1.25;
 
+bool RoundTripsExplain(const DrainFigures& figures) {
+  return absl::ToDoubleSeconds(figures.broker_round_trip) * figures.events_per_second >=
+         kRoundTripsShare * std::max(figures.events_in_flight, 1.0);
+}
+
 Bottleneck BehindTheWindow(const DrainFigures& figures) {
   const std::string waited =
       absl::StrFormat("the relay waited for Kafka %.0f%% of the time", 100 * figures.window_full);
-  const double round_trips = absl::ToDoubleSeconds(figures.broker_round_trip) *
-                             figures.events_per_second / std::max(figures.events_in_flight, 1.0);
   const double round_trip_ms = absl::ToDoubleMilliseconds(figures.broker_round_trip);
-  if (round_trips >= kRoundTripsShare) {
+  if (RoundTripsExplain(figures)) {
     return {Bottleneck::Kind::kNetwork,
             absl::StrFormat("%s, much of it for round trips of %.1f ms. Run walpost nearer to the "
                             "brokers, or use more partitions or larger batches",
@@ -50,9 +53,10 @@ const char* NameOf(Bottleneck::Kind kind) {
 Bottleneck FindBottleneck(const DrainFigures& figures) {
   const std::string busy = absl::StrFormat("the relay's busiest thread worked %.0f%% of the time",
                                            100 * std::min(figures.busiest_thread, 1.0));
-  if (figures.busiest_thread >= kBusyShare)
+  const bool waits_for_kafka = figures.window_full >= kMostOfTheTime;
+  if (figures.busiest_thread >= kBusyShare && !(waits_for_kafka && RoundTripsExplain(figures)))
     return {Bottleneck::Kind::kRelay, busy + ". Give it a faster core, or one of its own"};
-  if (figures.window_full >= kMostOfTheTime) return BehindTheWindow(figures);
+  if (waits_for_kafka) return BehindTheWindow(figures);
   if (figures.sender_blocked >= kMostOfTheTime) {
     if (figures.busiest_thread + figures.window_full >= kBusyShare) {
       return figures.window_full > figures.busiest_thread

@@ -7,6 +7,7 @@
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 #include "walpost/kafka/topic_scan.h"
+#include "walpost/position/position.h"
 #include "walpost/scratch/events.h"
 #include "walpost/scratch/load.h"
 
@@ -70,6 +71,8 @@ absl::Status ScratchRun::CreateTopics() {
   }));
   RETURN_IF_ERROR(create(plan_.names.position_topic(),
                          [&] { return sink_->Ensure(OwnTopic::kPosition).status(); }));
+  // This clears a hold that is not there. A transaction would not say which right it lacks.
+  RETURN_IF_ERROR(sink_->Write(HeldEntry({})));
   // Each broker learns of a new topic in its own time.
   return RetryUntilDeadline(clock_, [&] {
     const absl::StatusOr<TopicFacts> facts = sink_->Describe(events);
@@ -136,11 +139,14 @@ absl::Status ScratchRun::Await(absl::string_view what, absl::FunctionRef<bool()>
   while (!done()) {
     if (interrupted()) return StopRequested();
     RETURN_IF_ERROR(CheckRelay());
+    const std::optional<Problem> trouble = status_->view().trouble;
+    // A relay waits for a right to be given, but nobody is going to give it here.
+    absl::Status stuck =
+        WithScratchAcls(Outage(trouble ? trouble->message : ""), plan_.exactly_once);
+    if (absl::IsPermissionDenied(stuck)) return stuck;
     if (clock_.Now() >= deadline) {
-      const std::optional<Problem> trouble = status_->view().trouble;
-      return WithScratchAcls(NoAnswer("waited ", FormatTimeSpan(kAwaitPatience), " for ", what,
-                                      trouble ? ": " + trouble->message : ""),
-                             plan_.exactly_once);
+      return NoAnswer("waited ", FormatTimeSpan(kAwaitPatience), " for ", what,
+                      trouble ? ": " + trouble->message : "");
     }
     clock_.Sleep(kAwaitPause);
   }

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <string>
 
 #include "absl/strings/numbers.h"
 
@@ -41,7 +42,10 @@ ProcessUsage ProcessUsage::Read() {
     int64_t ran_ns = 0;
     int64_t waited_ns = 0;
     std::ifstream(task.path() / "schedstat") >> ran_ns >> waited_ns;
-    usage.threads[id] = {ReadCpuClock(CpuClockOf(id)), absl::Nanoseconds(waited_ns)};
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    usage.threads[id] = {ReadCpuClock(CpuClockOf(id)), absl::Nanoseconds(waited_ns),
+                         name.starts_with("rdk:")};
   }
   usage.cpu = ReadCpuClock(CLOCK_PROCESS_CPUTIME_ID);
   return usage;
@@ -56,12 +60,13 @@ absl::Duration ProcessUsage::CpuSince(const ProcessUsage& earlier,
   return std::max(used, absl::ZeroDuration());
 }
 
-absl::Duration ProcessUsage::BusiestSince(const ProcessUsage& earlier,
-                                          const ProcessUsage& others) const {
+absl::Duration ProcessUsage::BusiestSince(const ProcessUsage& earlier, const ProcessUsage& others,
+                                          bool with_kafka_client) const {
   absl::Duration most;
   for (const auto& [id, thread] : threads) {
     const Thread used = UsedSince(earlier, id, thread);
-    if (!others.threads.contains(id)) most = std::max(most, used.cpu + used.waited);
+    if (!others.threads.contains(id) && (with_kafka_client || !thread.of_kafka_client))
+      most = std::max(most, used.cpu + used.waited);
   }
   return most;
 }

@@ -165,7 +165,7 @@ def test_bench_blames_a_far_broker_that_creates_no_topics(make_rig, stack):
     rig.bootstrap = kafka.address("PROXIED")
     rig.config["producer.override.batch.size"] = "100000"
     kafka.proxies[0].delay(0.05)
-    sizes = ["--backlog=40000", "--for=2s", "--rate=100", "--partitions=1"]
+    sizes = ["--backlog=20000", "--for=2s", "--rate=100", "--partitions=1"]
     code, result = report(rig, "bench", "--yes", *sizes)
     assert (code, result["backlog"]["bottleneck"]) == (0, "network")
     assert result["steady"]["p50_ms"] >= 100

@@ -132,7 +132,9 @@ TEST(BottleneckTest, NamesEachOfTheFour) {
   EXPECT_EQ(name({.busiest_thread = 0.95, .window_full = 0.9, .sender_blocked = 0.9}), "relay");
   EXPECT_EQ(name({.busiest_thread = 0.6, .window_full = 0.3, .sender_blocked = 0.9}), "relay");
   EXPECT_EQ(name({.busiest_thread = 0.2, .sender_blocked = 0.8}), "network");
-  EXPECT_EQ(name({.window_full = 0.9, .broker_round_trip = absl::Milliseconds(100)}), "network");
+  const absl::Duration far = absl::Milliseconds(100);
+  EXPECT_EQ(name({.busiest_thread = 0.98, .window_full = 0.9, .broker_round_trip = far}),
+            "network");
   EXPECT_EQ(name({.window_full = 0.9, .broker_round_trip = near, .read_back_per_second = 55'000}),
             "network");
   EXPECT_EQ(name({.window_full = 0.9, .broker_round_trip = near, .read_back_per_second = 400'000}),
