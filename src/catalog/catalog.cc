@@ -122,9 +122,8 @@ bool Catalog::WasCapturedBefore(const TableName& name) {
 }
 
 bool Catalog::IsReplaced(const KnownTable& table, const Inventory& inventory) const {
-  return absl::c_any_of(inventory.captured(), [&](const Inventory::Captured& captured) {
-    return captured.table.oid != table.oid && captured.table.table_name() == table.captured_as;
-  });
+  const Inventory::Captured* holder = inventory.FindCaptured(table.captured_as);
+  return holder != nullptr && holder->table.oid != table.oid;
 }
 
 FormerNames Catalog::FindFormerNames(const Inventory& inventory) const {
@@ -236,8 +235,6 @@ void Catalog::Accept(const Inventory& inventory, const std::string& needed_opera
   for (const char operation : needed_operations) {
     if (absl::StrContains(row.operations, operation)) header_.operations += operation;
   }
-  std::map<uint32_t, const Inventory::Captured*> captured;
-  for (const Inventory::Captured& each : inventory.captured()) captured[each.table.oid] = &each;
   const std::set<uint32_t> excepted(except.begin(), except.end());
   for (auto& [oid, known] : tables_) {
     if (excepted.contains(oid)) continue;
@@ -249,8 +246,9 @@ void Catalog::Accept(const Inventory& inventory, const std::string& needed_opera
         Edit(oid).coverage = Coverage::kExempt;
       continue;
     }
-    const Inventory::Captured* own = captured.contains(oid) ? captured[oid] : nullptr;
-    const bool hidden_by_root = Captures(known.name) && inventory.ReportedAs(*table) == nullptr;
+    const Inventory::Captured* own = inventory.FindCaptured(oid);
+    const bool hidden_by_root =
+        own == nullptr && Captures(known.name) && inventory.ReportedAs(*table) == nullptr;
     const bool published =
         own ? own->published : table->logged && inventory.IsPublished(*table) && !hidden_by_root;
     const bool stays_exempt =

@@ -1,5 +1,7 @@
 #include "walpost/catalog/inventory.h"
 
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -48,6 +50,16 @@ Inventory::Inventory(const Settings& settings, CatalogListing listing, FormerNam
   SetFormerNames(std::move(former_names));
 }
 
+void Inventory::Update(CatalogListing listing, const TableGroups& groups) {
+  publication_ = std::move(listing.publication);
+  format_ = std::move(listing.format);
+  seen_at_ = listing.seen_at;
+  std::erase_if(tables_, [&](const auto& entry) { return groups[GroupOf(entry.first)]; });
+  for (CatalogTable& table : listing.tables) tables_[table.oid] = std::move(table);
+  captured_.clear();
+  SetFormerNames({});
+}
+
 void Inventory::SetFormerNames(FormerNames former_names) {
   if (!captured_.empty() && former_names == former_names_) return;
   former_names_ = std::move(former_names);
@@ -79,6 +91,13 @@ const CatalogTable* Inventory::Find(uint32_t oid) const {
 const Inventory::Captured* Inventory::FindCaptured(uint32_t oid) const {
   const auto found = captured_by_oid_.find(oid);
   return found == captured_by_oid_.end() ? nullptr : &captured_[found->second];
+}
+
+const Inventory::Captured* Inventory::FindCaptured(const TableName& name) const {
+  const auto found = std::ranges::lower_bound(
+      captured_, name.QualifiedName(), {},
+      [](const Captured& captured) { return captured.table.QualifiedName(); });
+  return found != captured_.end() && found->table.table_name() == name ? &*found : nullptr;
 }
 
 const CatalogTable* Inventory::ReportedAs(const CatalogTable& table) const {

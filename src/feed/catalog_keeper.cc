@@ -11,12 +11,16 @@ namespace walpost {
 namespace {
 
 constexpr absl::Duration kShortestLookInterval = absl::Seconds(2);
-// Listing every table may take this share of the time at most.
+// For the little that a digest leaves out, none of which bears on what the stream carries.
+constexpr absl::Duration kShortestFullLookInterval = absl::Minutes(1);
+// Taking digests may take this share of the time at most, and so may listing every table.
 constexpr int kLookIntervalPerCost = 200;
 constexpr size_t kTablesPerQuery = 500;
 // No table can leave a publication of all tables, short of becoming unlogged. That is not worth
 // checking more tables than this before each position; the next look at all of them finds it.
 constexpr size_t kMostWatchedOfAllTables = 200;
+// To find a table by its name costs the server about as much as to pass this many in a scan.
+constexpr size_t kScannedTablesPerName = 4;
 
 }  // namespace
 
@@ -30,7 +34,7 @@ absl::Status CatalogKeeper::Load(JournalStore& journal, const std::optional<Posi
   }
   started_afresh_ = afresh;
   return reader_.AtOneMoment([&] {
-    RETURN_IF_ERROR(List());
+    RETURN_IF_ERROR(List(~TableGroups()));
     if (digest == 0 && position && position->publication.oid != 0)
       catalog_ = Catalog::FromVersion1(settings_, position->publication, inventory());
     if (afresh) catalog_.StartAfresh(inventory());
@@ -52,14 +56,33 @@ absl::StatusOr<Catalog> ReadCatalog(const Settings& settings, JournalStore& jour
   return catalog;
 }
 
-absl::Status CatalogKeeper::List() {
+absl::StatusOr<CatalogDigest> CatalogKeeper::ReadDigest() {
   const absl::Time start = clock_.Now();
-  ASSIGN_OR_RETURN(std::string fingerprint, reader_.Fingerprint(watched_names_));
-  ASSIGN_OR_RETURN(CatalogListing listing, reader_.List());
-  inventory_.emplace(settings_, std::move(listing));
-  fingerprint_ = std::move(fingerprint);
+  ASSIGN_OR_RETURN(CatalogDigest digest, reader_.Digest());
   next_look_ =
       start + std::max(kShortestLookInterval, kLookIntervalPerCost * (clock_.Now() - start));
+  return digest;
+}
+
+// Inside AtOneMoment(), so that the digest is of the very tables that the inventory then has.
+absl::Status CatalogKeeper::List(TableGroups groups) {
+  ASSIGN_OR_RETURN(std::string fingerprint, reader_.Fingerprint(watched_names_));
+  ASSIGN_OR_RETURN(CatalogDigest digest, ReadDigest());
+  const absl::Time start = clock_.Now();
+  groups |= start < next_full_look_ ? digest.ChangedSince(digest_) : ~TableGroups();
+  if (groups.all()) {
+    ASSIGN_OR_RETURN(CatalogListing listing, reader_.List(groups));
+    inventory_.emplace(settings_, std::move(listing));
+    next_full_look_ =
+        start + std::max(kShortestFullLookInterval, kLookIntervalPerCost * (clock_.Now() - start));
+  } else if (groups.any()) {
+    ASSIGN_OR_RETURN(CatalogListing listing, reader_.List(groups));
+    inventory_.value().Update(std::move(listing), groups);
+  } else {
+    inventory_.value().NoteSeenAt(digest.seen_at);
+  }
+  fingerprint_ = std::move(fingerprint);
+  digest_ = std::move(digest);
   return absl::OkStatus();
 }
 
@@ -78,30 +101,61 @@ absl::Status CatalogKeeper::Learn() {
     if (oids.empty()) break;
   }
   catalog_.FinishLearning(inventory);
+  ChooseWatchedNames();
+  return absl::OkStatus();
+}
+
+void CatalogKeeper::ChooseWatchedNames() {
+  const bool of_all_tables = inventory().publication().all_tables;
+  const size_t known = catalog_.tables().size();
+  watched_names_.reset();
+  if (!of_all_tables && known > kMostWatchedOfAllTables &&
+      known * kScannedTablesPerName > inventory().tables().size()) {
+    return;
+  }
   std::set<std::string> names;
   for (const auto& [oid, table] : catalog_.tables()) {
     names.insert(table.name.name);
     if (!table.captured_as.empty()) names.insert(table.captured_as.name);
+    if (!of_all_tables || names.size() <= kMostWatchedOfAllTables) continue;
+    names.clear();
+    break;
   }
-  if (inventory.publication().all_tables && names.size() > kMostWatchedOfAllTables) names.clear();
-  watched_names_.assign(names.begin(), names.end());
-  return absl::OkStatus();
+  watched_names_.emplace(names.begin(), names.end());
 }
 
-absl::Status CatalogKeeper::Look() {
+absl::Status CatalogKeeper::Look() { return LookAtChanges(~TableGroups()); }
+
+absl::Status CatalogKeeper::LookAtChanges(const TableGroups& also) {
   return reader_.AtOneMoment([&] {
-    RETURN_IF_ERROR(List());
+    RETURN_IF_ERROR(List(also));
     return Learn();
   });
 }
 
+// Most looks find nothing, and so are over after one statement.
+absl::StatusOr<bool> CatalogKeeper::ConfirmUnchanged() {
+  if (clock_.Now() >= next_full_look_) return false;
+  ASSIGN_OR_RETURN(const CatalogDigest digest, ReadDigest());
+  Inventory& inventory = inventory_.value();
+  inventory.SetFormerNames(catalog_.FindFormerNames(inventory));
+  if (digest.ChangedSince(digest_).any() || !catalog_.TablesToRead(inventory).empty()) return false;
+  inventory.NoteSeenAt(digest.seen_at);
+  RETURN_IF_ERROR(Learn());
+  return true;
+}
+
 absl::StatusOr<bool> CatalogKeeper::LookIfDue() {
-  if (accepted_looks_ != looks_) next_look_ = absl::InfinitePast();
-  if (clock_.Now() < next_look_) {
+  if (accepted_looks_ == looks_ && clock_.Now() < next_look_) {
     ASSIGN_OR_RETURN(const std::string fingerprint, reader_.Fingerprint(watched_names_));
     if (fingerprint == fingerprint_) return false;
+  } else if (accepted_looks_ == looks_) {
+    // If this look fails half way, the next call must not take it for done.
+    ++looks_;
+    ASSIGN_OR_RETURN(const bool unchanged, ConfirmUnchanged());
+    if (unchanged) return true;
   }
-  RETURN_IF_ERROR(Look());
+  RETURN_IF_ERROR(LookAtChanges());
   return true;
 }
 
@@ -109,7 +163,7 @@ absl::StatusOr<std::optional<TableFacts>> CatalogKeeper::LookAt(uint32_t oid) {
   ASSIGN_OR_RETURN(std::vector<TableFacts> found, reader_.Describe({&oid, 1}));
   const KnownTable* known = catalog_.Find(oid);
   if (found.empty()) {
-    if (known == nullptr || !known->dropped()) RETURN_IF_ERROR(Look());
+    if (known == nullptr || !known->dropped()) RETURN_IF_ERROR(LookAtChanges());
     return std::nullopt;
   }
   TableFacts& facts = found.front();
@@ -125,7 +179,7 @@ absl::StatusOr<std::optional<TableFacts>> CatalogKeeper::LookAt(uint32_t oid) {
     return std::move(facts);
   }
   RETURN_IF_ERROR(reader_.AtOneMoment([&] {
-    RETURN_IF_ERROR(List());
+    RETURN_IF_ERROR(List(TableGroups().set(GroupOf(oid))));
     RETURN_IF_ERROR(Learn());
     ASSIGN_OR_RETURN(found, reader_.Describe({&oid, 1}));
     return absl::OkStatus();
@@ -138,7 +192,7 @@ absl::StatusOr<std::optional<TableFacts>> CatalogKeeper::LookAt(uint32_t oid) {
 absl::Status CatalogKeeper::PreparePublication() {
   ASSIGN_OR_RETURN(const bool changed,
                    reader_.PreparePublication(inventory(), pipeline_.NeedsOnlyInserts()));
-  return changed ? Look() : absl::OkStatus();
+  return changed ? LookAtChanges() : absl::OkStatus();
 }
 
 void CatalogKeeper::Accept(const std::vector<uint32_t>& except) {

@@ -124,7 +124,7 @@ absl::Status Relations::Judge(Entry& entry, ChangePlace place) {
   } else if (attribution.is_sent() && catalog.Find(relation.oid) == nullptr) {
     // It had a captured name only between two looks, so this is the first that is heard of it.
     catalog.NoteCaptured(relation.oid, attribution.name, place.ref, /*outbox=*/false);
-    RETURN_IF_ERROR(keeper_.Look());
+    RETURN_IF_ERROR(keeper_.LookAtChanges());
   }
   // A table that is owed a snapshot needs its job before its first change is sent.
   const KnownTable* known = catalog.Find(attribution.table);
@@ -217,7 +217,7 @@ absl::StatusOr<Relations::Found> Relations::FindTruncated(std::span<const uint32
     if (other.bound != nullptr && other.bound->table.oid == own.table) return Found{};
   }
   // A partition that is new, and was spared, has not been announced.
-  RETURN_IF_ERROR(keeper_.Look());
+  RETURN_IF_ERROR(keeper_.LookAtChanges());
   RETURN_IF_ERROR(audit_());
   truncate_ = AttributeTruncate(keeper_.catalog(), keeper_.inventory(), truncated, place, own);
   if (truncate_.question) return Found{.question = &*truncate_.question};

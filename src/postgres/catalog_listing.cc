@@ -50,17 +50,26 @@ constexpr char kTablesQuery[] = R"sql(
   LEFT JOIN (SELECT oid, prrelid, xmin AS xid, cmin AS command, {filters}
              FROM pg_publication_rel WHERE prpubid = $1) r ON r.prrelid = c.oid
   LEFT JOIN ({schemas}) s (oid, namespace, xid, command) ON s.namespace = n.oid
-  WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND c.oid >= 16384)sql";
+  WHERE {tables})sql";
 
 constexpr char kGeneratedIdentitySince18[] = R"sql(
   EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped
           AND (c.relreplident = 'f' OR attnum = ANY (i.indkey))))sql";
 
-std::string TablesQuery(int version) {
+std::string TablesQuery(int version, const TableGroups& groups) {
+  std::string tables = kIsListedTableSql;
+  if (!groups.all()) {
+    absl::StrAppend(&tables, " AND c.oid::int8 % ", kTableGroups, " IN (NULL");
+    for (size_t i = 0; i < kTableGroups; ++i) {
+      if (groups[i]) absl::StrAppend(&tables, ",", i);
+    }
+    tables += ')';
+  }
   const bool since_15 = version >= 150000;
   return absl::StrReplaceAll(
       kTablesQuery,
       {{"{stamp}", kTableStampSql},
+       {"{tables}", tables},
        {"{generated}", version >= 180000 ? kGeneratedIdentitySince18 : "false"},
        {"{filters}",
         since_15 ? "prqual, prattrs::int2[]" : "NULL AS prqual, NULL::int2[] AS prattrs"},
@@ -111,8 +120,8 @@ std::vector<int> ParseNumbers(absl::string_view text) {
   return numbers;
 }
 
-absl::StatusOr<CatalogListing> ReadCatalogListing(Connection& connection,
-                                                  const Settings& settings) {
+absl::StatusOr<CatalogListing> ReadCatalogListing(Connection& connection, const Settings& settings,
+                                                  const TableGroups& groups) {
   CatalogListing listing;
   bool publishes_generated = false;
   if (!settings.outbox.polling) {
@@ -124,7 +133,7 @@ absl::StatusOr<CatalogListing> ReadCatalogListing(Connection& connection,
   listing.format = {connection.server_encoding(),
                     static_cast<int>(format.Integer(0, "money_digits"))};
   ASSIGN_OR_RETURN(const Rows rows,
-                   connection.Query(TablesQuery(connection.server_version()),
+                   connection.Query(TablesQuery(connection.server_version(), groups),
                                     {absl::StrCat(listing.publication.oid)}, absl::Minutes(1)));
   for (int i = 0; i < rows.size(); ++i) {
     // A listing of the whole schema overrides the table's own filters.

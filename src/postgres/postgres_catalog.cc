@@ -7,6 +7,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/postgres/catalog_digest_query.h"
 #include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/publication_plan.h"
 #include "walpost/postgres/replica_identity.h"
@@ -14,15 +15,6 @@
 
 namespace walpost {
 namespace {
-
-constexpr char kFingerprintQuery[] = R"sql(
-  SELECT md5(concat(
-    ARRAY(SELECT concat(oid, ':', xmin) FROM pg_class WHERE relname = ANY ($2::name[]) ORDER BY oid),
-    ARRAY(SELECT nspname FROM pg_namespace ORDER BY oid),
-    (SELECT concat(p.oid, ':', p.xmin,
-       ARRAY(SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid ORDER BY 1))sql";
-constexpr char kSchemaListingsSince15[] =
-    ", ARRAY(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid ORDER BY 1)";
 
 // A transaction holds the lock on its own id until others can see it.
 constexpr char kWhileInvisible[] =
@@ -40,21 +32,20 @@ absl::Status PostgresCatalog::AtOneMoment(absl::FunctionRef<absl::Status()> read
   return status;
 }
 
-absl::StatusOr<CatalogListing> PostgresCatalog::List() {
+absl::StatusOr<CatalogListing> PostgresCatalog::List(const TableGroups& groups) {
   ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
-  return ReadCatalogListing(*sql, settings_);
+  return ReadCatalogListing(*sql, settings_, groups);
+}
+
+absl::StatusOr<CatalogDigest> PostgresCatalog::Digest() {
+  ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
+  return ReadCatalogDigest(*sql, settings_.database.publication_name);
 }
 
 absl::StatusOr<std::string> PostgresCatalog::Fingerprint(
-    const std::vector<std::string>& table_names) {
+    const std::optional<std::vector<std::string>>& table_names) {
   ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      sql->Query(absl::StrCat(kFingerprintQuery,
-                              sql->server_version() >= 150000 ? kSchemaListingsSince15 : "",
-                              ") FROM pg_publication p WHERE pubname = $1))) AS fingerprint"),
-                 {settings_.database.publication_name, ArrayLiteral(table_names)}));
-  return rows.Text(0, "fingerprint");
+  return ReadCatalogFingerprint(*sql, settings_.database.publication_name, table_names);
 }
 
 absl::StatusOr<std::vector<TableFacts>> PostgresCatalog::Describe(std::span<const uint32_t> oids) {

@@ -1,6 +1,8 @@
 #include "tests/simulation/fake_catalog.h"
 
+#include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
+#include "walpost/base/stable_hash.h"
 #include "walpost/base/status.h"
 
 namespace walpost::simulation {
@@ -18,12 +20,29 @@ class FakeCatalogReader : public CatalogReader {
     return status;
   }
 
-  absl::StatusOr<CatalogListing> List() override {
+  absl::StatusOr<CatalogListing> List(const TableGroups& groups) override {
     RETURN_IF_ERROR(call_());
-    return Seen().List(world_.database.wal_end());
+    CatalogListing listing = Seen().List(world_.database.wal_end());
+    std::erase_if(listing.tables,
+                  [&](const CatalogTable& table) { return !groups[GroupOf(table.oid)]; });
+    return listing;
   }
 
-  absl::StatusOr<std::string> Fingerprint(const std::vector<std::string>& /*names*/) override {
+  absl::StatusOr<CatalogDigest> Digest() override {
+    RETURN_IF_ERROR(call_());
+    const CatalogListing listing = Seen().List(world_.database.wal_end());
+    CatalogDigest digest = {
+        .common = absl::StrCat(listing.publication.oid, ":", listing.publication.xmin),
+        .seen_at = listing.seen_at};
+    for (const CatalogTable& table : listing.tables) {
+      digest.groups[GroupOf(table.oid)] ^= static_cast<int64_t>(
+          StableHash(absl::StrCat(table.oid, ":", table.stamp, ":", table.listing.oid)));
+    }
+    return digest;
+  }
+
+  absl::StatusOr<std::string> Fingerprint(
+      const std::optional<std::vector<std::string>>& /*names*/) override {
     RETURN_IF_ERROR(call_());
     return Seen().Fingerprint();
   }

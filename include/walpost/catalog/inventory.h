@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "walpost/catalog/catalog_digest.h"
 #include "walpost/catalog/table_facts.h"
 #include "walpost/config/settings.h"
 
@@ -63,11 +64,18 @@ class Inventory {
   // In the order of their names.
   const std::vector<Captured>& captured() const { return captured_; }
 
+  // Takes a newer listing of some groups, while the others are known to be as they were. It then
+  // has no former names, like a new inventory.
+  void Update(CatalogListing listing, const TableGroups& groups);
+  // Nothing has changed up to `lsn`.
+  void NoteSeenAt(Lsn lsn) { seen_at_ = lsn; }
   // Judges the same tables again.
   void SetFormerNames(FormerNames former_names);
 
   const CatalogTable* Find(uint32_t oid) const;
   const Captured* FindCaptured(uint32_t oid) const;
+  // By the name that it has now.
+  const Captured* FindCaptured(const TableName& name) const;
   // The table itself or the nearest ancestor that the connector captures, if any.
   const CatalogTable* ReportedAs(const CatalogTable& table) const;
   bool IsPublished(const CatalogTable& table) const;

@@ -38,10 +38,12 @@ class CatalogKeeper {
 
   // Lists all tables, and learns what is new of those that concern the connector.
   absl::Status Look();
-  // The same, if the publication or a captured table has changed, if it is time to look for new
+  // The same, but it lists only the groups of tables that have changed, and those of `also`.
+  absl::Status LookAtChanges(const TableGroups& also = {});
+  // That, if the publication or a captured table has changed, if it is time to look for new
   // tables, or if the last look has not been accepted. Says whether it looked.
   absl::StatusOr<bool> LookIfDue();
-  // Learns one table, and looks at all only if they may have changed with it. Nothing if it is
+  // Learns one table, and looks for changes only if they may have changed with it. Nothing if it is
   // gone.
   absl::StatusOr<std::optional<TableFacts>> LookAt(uint32_t oid);
   // Creates or extends the publication, as far as the config allows.
@@ -58,7 +60,7 @@ class CatalogKeeper {
   CatalogReader& reader() { return reader_; }
   // As of the last look.
   const Inventory& inventory() const { return inventory_.value(); }
-  // Rises with each look at all tables.
+  // Rises with each look beyond one table.
   uint64_t looks() const { return looks_; }
   FormerNames former_names() const { return catalog_.FindFormerNames(inventory()); }
 
@@ -67,8 +69,11 @@ class CatalogKeeper {
   PipelineRules rules() const { return PipelineRules(pipeline_); }
 
  private:
-  absl::Status List();
+  absl::StatusOr<CatalogDigest> ReadDigest();
+  absl::StatusOr<bool> ConfirmUnchanged();
+  absl::Status List(TableGroups groups);
   absl::Status Learn();
+  void ChooseWatchedNames();
 
   const Settings& settings_;
   const Clock& clock_;
@@ -76,9 +81,11 @@ class CatalogKeeper {
   Pipeline& pipeline_;
   Catalog catalog_;
   std::optional<Inventory> inventory_;
-  std::vector<std::string> watched_names_;
+  std::optional<std::vector<std::string>> watched_names_ = std::vector<std::string>();
   std::string fingerprint_;
+  CatalogDigest digest_;  // Of `inventory_`.
   absl::Time next_look_;
+  absl::Time next_full_look_ = absl::InfinitePast();
   bool started_afresh_ = false;
   uint64_t looks_ = 0;
   uint64_t accepted_looks_ = 0;

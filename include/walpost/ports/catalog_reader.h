@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,11 +20,15 @@ class CatalogReader {
   // Runs `read`, whose calls to this reader then all see the catalog as of one moment.
   virtual absl::Status AtOneMoment(absl::FunctionRef<absl::Status()> read) = 0;
 
-  // Every table, which takes a while in a database that has thousands.
-  virtual absl::StatusOr<CatalogListing> List() = 0;
-  // A cheap text that changes whenever the publication does, or any table with one of these names,
-  // in whichever schema.
-  virtual absl::StatusOr<std::string> Fingerprint(const std::vector<std::string>& table_names) = 0;
+  // The tables of these groups. To list all takes a while in a database that has thousands.
+  virtual absl::StatusOr<CatalogListing> List(const TableGroups& groups) = 0;
+  // Much cheaper than a listing. It leaves out what no statement on the table or the publication
+  // changes, such as the database's locale, and the columns' rights and kinds.
+  virtual absl::StatusOr<CatalogDigest> Digest() = 0;
+  // Cheaper still: a text that changes whenever the publication does, or any table with one of
+  // these names, in whichever schema. With no list, any table at all.
+  virtual absl::StatusOr<std::string> Fingerprint(
+      const std::optional<std::vector<std::string>>& table_names) = 0;
   // Of those of the tables that exist.
   virtual absl::StatusOr<std::vector<TableFacts>> Describe(std::span<const uint32_t> oids) = 0;
   virtual absl::StatusOr<Types> ReadTypes(const std::vector<uint32_t>& oids) = 0;

@@ -15,8 +15,10 @@ class PostgresCatalog : public CatalogReader {
       : settings_(settings), clock_(clock), primary_(primary) {}
 
   absl::Status AtOneMoment(absl::FunctionRef<absl::Status()> read) override;
-  absl::StatusOr<CatalogListing> List() override;
-  absl::StatusOr<std::string> Fingerprint(const std::vector<std::string>& table_names) override;
+  absl::StatusOr<CatalogListing> List(const TableGroups& groups) override;
+  absl::StatusOr<CatalogDigest> Digest() override;
+  absl::StatusOr<std::string> Fingerprint(
+      const std::optional<std::vector<std::string>>& table_names) override;
   absl::StatusOr<std::vector<TableFacts>> Describe(std::span<const uint32_t> oids) override;
   absl::StatusOr<Types> ReadTypes(const std::vector<uint32_t>& oids) override;
   absl::Status AwaitVisible(uint32_t xid) override;
