@@ -111,9 +111,12 @@ bool PollingFeed::TablesHaveChanged() const {
 absl::StatusOr<Feed::Pumped> PollingFeed::Pump() {
   const absl::Time start = clock_.Now();
   int64_t sent_rows = 0;
-  for (PolledTable& table : tables_) {
-    ASSIGN_OR_RETURN(const int64_t rows, PollTable(table));
+  for (PolledTable* table : FindDueTables(/*or_changed=*/false)) {
+    ASSIGN_OR_RETURN(const int64_t rows, PollTable(*table));
     sent_rows += rows;
+  }
+  RETURN_IF_ERROR(CountBacklog());
+  for (const PolledTable& table : tables_) {
     if (!table.identity.detached) continue;
     // A detached partition is followed only until the rows that it took along are sent. What is
     // written to it later is not written to the outbox.
@@ -139,6 +142,17 @@ absl::Status PollingFeed::Finish(absl::Status cause) {
   tables_.clear();
   database_.Disconnect();
   return cause;
+}
+
+std::vector<PollingFeed::PolledTable*> PollingFeed::FindDueTables(bool or_changed) {
+  std::vector<PendingRows*> all(tables_.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = tables_[i].rows.get();
+  const std::vector<bool> is_due = database_.Survey(all, or_changed);
+  std::vector<PolledTable*> due;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (is_due[i]) due.push_back(&tables_[i]);
+  }
+  return due;
 }
 
 // A key's pending rows may lie on both sides of a detach. So a detached partition and the other
@@ -306,8 +320,8 @@ absl::Status PollingFeed::CountBacklog() {
   const absl::Time start = clock_.Now();
   if (start < next_count_ || clock_.stop_requested()) return absl::OkStatus();
   ConnectorStatus::Backlog total;
-  for (const PolledTable& table : tables_) {
-    ASSIGN_OR_RETURN(const PendingCount count, table.rows->Count());
+  for (const PolledTable* table : FindDueTables(/*or_changed=*/true)) {
+    ASSIGN_OR_RETURN(const PendingCount count, table->rows->Count());
     total.rows += count.rows;
     if (count.oldest_us != 0 && (total.oldest_us == 0 || count.oldest_us < total.oldest_us))
       total.oldest_us = count.oldest_us;

@@ -59,6 +59,21 @@ absl::Status PostgresPendingRows::Check() {
                    ") ON ", SqlName(table), " TO ", QuoteIdentifier(rights.Text(0, "role")), ";"));
 }
 
+// With EXISTS and old statistics, the planner would expect a scan to meet a pending row soon, and
+// leave the index unused.
+std::string PostgresPendingRows::SurveySql(bool or_changed) const {
+  const RowOrder& order = sql_.order;
+  const std::string& first =
+      order.sequence_column.empty() ? order.time_column : order.sequence_column;
+  std::string sql = absl::StrCat("(SELECT 1 FROM ", sql_.From(), " WHERE published_at IS NULL",
+                                 first.empty() ? "" : " ORDER BY ", first, " LIMIT 1) IS NOT NULL");
+  if (or_changed) {
+    absl::StrAppend(&sql, " OR ", sql_.Fingerprint(), " IS DISTINCT FROM ",
+                    QuoteLiteral(sql_.fingerprint));
+  }
+  return sql;
+}
+
 absl::Status PostgresPendingRows::TableChanged() const {
   return RestartSession("the table ", sql_.catalog.QualifiedName(), " has changed");
 }

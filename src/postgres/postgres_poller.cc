@@ -1,6 +1,9 @@
 #include "walpost/postgres/postgres_poller.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
@@ -15,6 +18,11 @@ namespace {
 constexpr char kLease[] =
     "SET idle_session_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s'; "
     "SET tcp_user_timeout = '30s'";
+
+// A survey holds a share lock on each of its tables while it waits for the next, so it gives way
+// long before a migration that locks them in another order could be ended for a deadlock.
+constexpr char kBriefLockWait[] = "SET LOCAL lock_timeout = '20ms'; ";
+constexpr size_t kTablesPerSurvey = 50;
 
 // "walp" in ASCII. The other half of the key is the table.
 constexpr char kPollLockClass[] = "2002873456";
@@ -63,6 +71,24 @@ absl::StatusOr<std::unique_ptr<PendingRows>> PostgresPoller::Open(const TableIde
   }
   RETURN_IF_ERROR(fault);
   return rows;
+}
+
+// If a statement fails, the calls of its tables meet the cause, and know what to make of it.
+std::vector<bool> PostgresPoller::Survey(std::span<PendingRows* const> tables, bool or_changed) {
+  std::vector<bool> due(tables.size(), true);
+  for (size_t first = 0; first + 1 < tables.size(); first += kTablesPerSurvey) {
+    const auto some = tables.subspan(first, std::min(kTablesPerSurvey, tables.size() - first));
+    const auto condition = [&](std::string* out, const PendingRows* rows) {
+      absl::StrAppend(out, static_cast<const PostgresPendingRows*>(rows)->SurveySql(or_changed));
+    };
+    const absl::StatusOr<Rows> rows =
+        sql().Execute(absl::StrCat(kBriefLockWait, "SELECT array_to_string(ARRAY[",
+                                   absl::StrJoin(some, ", ", condition), "], '') AS due"));
+    if (!rows.ok()) break;
+    const std::string letters = rows->Text(0, "due");
+    for (size_t i = 0; i < some.size(); ++i) due[first + i] = letters.at(i) == 't';
+  }
+  return due;
 }
 
 absl::StatusOr<std::optional<std::string>> PostgresPoller::TryToLead(

@@ -26,6 +26,8 @@ class Feed {
   // Called after every Start(), with what ended the session: OK if the feed was done. Settles what
   // can still be settled, lets go of the database, and returns the session's outcome.
   virtual absl::Status Finish(absl::Status cause) = 0;
+  // Between two calls of Pump(): whether a new session would go on at once from where this one is.
+  virtual bool IsCheapToRestart() const { return false; }
 
   // The engine makes the calls below from inside the feed's own calls to the session.
 

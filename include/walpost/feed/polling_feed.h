@@ -32,6 +32,7 @@ class PollingFeed : public Feed {
   absl::Status Start(Session& session) override;
   absl::StatusOr<Pumped> Pump() override;
   absl::Status Finish(absl::Status cause) override;
+  bool IsCheapToRestart() const override { return true; }
   absl::Status Maintain() override;
   absl::Status OnHold(const HeldEvent& event) override;
   void OnDeadLetter(const HeldEvent& event) override { claim_.value().dead_letter = event; }
@@ -66,6 +67,7 @@ class PollingFeed : public Feed {
   absl::Status RecallTables(const std::optional<Position>& position, bool was_standby);
   absl::Status StoreTables();
   bool TablesHaveChanged() const;
+  std::vector<PolledTable*> FindDueTables(bool or_changed);
   absl::StatusOr<Turn> FindTurn(const PolledTable& table);
   absl::StatusOr<int64_t> PollTable(PolledTable& table);
   absl::StatusOr<bool> SendBatch(Plan& plan, const PendingRows::Batch& batch, Turn turn,

@@ -75,6 +75,14 @@ class PolledDatabase {
   // An error says why the table cannot be polled. The result is valid until Disconnect().
   virtual absl::StatusOr<std::unique_ptr<PendingRows>> Open(const TableIdentity& table) = 0;
 
+  // Which of these opened tables need a call of their own, found with far fewer: those that have a
+  // pending row, and with `or_changed` those for which a call would ask for a new session. In doubt
+  // a table counts. Not while one of them holds locks.
+  virtual std::vector<bool> Survey(std::span<PendingRows* const> tables, bool /*or_changed*/) {
+    std::vector<bool> all(tables.size(), true);
+    return all;
+  }
+
   // Takes the right to poll all of the tables, or none of them. See AwaitTurn().
   virtual absl::StatusOr<std::optional<std::string>> TryToLead(
       const std::vector<TableIdentity>& tables) = 0;

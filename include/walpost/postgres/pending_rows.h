@@ -16,6 +16,8 @@ class PostgresPendingRows : public PendingRows {
 
   // Why the table cannot be polled, if it cannot.
   absl::Status Check();
+  // A condition for PolledDatabase::Survey().
+  std::string SurveySql(bool or_changed) const;
 
   const OutboxTable& table() const override { return sql_.outbox; }
   absl::StatusOr<PendingCount> Count() override;

@@ -34,6 +34,7 @@ class PostgresPoller : public PolledDatabase {
     return walpost::CheckTableCount(settings_, tables);
   }
   absl::StatusOr<std::unique_ptr<PendingRows>> Open(const TableIdentity& table) override;
+  std::vector<bool> Survey(std::span<PendingRows* const> tables, bool or_changed) override;
   absl::StatusOr<std::optional<std::string>> TryToLead(
       const std::vector<TableIdentity>& tables) override;
 
