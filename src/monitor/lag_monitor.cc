@@ -8,25 +8,41 @@ namespace {
 constexpr size_t kHistorySamples = 15 * 60;
 constexpr absl::Duration kSlotPeriod = absl::Seconds(1);
 
+bool LogInAlike(const DatabaseSettings& a, const DatabaseSettings& b) {
+  return a.connection == b.connection && a.initial_statements == b.initial_statements &&
+         a.login->credentials->HasSameReferences(*b.login->credentials) &&
+         a.login->iam == b.login->iam;
+}
+
+// One watcher serves all of the process's connectors that reach the same database as the same role,
+// and lasts as long as one of them does. Any other has its own, so a server that is down stalls
+// only the watchers that are about it.
+std::shared_ptr<SlotWatcher> ShareWatcher(const DatabaseSettings& database, const Clock& clock) {
+  static std::mutex mutex;
+  static std::vector<std::pair<DatabaseSettings, std::weak_ptr<SlotWatcher>>> watchers;
+  const std::lock_guard lock(mutex);
+  std::erase_if(watchers, [](const auto& entry) { return entry.second.expired(); });
+  for (const auto& [settings, weak] : watchers) {
+    if (!LogInAlike(settings, database)) continue;
+    if (std::shared_ptr<SlotWatcher> watcher = weak.lock()) return watcher;
+  }
+  const auto open = [database](const Clock& own) { return Connection::OpenPrimary(database, own); };
+  auto watcher = std::make_shared<SlotWatcher>(open, /*name=*/"", kSlotPeriod, clock);
+  watchers.emplace_back(database, watcher);
+  return watcher;
+}
+
 }  // namespace
 
 void LagMonitor::Watch(const std::optional<DatabaseSettings>& database) {
-  if (watched_ && database && watched_->connection == database->connection &&
-      watched_->slot_name == database->slot_name &&
-      watched_->login->credentials->HasSameReferences(*database->login->credentials) &&
-      watched_->login->iam == database->login->iam) {
+  if (watched_ && database && watched_->slot_name == database->slot_name &&
+      LogInAlike(*watched_, *database)) {
     return;
   }
-  watched_ = database;
   // Declared before the lock, so that the old watcher's thread is joined without holding it.
-  std::unique_ptr<SlotWatcher> watcher;
-  if (database) {
-    const auto open = [settings = *database](const Clock& clock) {
-      return Connection::OpenPrimary(settings, clock);
-    };
-    watcher = std::make_unique<SlotWatcher>(open, database->slot_name, kSlotPeriod, clock_);
-  }
+  std::shared_ptr<SlotWatcher> watcher = database ? ShareWatcher(*database, clock_) : nullptr;
   const std::lock_guard lock(mutex_);
+  watched_ = database;
   watcher_.swap(watcher);
 }
 
@@ -45,8 +61,8 @@ void LagMonitor::Observe(const std::optional<DatabaseSettings>& database, int64_
 
 std::optional<absl::StatusOr<ServerSlots>> LagMonitor::ReadSlot() const {
   const std::lock_guard lock(mutex_);
-  if (watcher_ == nullptr) return std::nullopt;
-  return watcher_->Latest();
+  if (!watched_) return std::nullopt;
+  return watcher_->Latest(watched_->slot_name);
 }
 
 std::vector<LagMonitor::Sample> LagMonitor::History(int64_t after_us) const {

@@ -14,9 +14,13 @@ SlotWatcher::~SlotWatcher() {
   thread_.join();
 }
 
-absl::StatusOr<ServerSlots> SlotWatcher::Latest() const {
+absl::StatusOr<ServerSlots> SlotWatcher::Latest(absl::string_view name) const {
   const std::lock_guard lock(mutex_);
-  return latest_;
+  absl::StatusOr<ServerSlots> server = latest_;
+  for (const SlotFigures& slot : slots_) {
+    if (server.ok() && (name.empty() || slot.name == name)) server->slots.push_back(slot);
+  }
+  return server;
 }
 
 void SlotWatcher::Watch(const Opener& open, const std::string& name, absl::Duration period) {
@@ -27,6 +31,7 @@ void SlotWatcher::Watch(const Opener& open, const std::string& name, absl::Durat
         connection.ok() ? ReadSlots(*connection, name) : connection.status();
     if (!reading.ok()) connection = reading.status();
     const std::lock_guard lock(mutex_);
+    if (reading.ok()) slots_ = std::exchange(reading->slots, {});
     latest_ = std::move(reading);
   } while (!clock_.WaitForStop(period));
 }

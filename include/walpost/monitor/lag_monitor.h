@@ -22,6 +22,7 @@ class LagMonitor {
     std::optional<int64_t> lag_bytes;
   };
 
+  // `clock` is the process's, since monitors share their watchers.
   explicit LagMonitor(const Clock& clock) : clock_(clock) {}
 
   // Once a second. `database` is unset for a connector that has no slot.
@@ -37,10 +38,10 @@ class LagMonitor {
   void Watch(const std::optional<DatabaseSettings>& database);
 
   const Clock& clock_;
-  std::optional<DatabaseSettings> watched_;
 
   mutable std::mutex mutex_;
-  std::unique_ptr<SlotWatcher> watcher_;
+  std::optional<DatabaseSettings> watched_;  // Observe() may read it without the lock.
+  std::shared_ptr<SlotWatcher> watcher_;
   std::deque<Sample> history_;
   int64_t blocked_since_us_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "walpost/base/stoppable_clock.h"
 #include "walpost/postgres/slot_figures.h"
@@ -21,14 +22,17 @@ class SlotWatcher {
   SlotWatcher(Opener open, std::string name, absl::Duration period, const Clock& clock);
   ~SlotWatcher();
 
-  // The newest reading, or why it failed. Any thread may call.
-  absl::StatusOr<ServerSlots> Latest() const;
+  // The newest reading, or why it failed. With a `name`, it has that slot alone, or none. Any
+  // thread may call.
+  absl::StatusOr<ServerSlots> Latest(absl::string_view name = "") const;
 
  private:
   void Watch(const Opener& open, const std::string& name, absl::Duration period);
 
   StoppableClock clock_;
   mutable std::mutex mutex_;
+  // Its slots are kept apart, so that one of them can be had without a copy of all.
+  std::vector<SlotFigures> slots_;
   absl::StatusOr<ServerSlots> latest_ = absl::UnavailableError("not connected to PostgreSQL yet");
   std::thread thread_;
 };
