@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "flags/flags.h"
 #include "walpost/base/log.h"
+#include "walpost/base/memory.h"
 #include "walpost/cli/manual.h"
 #include "walpost/cli/process_clock.h"
 
@@ -98,6 +99,7 @@ constexpr Command kCommands[] = {
 };
 
 int Main(int argc, char** argv) {
+  ManageProcessMemory(kExitFailure);
   CLI::App app(
       "Relays PostgreSQL changes to Kafka, from a Debezium connector config: outbox events, and "
       "plain change capture too.",

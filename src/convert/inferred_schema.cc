@@ -129,7 +129,7 @@ InferredSchema InferSchema(const JsonNode& document, absl::string_view name, Are
 
 SchemaPtr ResolveDocuments(const SchemaPtr& schema, const Value& value, Arena& arena) {
   if (schema->type == Type::kDocument) {
-    const auto tree = IndexJson(value.is_null() ? "null" : value.text(), arena);
+    const auto tree = IndexJsonShape(value.is_null() ? "null" : value.text(), arena);
     return tree.ok() ? InferSchema(**tree, schema->name, arena).schema : nullptr;
   }
   if (!schema->HoldsDocument()) return schema;
@@ -145,7 +145,7 @@ SchemaPtr ResolveDocuments(const SchemaPtr& schema, const Value& value, Arena& a
 void AppendDocumentOutlines(const Schema& schema, const Value& value, TextWriter& out) {
   if (value.is_null()) return out.Append('0');
   if (schema.type == Type::kDocument) {
-    const auto tree = IndexJson(value.text(), out.arena());
+    const auto tree = IndexJsonShape(value.text(), out.arena());
     return tree.ok() ? AppendOutline(**tree, out) : out.Append('!');
   }
   for (size_t i = 0; i < schema.fields.size(); ++i) {

@@ -45,6 +45,7 @@ absl::StatusOr<RecordEncoder> RecordEncoder::Bind(const Converters& converters, 
 
 absl::Status RecordEncoder::Encode(const Record& record, Arena& arena,
                                    EncodedRecord& encoded) const {
+  encoded.arena = &arena;
   encoded.topic = record.topic;
   encoded.partition = record.partition;
   encoded.timestamp_ms = record.timestamp_ms;

@@ -1,6 +1,7 @@
 #include "walpost/engine/dead_letter.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -13,50 +14,100 @@ namespace {
 
 constexpr int kLetterVersion = 1;
 
-std::string WriteLetter(const char* operation, const Provenance& provenance,
+using LetterForm = LetterValue::Form;
+
+// An object that is still open for more members.
+LetterValue BeginLetter(const char* operation, const Provenance& provenance,
                         Json::Members members) {
   members.insert(members.begin(), {{"version", kLetterVersion},
                                    {"op", operation},
                                    {"lsn", provenance.lsn.ToString()},
                                    {"xid", provenance.xid},
                                    {"commit_time_us", provenance.commit_time_us}});
-  return Json::Object(members).text();
+  std::string text = Json::Object(members).text();
+  text.pop_back();
+  LetterValue letter;
+  letter.Append(LetterForm::kJson, std::move(text));
+  return letter;
 }
 
-Json RowJson(const Plan& plan, std::span<const Cell> row) {
-  Json::Members members;
-  for (const KeptCell& cell : plan.Keep(row)) {
-    // A JSON string cannot hold bytes that are not UTF-8.
-    members.emplace_back(
-        cell.column, cell.is_bytes
-                         ? Json::Object({{"base64", absl::Base64Escape(cell.text.value_or(""))}})
-                         : Json(cell.text));
+void AppendRow(const char* name, const Plan& plan, std::span<const Cell> row, LetterValue& letter) {
+  if (row.empty()) return;
+  letter.Append(LetterForm::kJson, absl::StrCat(",\"", name, "\":{"));
+  const char* comma = "";
+  for (KeptCell& cell : plan.Keep(row)) {
+    letter.Append(LetterForm::kJson,
+                  absl::StrCat(std::exchange(comma, ","), Json(cell.column).text(), ":"));
+    if (!cell.text) {
+      letter.Append(LetterForm::kJson, "null");
+    } else if (cell.is_bytes) {
+      // A JSON string cannot hold bytes that are not UTF-8.
+      letter.Append(LetterForm::kJson, "{\"base64\":");
+      letter.Append(LetterForm::kBase64String, *std::move(cell.text));
+      letter.Append(LetterForm::kJson, "}");
+    } else {
+      letter.Append(LetterForm::kString, *std::move(cell.text));
+    }
   }
-  return Json::Object(members);
+  letter.Append(LetterForm::kJson, "}");
+}
+
+// Takes a slice off the front of `rest`, and returns what stands for it between the quotes.
+std::string TakeEscapedSlice(LetterForm form, absl::string_view& rest) {
+  constexpr size_t kSliceBytes = 48 << 10;  // A multiple of three needs no padding in base64.
+  size_t size = std::min(kSliceBytes, rest.size());
+  // A character has up to three continuation bytes, which must stay with it.
+  while (form == LetterForm::kString && size < std::min(kSliceBytes + 3, rest.size()) &&
+         (rest[size] & 0xc0) == 0x80)
+    ++size;
+  const absl::string_view slice = rest.substr(0, size);
+  rest.remove_prefix(size);
+  if (form == LetterForm::kBase64String) return absl::Base64Escape(slice);
+  const Json quoted(slice);
+  return quoted.text().substr(1, quoted.text().size() - 2);
 }
 
 }  // namespace
 
-std::string DescribeChange(const Table& table, const Plan& plan, const Change& change,
-                           const Provenance& provenance) {
-  constexpr const char* kOperations[] = {"r", "c", "u", "d", "t"};
-  Json::Members members = {{"schema", table.schema}, {"table", table.name}};
-  if (!change.before.empty()) members.emplace_back("before", RowJson(plan, change.before));
-  if (!change.after.empty()) members.emplace_back("after", RowJson(plan, change.after));
-  return WriteLetter(kOperations[static_cast<int>(change.operation)], provenance,
-                     std::move(members));
+absl::Status LetterValue::Write(absl::FunctionRef<absl::Status(absl::string_view)> write) const {
+  for (const Piece& piece : pieces_) {
+    if (piece.form == Form::kJson) {
+      RETURN_IF_ERROR(write(piece.bytes));
+      continue;
+    }
+    RETURN_IF_ERROR(write("\""));
+    for (absl::string_view rest = piece.bytes; !rest.empty();)
+      RETURN_IF_ERROR(write(TakeEscapedSlice(piece.form, rest)));
+    RETURN_IF_ERROR(write("\""));
+  }
+  return absl::OkStatus();
 }
 
-std::string DescribeMessage(const LogicalMessage& message, const Provenance& provenance) {
-  return WriteLetter(
-      "m", provenance,
-      {{"prefix", message.prefix}, {"content_base64", absl::Base64Escape(message.content)}});
+LetterValue DescribeChange(const Table& table, const Plan& plan, const Change& change,
+                           const Provenance& provenance) {
+  constexpr const char* kOperations[] = {"r", "c", "u", "d", "t"};
+  LetterValue letter = BeginLetter(kOperations[static_cast<int>(change.operation)], provenance,
+                                   {{"schema", table.schema}, {"table", table.name}});
+  AppendRow("before", plan, change.before, letter);
+  AppendRow("after", plan, change.after, letter);
+  letter.Append(LetterForm::kJson, "}");
+  return letter;
+}
+
+LetterValue DescribeMessage(absl::string_view prefix, std::string content,
+                            const Provenance& provenance) {
+  LetterValue letter = BeginLetter("m", provenance, {{"prefix", prefix}});
+  letter.Append(LetterForm::kJson, ",\"content_base64\":");
+  letter.Append(LetterForm::kBase64String, std::move(content));
+  letter.Append(LetterForm::kJson, "}");
+  return letter;
 }
 
 absl::Status SplitDeadLetter(const DeadLetter& letter, const Settings& settings, size_t limit_bytes,
                              absl::FunctionRef<absl::Status(const EncodedRecord&)> send) {
   constexpr size_t kPartNumberBytes = 64;
   constexpr size_t kSmallestPartBytes = 256;
+  constexpr size_t kLargestPartBytes = 4 << 20;
   const std::string key = letter.event.event.ToString();
   const bool routed = !letter.topic.empty();
   std::vector<EncodedHeader> headers = {
@@ -72,17 +123,35 @@ absl::Status SplitDeadLetter(const DeadLetter& letter, const Settings& settings,
   };
   EncodedRecord record = {.topic = settings.dead_letters.topic, .key = key, .headers = headers};
   const size_t overhead_bytes = WireBytes(record) + kPartNumberBytes;
+  // A part is held twice while it is sent, so it stays small whatever the topic allows.
+  limit_bytes = std::min(limit_bytes, kLargestPartBytes);
   // With less room than this the sink refuses the first part, and the event stays held.
   const size_t part_bytes =
       std::max(limit_bytes, overhead_bytes + kSmallestPartBytes) - overhead_bytes;
-  const size_t parts = (letter.value.size() + part_bytes - 1) / part_bytes;
-  for (size_t part = 0; part < parts; ++part) {
-    const std::string number = absl::StrCat(part + 1, "/", parts);
-    headers.back().value = number;
-    record.value = absl::string_view(letter.value).substr(part * part_bytes, part_bytes);
-    RETURN_IF_ERROR(send(record));
-  }
-  return absl::OkStatus();
+  size_t unsent_bytes = 0;
+  RETURN_IF_ERROR(letter.value.Write([&](absl::string_view slice) {
+    unsent_bytes += slice.size();
+    return absl::OkStatus();
+  }));
+  const size_t parts = (unsent_bytes + part_bytes - 1) / part_bytes;
+  size_t sent_parts = 0;
+  std::string part;
+  part.reserve(std::min(part_bytes, unsent_bytes));
+  return letter.value.Write([&](absl::string_view slice) {
+    while (!slice.empty()) {
+      const size_t size = std::min(slice.size(), part_bytes - part.size());
+      part.append(slice.data(), size);
+      slice.remove_prefix(size);
+      if (part.size() < std::min(part_bytes, unsent_bytes)) break;
+      const std::string number = absl::StrCat(++sent_parts, "/", parts);
+      headers.back().value = number;
+      record.value = part;
+      RETURN_IF_ERROR(send(record));
+      unsent_bytes -= part.size();
+      part.clear();
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace walpost

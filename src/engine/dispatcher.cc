@@ -19,6 +19,9 @@ constexpr absl::Duration kTopicGrace = absl::Seconds(3);
 constexpr absl::Duration kLongestRetryPause = absl::Seconds(1);
 // Asking the broker about a convicted event again means sending it, and may abort a transaction.
 constexpr absl::Duration kRetrialAfter = absl::Seconds(5);
+// To encode a held event again costs by its size, so a huge one is tried less often.
+constexpr size_t kRetriedBytesPerSecond = 4 << 20;
+constexpr size_t kHugeEventBytes = 8 << 20;
 constexpr absl::Duration kHoldReminder = absl::Minutes(1);
 constexpr absl::Duration kNotificationTopicGrace = absl::Seconds(15);
 constexpr int kHeartbeatFailuresBeforeWarning = 5;
@@ -130,6 +133,13 @@ absl::Status Dispatcher::Deliver(const Event& event) {
     // A conviction that cost no session is not worth keeping, and a polled row may come back fixed.
     if (std::exchange(convicted_in_session_, false)) refusals_.convicted.erase(event.ref);
   }
+  if (SizeOf(event) > kHugeEventBytes) [[unlikely]] {
+    // Its records must be gone before the next row, which may be as large, is read. A failure stays
+    // with the window.
+    pipeline_.ReleaseMemory();
+    if (status.ok()) window_.Drain().IgnoreError();
+    huge_event_at_ = clock_.Now();
+  }
   status_.event_metrics.Release(status.ok());
   if (status.ok()) status_.Pass(event.ref);
   return status;
@@ -194,20 +204,31 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
   const bool awaits_topic = Classify(fault) == Fault::kTopic || IsTolerated(settings_, fault);
   absl::Time next_announcement = awaits_topic ? start + kTopicGrace : start;
   absl::Time next_retrial = start + kRetrialAfter;
+  const absl::Duration rest =
+      std::min(absl::Seconds(SizeOf(event) / kRetriedBytesPerSecond), kHoldReminder);
+  absl::Time next_attempt = start + rest;
+  absl::Time next_letter = start;
+  absl::Status letter_fault;
+  pipeline_.ReleaseMemory();
+  const absl::Status kept = CheckKeep(event, pipeline_);
   bool announced = false;
   Backoff backoff(clock_, absl::Milliseconds(10), kLongestRetryPause);
   for (attempts_ = 1;;) {
     HeldEvent held = DescribeHeldEvent(event, fault);
     bool tolerated = IsTolerated(settings_, fault);
-    if (const absl::Status kept = CheckKeep(event, pipeline_); tolerated && !kept.ok()) {
+    if (tolerated && !kept.ok()) {
       tolerated = false;
       absl::StrAppend(&held.cause, "; and ", kept.message());
     }
     if (tolerated || (announced && HasConsent(held))) {
-      const absl::Status status = SendDeadLetter(event, held);
-      if (status.ok() && !announced) status_.CountFailure(Cause::kBadEvent);
-      if (!HoldsStream(status)) return status;
-      absl::StrAppend(&held.cause, "; and its dead letter cannot be sent: ", status.message());
+      if (clock_.Now() >= next_letter) {
+        letter_fault = SendDeadLetter(event, held);
+        if (letter_fault.ok() && !announced) status_.CountFailure(Cause::kBadEvent);
+        if (!HoldsStream(letter_fault)) return letter_fault;
+        if (announced) next_letter = clock_.Now() + rest;
+      }
+      absl::StrAppend(&held.cause,
+                      "; and its dead letter cannot be sent: ", letter_fault.message());
     }
     if (clock_.Now() >= next_announcement) {
       const Cause cause = Classify(fault) == Fault::kTopic ? Cause::kTopic : Cause::kBadEvent;
@@ -216,11 +237,12 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
           absl::StrCat("held at event ", Caption(event, held), ": ", held.cause,
                        ". Nothing is lost. Fix the cause, or pass this one event with `walpost "
                        "skip CONNECTOR --id ID`"),
-          FailureFields(event, ProcessAgain(event), held, attempts_));
+          LogFields(event, held));
       next_announcement = clock_.Now() + kHoldReminder;
       announced = true;
     }
     RETURN_IF_ERROR(Pause(announced ? kLongestRetryPause : backoff.Next()));
+    if (announced && clock_.Now() < next_attempt) continue;
     if (clock_.Now() >= next_retrial) {
       refusals_.convicted.erase(event.ref);
       next_retrial = clock_.Now() + kRetrialAfter;
@@ -228,6 +250,8 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
     ++attempts_;
     status_.CountRetry();
     fault = Attempt(event, ProcessAgain(event));
+    pipeline_.ReleaseMemory();
+    next_attempt = clock_.Now() + rest;
     if (HoldsStream(fault)) continue;
     if (fault.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
     return fault;
@@ -277,6 +301,13 @@ HeldEvent Dispatcher::DescribeHeldEvent(const Event& event, const absl::Status& 
   return {event.ref, std::move(id), std::string(fault.message().substr(0, 2 * kLongestQuoteBytes))};
 }
 
+Json::Members Dispatcher::LogFields(const Event& event, const HeldEvent& held) {
+  Json::Members fields = FailureFields(
+      event, [&] { return ProcessAgain(event); }, held, attempts_);
+  pipeline_.ReleaseMemory();
+  return fields;
+}
+
 bool Dispatcher::HasConsent(const HeldEvent& held) {
   const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
   return journal.ok() && journal->HasConsent(held);
@@ -296,11 +327,12 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   if (const Output records = ProcessAgain(event); records.ok() && !records->empty()) {
     letter.topic = std::string(records->front().topic);
   }
-  letter.value = event.kind == Event::Kind::kChange
-                     ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)
-                     : DescribeMessage({.prefix = event.message->prefix,
-                                        .content = pipeline_.Keep(*event.message).value_or("")},
-                                       *event.provenance);
+  pipeline_.ReleaseMemory();
+  letter.value =
+      event.kind == Event::Kind::kChange
+          ? DescribeChange(*event.table, *event.plan, *event.change, *event.provenance)
+          : DescribeMessage(event.message->prefix, pipeline_.Keep(*event.message).value_or(""),
+                            *event.provenance);
   const auto split = [&](absl::FunctionRef<absl::Status(const EncodedRecord&)> each) {
     return SplitDeadLetter(letter, settings_, dead_letter_limit_bytes_, each);
   };
@@ -313,12 +345,13 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   RETURN_IF_ERROR(split([&](const EncodedRecord& part) {
     return window_.Send(part, {RecordTag::Kind::kDeadLetter});
   }));
+  letter.value = {};
   status_.CountDeadLetter();
   feed_.OnDeadLetter(held);
   Log(LogLevel::kWarning,
       absl::StrCat("dead-lettered event ", Caption(event, held), " to ",
                    settings_.dead_letters.topic, ": ", held.cause),
-      FailureFields(event, ProcessAgain(event), held, attempts_));
+      LogFields(event, held));
   return absl::OkStatus();
 }
 

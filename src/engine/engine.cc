@@ -1,5 +1,7 @@
 #include "walpost/engine/engine.h"
 
+#include <algorithm>
+
 #include "walpost/base/backoff.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
@@ -22,20 +24,35 @@ constexpr absl::Duration kStandbyPause = absl::Milliseconds(200);
 // Our own last session may hold the lock for a moment; that is not worth a line in the log.
 constexpr absl::Duration kStandbyAfter = absl::Milliseconds(500);
 
-absl::Status PumpToEnd(Feed& feed, Session& session) {
+// More huge rows may follow one, and each new session has the server decode some WAL again.
+constexpr absl::Duration kQuietAfterHugeEvent = absl::Seconds(3);
+constexpr absl::Duration kShortestRenewalInterval = absl::Minutes(1);
+
+}  // namespace
+
+absl::Status Engine::PumpToEnd(Feed& feed, Session& session) {
   RETURN_IF_ERROR(feed.Start(session));
   session.window.Maintain(&feed);
   for (Feed::Pumped pumped = Feed::Pumped::kMore; pumped == Feed::Pumped::kMore;) {
     RETURN_IF_ERROR(session.window.Interruption());
+    RETURN_IF_ERROR(RenewAfterHugeEvent(feed, session));
     ASSIGN_OR_RETURN(pumped, feed.Pump());
   }
   return absl::OkStatus();
 }
 
-}  // namespace
+// A connection to the database keeps a buffer as large as its largest row until it is closed.
+absl::Status Engine::RenewAfterHugeEvent(const Feed& feed, const Session& session) {
+  const std::optional<absl::Time> at = session.dispatcher.huge_event_at();
+  if (!at || !session.window.idle() || !feed.IsCheapToRestart() ||
+      clock_.Now() < std::max(*at + kQuietAfterHugeEvent, next_renewal_))
+    return absl::OkStatus();
+  next_renewal_ = clock_.Now() + kShortestRenewalInterval;
+  return RestartSession("giving back the memory that a large row took");
+}
 
 absl::Status Engine::RunSession(Feed& feed) {
-  SendWindow window(clock_, sink_, status_);
+  SendWindow window(clock_, sink_, status_, budget_);
   Checkpointer checkpointer(clock_, window, feed, settings_.kafka.position_topic);
   Dispatcher dispatcher(settings_, clock_, pipeline_, window, checkpointer, journal_, status_, feed,
                         refusals_);

@@ -34,8 +34,17 @@ absl::string_view TypeOf(const Event& event) {
   return kOperations[static_cast<int>(event.change->operation)];
 }
 
-Json::Members FailureFields(const Event& event, const Output& records, const HeldEvent& held,
-                            int attempt) {
+size_t SizeOf(const Event& event) {
+  if (event.kind != Event::Kind::kChange)
+    return event.kind == Event::Kind::kMessage ? event.message->content.size() : 0;
+  size_t size_bytes = 0;
+  for (const Cell& cell : event.change->before) size_bytes += cell.text.size();
+  for (const Cell& cell : event.change->after) size_bytes += cell.text.size();
+  return size_bytes;
+}
+
+Json::Members FailureFields(const Event& event, absl::FunctionRef<Output()> process,
+                            const HeldEvent& held, int attempt) {
   std::optional<std::string> key;
   std::optional<std::string> topic;
   std::map<std::string, Json> correlation;
@@ -51,7 +60,7 @@ Json::Members FailureFields(const Event& event, const Output& records, const Hel
         key = cell.text->substr(0, kLongestFieldBytes);
     }
   }
-  if (records.ok() && !records->empty()) {
+  if (const Output records = process(); records.ok() && !records->empty()) {
     const EncodedRecord& record = records->front();
     topic = std::string(record.topic);
     if (record.key) key = std::string(record.key->substr(0, kLongestFieldBytes));

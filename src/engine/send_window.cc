@@ -62,8 +62,10 @@ absl::Status SendWindow::RetryWhileUnanswered(absl::FunctionRef<absl::Status()> 
 absl::Status SendWindow::Send(const EncodedRecord& record, RecordTag tag) {
   const size_t size_bytes =
       WireBytes(record) + kRecordOverheadBytes + kHeaderOverheadBytes * record.headers.size();
-  while (!ledger_.empty() && ledger_.pending_bytes() + size_bytes > kBudgetBytes) {
-    RETURN_IF_ERROR(Wait(kPollInterval, /*flush=*/size_bytes > kBudgetBytes / 8));
+  while (!ledger_.empty() && !share_.Covers(ledger_.pending_bytes() + size_bytes)) {
+    // Unless the window is well filled, its batches may be lingering for records that cannot come.
+    const bool flush = size_bytes > kBudgetBytes / 8 || ledger_.pending_bytes() < kBudgetBytes / 4;
+    RETURN_IF_ERROR(Wait(kPollInterval, flush));
   }
   while (true) {
     const absl::StatusOr<bool> taken = sink_.Offer(record, ledger_.next_ticket());
@@ -125,6 +127,7 @@ absl::Status SendWindow::Wait(absl::Duration timeout, bool flush) {
   RETURN_IF_ERROR(failure_);
   report_time_us_ = 0;
   RETURN_IF_ERROR(Fail(sink_.Poll(timeout, flush)));
+  share_.ShrinkTo(ledger_.pending_bytes());
   return AfterWait(/*awaits_brokers=*/!ledger_.empty());
 }
 

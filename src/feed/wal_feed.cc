@@ -180,6 +180,8 @@ absl::StatusOr<Feed::Pumped> WalFeed::Pump() {
   return Pumped::kMore;
 }
 
+bool WalFeed::IsCheapToRestart() const { return !attempt_->snapshots.value().has_jobs(); }
+
 void WalFeed::ReportTurn(SnapshotQueue::Turn turn) {
   const bool streams = turn != SnapshotQueue::Turn::kAhead;
   if (streams && !std::exchange(attempt_->has_streamed, true)) {

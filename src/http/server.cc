@@ -238,6 +238,11 @@ class BoundedServer final : public HttpServer, private httplib::Server {
     request.headers.erase("Content-Type");
     if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
       request.set_header("Content-Length", "0");
+    // A string that grows leaves its smaller buffers behind, and pages cost only once written.
+    size_t length = kMaxBodyBytes;
+    if (request.has_header("Transfer-Encoding") ||
+        absl::SimpleAtoi(request.get_header_value("Content-Length"), &length))
+      request.body.reserve(std::min(length, kMaxBodyBytes));
   }
 
   std::optional<HttpReply> Admit(const httplib::Request& request) const {

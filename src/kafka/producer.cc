@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "walpost/base/arena.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
@@ -211,11 +212,18 @@ absl::Status Producer::HandOver(ProducerTopic& topic, int32_t partition,
   RETURN_IF_ERROR(failure_);
   topic.partitions[partition].gate.Add(size_bytes, batching_);
   HeaderLists::List headers = header_lists_.Make(record.headers);
+  int flags = RD_KAFKA_MSG_F_COPY;
+  if (size_bytes > Arena::kRetainedBytes && record.arena != nullptr) [[unlikely]] {
+    if (std::shared_ptr<const void> owner = record.arena->Share(record.value.value_or(""))) {
+      lent_values_[ticket] = std::move(owner);
+      flags = 0;
+    }
+  }
   const rd_kafka_resp_err_t error = rd_kafka_producev(
       client_->get(), RD_KAFKA_VTYPE_RKT, topic.handle.get(), RD_KAFKA_VTYPE_PARTITION, partition,
-      RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_KEY, PointerTo(record.key),
-      SizeOf(record.key), RD_KAFKA_VTYPE_VALUE, PointerTo(record.value), SizeOf(record.value),
-      RD_KAFKA_VTYPE_TIMESTAMP, record.timestamp_ms.value_or(0), RD_KAFKA_VTYPE_OPAQUE,
+      RD_KAFKA_VTYPE_MSGFLAGS, flags, RD_KAFKA_VTYPE_KEY, PointerTo(record.key), SizeOf(record.key),
+      RD_KAFKA_VTYPE_VALUE, PointerTo(record.value), SizeOf(record.value), RD_KAFKA_VTYPE_TIMESTAMP,
+      record.timestamp_ms.value_or(0), RD_KAFKA_VTYPE_OPAQUE,
       reinterpret_cast<void*>(static_cast<uintptr_t>(ticket)), RD_KAFKA_VTYPE_HEADERS,
       headers.get(), RD_KAFKA_VTYPE_END);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
@@ -297,6 +305,7 @@ void Producer::OnDelivery(rd_kafka_message_t& message) {
   const auto ticket = static_cast<Ticket>(reinterpret_cast<uintptr_t>(message._private));
   ProducerTopic::Partition& partition = topic.partitions[message.partition];
   partition.gate.Remove();
+  if (!lent_values_.empty()) lent_values_.erase(ticket);
   if (partition.gate.idle() && !partition.held_back.empty())
     releasable_.emplace_back(&topic, message.partition);
   --handed_over_records_;

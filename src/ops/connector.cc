@@ -117,7 +117,8 @@ absl::Status Connector::Run() {
   registries->Allow(RegistryUse::kRegister);
   RETURN_IF_ERROR(RefuseUnsafeMasks(settings, *pipeline, clock));
   const HeartbeatQuery heartbeat_query(settings, clock);
-  Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status);
+  static SendBudget process_budget;
+  Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status, &process_budget);
   if (!uses_slot()) {
     PostgresPoller database(settings, clock);
     PollingFeed feed(settings, clock, database, *pipeline, *sink, *connector_status);

@@ -68,7 +68,7 @@ class ConnectorPipeline final : public Pipeline {
     const std::vector<RouterColumns> routers = RoutersOf(context_.chain, std::nullopt);
     if (routers.empty() || !IsValidJson(message.content)) return "";
     Arena arena;
-    const absl::StatusOr<const JsonNode*> root = IndexJson(message.content, arena);
+    const absl::StatusOr<const JsonNode*> root = IndexJsonShape(message.content, arena);
     if (!root.ok()) return "";
     for (const JsonNode* member = (*root)->first_child; member != nullptr; member = member->next) {
       if (UnescapeJson(member->key, arena) != routers.front().id) continue;
@@ -88,6 +88,8 @@ class ConnectorPipeline final : public Pipeline {
     if (!redacted) return CannotRedact("the message's content");
     return *std::move(redacted);
   }
+
+  void ReleaseMemory() override { context_.arena.Reset(); }
 
   Output Heartbeat(const Provenance& provenance) override {
     const Output output = RunHeartbeat(provenance);

@@ -8,12 +8,14 @@
 #include <future>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "walpost/base/fault.h"
+#include "walpost/base/memory.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/login.h"
 
@@ -354,8 +356,12 @@ std::string Connection::address() const {
 }
 
 absl::Status Connection::Lost() const {
-  return Outage("lost the connection to PostgreSQL at ", address(), ": ",
-                OneLine(PQerrorMessage(get())));
+  // libpq gives up the connection if it cannot hold a message, and so would the next one.
+  const absl::string_view cause = PQerrorMessage(get());
+  if (absl::StrContains(cause, "cannot allocate memory for") ||
+      absl::StartsWith(cause, "out of memory"))
+    return MakeFault(Fault::kFatal, kOutOfMemory);
+  return Outage("lost the connection to PostgreSQL at ", address(), ": ", OneLine(cause));
 }
 
 }  // namespace walpost

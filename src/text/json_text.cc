@@ -133,6 +133,16 @@ char* PutRespelt(absl::string_view json, absl::string_view& rest, char* out) {
   return out;
 }
 
+template <typename Reader>
+bool IsValidTo(Reader&& reader, absl::string_view text) {
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  rapidjson::BaseReaderHandler<> ignore;
+  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag |
+                              rapidjson::kParseValidateEncodingFlag |
+                              rapidjson::kParseNumbersAsStringsFlag;
+  return !reader.template Parse<kFlags>(stream, ignore).IsError() && stream.Tell() == text.size();
+}
+
 }  // namespace
 
 bool OpensJsonContainer(absl::string_view text) {
@@ -143,18 +153,15 @@ bool OpensJsonContainer(absl::string_view text) {
 }
 
 bool IsValidJson(absl::string_view text) {
+  // A pool frees nothing as the stack grows, and would hold a huge string several times over.
+  if (text.size() > Arena::kRetainedBytes) return IsValidTo(rapidjson::Reader(), text);
   // The reader's stack, which holds the open containers and one string, usually fits in here.
   alignas(8) std::array<char, 16 * 1024> memory;
   using Pool = rapidjson::MemoryPoolAllocator<>;
   rapidjson::CrtAllocator overflow;
   Pool pool(memory.data(), memory.size(), memory.size(), &overflow);
-  rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, Pool> reader(&pool);
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  rapidjson::BaseReaderHandler<> ignore;
-  constexpr unsigned kFlags = rapidjson::kParseIterativeFlag |
-                              rapidjson::kParseValidateEncodingFlag |
-                              rapidjson::kParseNumbersAsStringsFlag;
-  return !reader.Parse<kFlags>(stream, ignore).IsError() && stream.Tell() == text.size();
+  return IsValidTo(rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, Pool>(&pool),
+                   text);
 }
 
 void AppendJsonString(absl::string_view text, TextWriter& out) {

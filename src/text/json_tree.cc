@@ -2,7 +2,11 @@
 
 #include <charconv>
 #include <cmath>
+#include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -21,10 +25,24 @@ Type JsonNumberType(absl::string_view text) {
   return value == static_cast<int32_t>(value) ? Type::kInt32 : Type::kInt64;
 }
 
+// Leaving out elements takes allocations, which the nodes of a smaller document are not worth.
+constexpr size_t kLargeJsonBytes = 64 << 10;
+
+bool HaveSameShape(const JsonNode& a, const JsonNode& b) {
+  if (a.type != b.type || a.key != b.key) return false;
+  const JsonNode* other = b.first_child;
+  for (const JsonNode* child = a.first_child; child != nullptr; child = child->next) {
+    if (other == nullptr || !HaveSameShape(*child, *std::exchange(other, other->next)))
+      return false;
+  }
+  return other == nullptr;
+}
+
 // The text is known to be valid, so this only has to find where values start and end.
 class JsonIndexer {
  public:
-  JsonIndexer(absl::string_view json, Arena& arena) : json_(json), arena_(arena) {}
+  JsonIndexer(absl::string_view json, Arena& arena, bool drops_repeats)
+      : json_(json), arena_(arena), drops_repeats_(drops_repeats) {}
 
   absl::Status Read(JsonNode& node, int depth, size_t path_bytes) {
     const char first = SkipToToken();
@@ -74,6 +92,8 @@ class JsonIndexer {
                         kMaxJsonDepth, " levels and 16 MiB of member paths)");
     }
     ++at_;
+    if (drops_repeats_) [[unlikely]]
+      return ReadDistinctChildren(node, depth, path_bytes);
     const JsonNode** link = &node.first_child;
     for (char next = SkipToToken(); next != '}' && next != ']'; next = SkipToToken()) {
       JsonNode& child = arena_.Allocate<JsonNode>(1)[0];
@@ -87,8 +107,42 @@ class JsonIndexer {
     return absl::OkStatus();
   }
 
+  // Leaves the hash of the node's shape in `shape_`.
+  absl::Status ReadDistinctChildren(JsonNode& node, int depth, size_t path_bytes) {
+    absl::flat_hash_map<size_t, const JsonNode*> elements;
+    size_t shape = 0;
+    const JsonNode** link = &node.first_child;
+    for (char next = SkipToToken(); next != '}' && next != ']'; next = SkipToToken()) {
+      const size_t nodes_before = used_nodes_++;
+      if (nodes_before == nodes_.size()) nodes_.push_back(arena_.Allocate<JsonNode>(1).data());
+      JsonNode& child = *nodes_[nodes_before] = {};
+      if (node.type == Type::kStruct) child.key = SkipString();
+      shape_ = 0;
+      RETURN_IF_ERROR(Read(child, depth, path_bytes + child.key.size()));
+      ++node.child_count;
+      const size_t child_shape = absl::HashOf(shape_, child.type, child.key);
+      if (node.type == Type::kArray) {
+        const auto [earlier, is_new] = elements.try_emplace(child_shape, &child);
+        if (!is_new && HaveSameShape(*earlier->second, child)) {
+          used_nodes_ = nodes_before;
+          continue;
+        }
+      }
+      shape = absl::HashOf(shape, child_shape);
+      *link = &child;
+      link = &child.next;
+    }
+    ++at_;
+    shape_ = shape;
+    return absl::OkStatus();
+  }
+
   absl::string_view json_;
   Arena& arena_;
+  bool drops_repeats_;
+  std::vector<JsonNode*> nodes_;  // Those past `used_nodes_` were dropped, and serve again.
+  size_t used_nodes_ = 0;
+  size_t shape_ = 0;
   size_t at_ = 0;
   size_t total_path_bytes_ = 0;
 };
@@ -122,12 +176,21 @@ void AppendAfterLosses(const JsonNode& node, JsonLosses losses, TextWriter& out)
   out.Append(is_object ? '}' : ']');
 }
 
+absl::StatusOr<const JsonNode*> IndexDocument(absl::string_view json, Arena& arena,
+                                              bool drops_repeats) {
+  JsonNode& root = arena.Allocate<JsonNode>(1)[0];
+  RETURN_IF_ERROR(JsonIndexer(json, arena, drops_repeats).Read(root, 0, 0));
+  return &root;
+}
+
 }  // namespace
 
 absl::StatusOr<const JsonNode*> IndexJson(absl::string_view json, Arena& arena) {
-  JsonNode& root = arena.Allocate<JsonNode>(1)[0];
-  RETURN_IF_ERROR(JsonIndexer(json, arena).Read(root, 0, 0));
-  return &root;
+  return IndexDocument(json, arena, /*drops_repeats=*/false);
+}
+
+absl::StatusOr<const JsonNode*> IndexJsonShape(absl::string_view json, Arena& arena) {
+  return IndexDocument(json, arena, /*drops_repeats=*/json.size() > kLargeJsonBytes);
 }
 
 void AppendOutline(const JsonNode& node, TextWriter& out) {

@@ -20,8 +20,12 @@ std::string& WriterScratch() {
 
 void TextWriter::Grow(size_t size_bytes) {
   constexpr size_t kLeastBytes = 512;
+  size_t wanted_bytes = size() + size_bytes + 64;
+  // To outgrow its room is to hold the text twice, and pages that are never written cost nothing.
+  // So a huge text gets room for its escapes from the start.
+  if (size_bytes > 2 * Arena::kRetainedBytes) wanted_bytes *= 2;
   const std::span<char> larger = arena_.Allocate<char>(
-      std::max({kLeastBytes, 2 * static_cast<size_t>(limit_ - begin_), size() + size_bytes + 64}));
+      std::max({kLeastBytes, 2 * static_cast<size_t>(limit_ - begin_), wanted_bytes}));
   end_ = std::copy(begin_, end_, larger.data());
   begin_ = larger.data();
   limit_ = begin_ + larger.size();

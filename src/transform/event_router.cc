@@ -32,7 +32,7 @@ void AppendSchemaOutline(const Schema& schema, const Value& value, TextWriter& o
   out.Append(static_cast<char>('A' + 2 * static_cast<int>(schema.type) + schema.optional));
   out.Append(schema.name);
   if (schema.type == Type::kDocument && !value.is_null()) {
-    const absl::StatusOr<const JsonNode*> tree = IndexJson(value.text(), out.arena());
+    const absl::StatusOr<const JsonNode*> tree = IndexJsonShape(value.text(), out.arena());
     if (tree.ok()) AppendOutline(**tree, out);
   }
   for (size_t i = 0; i < schema.fields.size(); ++i) {

@@ -93,7 +93,7 @@ class OpeningStep final : public Step {
     outline.Append(value.is_null() ? '0' : '1');
     if (value.is_null()) return absl::OkStatus();
     if (schema.type == Type::kDocument) {
-      ASSIGN_OR_RETURN(const JsonNode* root, IndexJson(value.text(), outline.arena()));
+      ASSIGN_OR_RETURN(const JsonNode* root, IndexJsonShape(value.text(), outline.arena()));
       AppendOutline(*root, outline);
       value = OpenedValue(*root, outline.arena());
       return absl::OkStatus();
@@ -110,7 +110,7 @@ class OpeningStep final : public Step {
   static SchemaPtr Describe(const SchemaPtr& schema, const Value& value, Scratch& scratch) {
     if (!HoldsWholeDocument(*schema) || value.is_null()) return schema;
     if (schema->type == Type::kDocument) {
-      const JsonNode& root = **IndexJson(value.text(), scratch.arena);
+      const JsonNode& root = **IndexJsonShape(value.text(), scratch.arena);
       if (root.type == Type::kArray) return schema;
       return OpenedSchema(root, schema->name, schema->document, scratch);
     }

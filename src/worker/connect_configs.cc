@@ -12,6 +12,8 @@ namespace walpost {
 namespace {
 
 constexpr size_t kLongestNameBytes = 255;
+// A config is copied several times as it is loaded, and validation answers with 300 bytes a key.
+constexpr size_t kMostPostedKeys = 5000;
 
 absl::Status CheckName(const std::string& name) {
   if (name.empty()) return Options().Invalid("name", "is required; add it beside `config`");
@@ -72,6 +74,8 @@ absl::StatusOr<Properties> ReadConfig(const JsonValue& map) {
   }
   absl::StatusOr<Properties> config = FlattenConfig(map);
   RETURN_IF_ERROR(AsBadRequest(config.status()));
+  if (config->size() > kMostPostedKeys)
+    return BadRequest("The config has more than the limit of ", kMostPostedKeys, " keys");
   for (const auto& [key, value] : *config) {
     if (key != ValidUtf8(key) || value != ValidUtf8(value))
       return AsBadRequest(Options().Invalid(key, "is not UTF-8"));

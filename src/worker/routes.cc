@@ -10,6 +10,8 @@
 namespace walpost {
 namespace {
 
+constexpr size_t kLargeBodyBytes = 16 << 10;
+
 struct ApiRoute {
   absl::string_view method;
   absl::string_view pattern;
@@ -99,6 +101,9 @@ HttpReply Routes::ServeApi(const HttpRequest& request) {
     const absl::Cleanup leave = [&] {
       if (slow) slow_places_.release();
     };
+    // A body that is taken apart is some twenty times its size, so large ones take turns.
+    std::unique_lock turn(large_body_mutex_, std::defer_lock);
+    if (slow && request.body.size() > kLargeBodyBytes) turn.lock();
     Answer answer = route.endpoint({supervisor_, request, request.host});
     if (answer.ok()) return *std::move(answer);
     return HttpReply::Error(static_cast<int>(HttpErrorOf(answer.status())),

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
 #include "absl/status/status.h"
+#include "walpost/base/json.h"
 #include "walpost/config/settings.h"
 #include "walpost/engine/checkpointer.h"
 #include "walpost/engine/send_window.h"
@@ -75,6 +77,9 @@ class Dispatcher {
   absl::Status HoldForAnswer(const HeldEvent& held,
                              absl::FunctionRef<bool(const Journal&)> is_answered);
 
+  // When an event of many megabytes last passed in this session, if one has.
+  std::optional<absl::Time> huge_event_at() const { return huge_event_at_; }
+
  private:
   // Waits for as long as a schema registry does not answer.
   Output Process(const Event& event);
@@ -91,6 +96,7 @@ class Dispatcher {
   absl::Status Pause(absl::Duration duration);
   absl::Status SendDeadLetter(const Event& event, const HeldEvent& held);
   HeldEvent DescribeHeldEvent(const Event& event, const absl::Status& fault);
+  Json::Members LogFields(const Event& event, const HeldEvent& held);
   bool HasConsent(const HeldEvent& held);
 
   const Settings& settings_;
@@ -106,6 +112,7 @@ class Dispatcher {
   bool convicted_in_session_ = false;  // Of the event in hand.
   int attempts_ = 0;                   // At the event that is held.
   int failed_heartbeats_ = 0;
+  std::optional<absl::Time> huge_event_at_;
 };
 
 }  // namespace walpost

@@ -19,14 +19,16 @@ namespace walpost {
 // Delivers what a feed yields, session after session. One thread.
 class Engine {
  public:
+  // `budget` is the one that it shares with other engines, if any.
   Engine(const Settings& settings, const Clock& clock, Pipeline& pipeline, RecordSink& sink,
-         JournalStore& journal, ConnectorStatus& status)
+         JournalStore& journal, ConnectorStatus& status, SendBudget* budget = nullptr)
       : settings_(settings),
         clock_(clock),
         pipeline_(pipeline),
         sink_(sink),
         journal_(journal),
-        status_(status) {}
+        status_(status),
+        budget_(budget) {}
 
   // Until the feed is done or a stop is requested (OK), riding out outages of either server. An
   // error is a gap or is fatal.
@@ -36,13 +38,18 @@ class Engine {
   absl::Status RunSession(Feed& feed);
 
  private:
+  absl::Status PumpToEnd(Feed& feed, Session& session);
+  absl::Status RenewAfterHugeEvent(const Feed& feed, const Session& session);
+
   const Settings& settings_;
   const Clock& clock_;
   Pipeline& pipeline_;
   RecordSink& sink_;
   JournalStore& journal_;
   ConnectorStatus& status_;
+  SendBudget* budget_;
   Refusals refusals_;
+  absl::Time next_renewal_ = absl::InfinitePast();
   bool made_progress_ = false;  // In the last session.
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "walpost/base/json.h"
 #include "walpost/engine/dispatcher.h"
 #include "walpost/pipeline/pipeline.h"
@@ -9,9 +10,12 @@ namespace walpost {
 // The outbox row's type column, or else what kind of change it is. It borrows from the event.
 absl::string_view TypeOf(const Event& event);
 
+// Of the row's values, old and new, or of the message's content.
+size_t SizeOf(const Event& event);
+
 // What a log line says of a failed event: its id, type, key and correlation ids, never its payload.
-// `records` is what the pipeline made of it.
-Json::Members FailureFields(const Event& event, const Output& records, const HeldEvent& held,
-                            int attempt);
+// `process` gives what the pipeline makes of it. It runs once the row's copy is gone again.
+Json::Members FailureFields(const Event& event, absl::FunctionRef<Output()> process,
+                            const HeldEvent& held, int attempt);
 
 }  // namespace walpost

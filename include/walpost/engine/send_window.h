@@ -10,6 +10,7 @@
 #include "walpost/engine/connector_status.h"
 #include "walpost/engine/feed.h"
 #include "walpost/engine/ledger.h"
+#include "walpost/engine/send_budget.h"
 #include "walpost/engine/stall_monitor.h"
 #include "walpost/ports/record_sink.h"
 
@@ -20,16 +21,22 @@ namespace walpost {
 // session learns that it must end. It owns the sink's producer from Open() on. One thread.
 class SendWindow : private DeliveryListener {
  public:
-  // What unconfirmed records may take. One record is always admitted, whatever its size.
-  static constexpr size_t kBudgetBytes = 6 << 20;
+  // What unconfirmed records may take at most. One record is always admitted, whatever its size.
+  static constexpr size_t kBudgetBytes = SendBudget::kLargestShareBytes;
 
   struct Refusal {
     RecordTag tag;
     absl::Status fault;
   };
 
-  SendWindow(const Clock& clock, RecordSink& sink, ConnectorStatus& status)
-      : clock_(clock), sink_(sink), status_(status), stalls_(sink, status) {}
+  // With no `budget`, it has one to itself.
+  SendWindow(const Clock& clock, RecordSink& sink, ConnectorStatus& status,
+             SendBudget* budget = nullptr)
+      : clock_(clock),
+        sink_(sink),
+        status_(status),
+        stalls_(sink, status),
+        share_(budget != nullptr ? *budget : own_budget_) {}
   SendWindow(const SendWindow&) = delete;
   SendWindow& operator=(const SendWindow&) = delete;
   ~SendWindow() override;
@@ -88,6 +95,8 @@ class SendWindow : private DeliveryListener {
   RecordSink& sink_;
   ConnectorStatus& status_;
   StallMonitor stalls_;
+  SendBudget own_budget_;
+  SendBudget::Share share_;
   Ledger ledger_;
   Feed* feed_ = nullptr;
   Transactions transactions_ = Transactions::kNone;

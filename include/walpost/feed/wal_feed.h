@@ -37,6 +37,7 @@ class WalFeed : public Feed {
   absl::Status Start(Session& session) override;
   absl::StatusOr<Pumped> Pump() override;
   absl::Status Finish(absl::Status cause) override;
+  bool IsCheapToRestart() const override;
   absl::Status Maintain() override;
   void NoteProgress(Snapshots& snapshots) override;
   absl::Status BeforeStore(Position& position) override;

@@ -33,7 +33,7 @@ struct HttpRequest {
   std::multimap<std::string, std::string> query;
   std::string host;
   bool wants_html = false;
-  std::string body;
+  absl::string_view body;  // Valid until the handler returns.
 };
 
 struct HttpReply {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -88,6 +89,8 @@ class Producer : private Client::Reports {
   std::vector<std::pair<ProducerTopic*, int32_t>> releasable_;
   std::vector<EncodedHeader> released_headers_;
   HeaderLists header_lists_;
+  // The values that librdkafka has no copy of, and reads until it reports on them.
+  std::map<Ticket, std::shared_ptr<const void>> lent_values_;
   // Destroyed from the last to the first, as librdkafka demands.
   std::unique_ptr<Client> client_;
   QueueHandle reports_;

@@ -13,6 +13,8 @@
 
 namespace walpost {
 
+class Arena;
+
 // What is the same for all records of one kind from one table. Transforms and converters bind to a
 // shape once and then work by index. A null schema goes with a null value: a tombstone, or no key.
 struct Shape {
@@ -48,6 +50,8 @@ struct EncodedRecord {
   NullableBytes key;
   NullableBytes value;
   std::span<const EncodedHeader> headers;
+  // Where the value may lie, so that a huge one can be kept without a copy.
+  const Arena* arena = nullptr;
 };
 
 }  // namespace walpost

@@ -111,6 +111,9 @@ class Pipeline {
   // The last output was not sent, so its event does not count in its transaction.
   virtual void Retract() = 0;
 
+  // Frees what a huge event took, which the next event would do too. That ends the last output.
+  virtual void ReleaseMemory() = 0;
+
   // Whether only inserts can yield a record or an error, as with an event router on every table.
   // The publication then needs no more, and the tables need no replica identity.
   virtual bool NeedsOnlyInserts() const = 0;

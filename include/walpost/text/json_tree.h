@@ -33,6 +33,11 @@ inline constexpr int kMaxJsonDepth = 1000;
 // objects and arrays, which name their schemas, add up to more than 16 MiB.
 absl::StatusOr<const JsonNode*> IndexJson(absl::string_view json, Arena& arena);
 
+// The same, for work that needs only the keys and types of what arrays hold. In a large document it
+// leaves out each element that has those of an earlier one, and so takes no memory for it.
+// `child_count` still counts them all.
+absl::StatusOr<const JsonNode*> IndexJsonShape(absl::string_view json, Arena& arena);
+
 // Appends the keys and types of `node`. Documents with one outline have one inferred schema.
 void AppendOutline(const JsonNode& node, TextWriter& out);
 

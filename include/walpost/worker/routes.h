@@ -27,6 +27,7 @@ class Routes {
   const bool with_debezium_metrics_;
   // For requests that may wait on a server. They must leave connections for health and metrics.
   std::counting_semaphore<> slow_places_{16};
+  std::mutex large_body_mutex_;
   std::mutex cluster_mutex_;
   std::string cluster_id_;
   absl::Time next_cluster_lookup_ = absl::InfinitePast();

@@ -28,6 +28,21 @@ TEST(ArenaTest, EarlierCopiesSurviveGrowth) {
   }
 }
 
+TEST(ArenaTest, SharesOnlyWhatItWillNotUseAgain) {
+  Arena arena;
+  const std::string text(2 * Arena::kRetainedBytes, 'x');
+  const absl::string_view small = arena.Copy("small");
+  const absl::string_view huge = arena.Copy(text);
+  arena.Copy("later");
+  EXPECT_EQ(arena.Share(small), nullptr);
+  EXPECT_EQ(arena.Share(text), nullptr);
+  const std::shared_ptr<const void> owner = arena.Share(huge);
+  arena.Reset();
+  arena.Copy(std::string(text.size(), 'y'));
+  EXPECT_EQ(owner.use_count(), 1);
+  EXPECT_TRUE(huge == text);
+}
+
 TEST(LogTest, DataCannotForgeALine) {
   EXPECT_EQ(Printable("a\nerror \x1b[2Jé"), "a\\x0aerror \\x1b[2Jé");
 }

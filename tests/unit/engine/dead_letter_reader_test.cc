@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "tests/unit/engine/letter_text.h"
 #include "tests/unit/pipeline/pipeline_rig.h"
 #include "walpost/engine/dead_letter.h"
 
@@ -14,7 +15,8 @@ TEST(DeadLetterReaderTest, ReadsBackARow) {
   const PipelineRig rig("", table);
   const std::vector<Cell> cells = RigCells({"id", "a\"\n\xc3\xa9", nullptr, "{}"});
   const StoredLetter letter =
-      StoredLetter::Parse(DescribeChange(table, *rig.plan, {.after = cells}, rig.kProvenance))
+      StoredLetter::Parse(
+          WholeText(DescribeChange(table, *rig.plan, {.after = cells}, rig.kProvenance)))
           .value();
   EXPECT_EQ(letter.operation, Operation::kInsert);
   EXPECT_EQ(letter.table, "public.outbox");
@@ -30,7 +32,8 @@ TEST(DeadLetterReaderTest, ReadsBackBytesThatAreNotText) {
   const PipelineRig rig("", table);
   const std::vector<Cell> cells = RigCells({"id", "caf\xe9", nullptr, "{}"});
   const StoredLetter letter =
-      StoredLetter::Parse(DescribeChange(table, *rig.plan, {.after = cells}, {})).value();
+      StoredLetter::Parse(WholeText(DescribeChange(table, *rig.plan, {.after = cells}, {})))
+          .value();
   EXPECT_EQ(letter.after[1].text, "caf\xe9");
   EXPECT_TRUE(letter.after[1].is_bytes);
 }
@@ -38,7 +41,7 @@ TEST(DeadLetterReaderTest, ReadsBackBytesThatAreNotText) {
 TEST(DeadLetterReaderTest, ReadsBackAMessageOfAnyBytes) {
   const std::string content("\0\xff", 2);
   const StoredLetter letter =
-      StoredLetter::Parse(DescribeMessage({true, "outbox", content}, {})).value();
+      StoredLetter::Parse(WholeText(DescribeMessage("outbox", content, {}))).value();
   EXPECT_EQ(std::tuple(letter.operation, letter.prefix, letter.content),
             std::tuple(std::nullopt, "outbox", content));
 }

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "absl/strings/escaping.h"
+#include "tests/unit/engine/letter_text.h"
 #include "tests/unit/pipeline/pipeline_rig.h"
+#include "walpost/base/json.h"
 #include "walpost/ports/record_sink.h"
 
 namespace walpost {
@@ -14,19 +17,32 @@ TEST(DeadLetterTest, KeepsTheRowWithoutWhatTheConfigHides) {
   const PipelineRig rig("column.exclude.list=public.outbox.card", table);
   const std::vector<Cell> row = RigCells({"e-1", nullptr, "k", "{\"a\": 1}", "4111"});
   EXPECT_EQ(
-      DescribeChange(table, *rig.plan, {.after = row}, PipelineRig::kProvenance),
+      WholeText(DescribeChange(table, *rig.plan, {.after = row}, PipelineRig::kProvenance)),
       R"({"version":1,"op":"c","lsn":"0/64","xid":7,"commit_time_us":4000,"schema":"public","table":"outbox",)"
       R"("after":{"id":"e-1","aggregatetype":null,"aggregateid":"k","payload":"{\"a\": 1}"}})");
   EXPECT_EQ(
-      DescribeMessage({true, "outbox", "\xff"}, PipelineRig::kProvenance),
+      WholeText(DescribeMessage("outbox", "\xff", PipelineRig::kProvenance)),
       R"({"version":1,"op":"m","lsn":"0/64","xid":7,"commit_time_us":4000,"prefix":"outbox","content_base64":"/w=="})");
+}
+
+TEST(DeadLetterTest, SlicesSplitNoCharacterAndNoGroupOfBase64) {
+  std::string text;
+  while (text.size() < 200'000) text += "\xf0\x9f\x98\x80\"\xc3\xa9";
+  for (int shift = 0; shift < 7; ++shift, text.insert(0, "x")) {
+    LetterValue value;
+    value.Append(LetterValue::Form::kString, text);
+    value.Append(LetterValue::Form::kBase64String, text);
+    EXPECT_TRUE(WholeText(value) == Json(text).text() + Json(absl::Base64Escape(text)).text());
+  }
 }
 
 TEST(DeadLetterTest, PartsFitTheLimitAndJoinUpAgain) {
   constexpr size_t kLimitBytes = 2000;
   for (const size_t size : {1, 1400, 1500, 1600, 50'000}) {
     DeadLetter letter = {.event = {EventRef::InStream({16}, 2), "e-1", "too large"}};
-    for (size_t i = 0; i < size; ++i) letter.value += static_cast<char>('a' + i % 23);
+    std::string text;
+    for (size_t i = 0; i < size; ++i) text += static_cast<char>('a' + i % 23);
+    letter.value.Append(LetterValue::Form::kJson, text);
     std::string joined;
     std::vector<std::string> numbers;
     const absl::Status status =
@@ -38,7 +54,7 @@ TEST(DeadLetterTest, PartsFitTheLimitAndJoinUpAgain) {
           return absl::OkStatus();
         });
     EXPECT_TRUE(status.ok());
-    EXPECT_EQ(joined, letter.value);
+    EXPECT_EQ(joined, text);
     for (size_t i = 0; i < numbers.size(); ++i)
       EXPECT_EQ(numbers[i], absl::StrCat(i + 1, "/", numbers.size()));
   }

@@ -43,6 +43,18 @@ TEST_F(DispatcherTest, ATopicsFaultIsNotTolerated) {
   EXPECT_EQ(Held().cause, Cause::kTopic);
 }
 
+TEST_F(DispatcherTest, AHugeEventThatIsHeldIsEncodedLessOftenAndStillPasses) {
+  const std::string huge(40 << 20, 'x');
+  kafka.topic_fault_until = absl::Seconds(100);
+  int64_t retries_before_hold = 0;
+  on_hold = [&](const HeldEvent& /*held*/) {
+    if (retries_before_hold == 0) retries_before_hold = status.view().retries;
+  };
+  EXPECT_TRUE(Relay({huge.c_str()}).ok());
+  EXPECT_EQ(kafka.Delivered().size(), 1U);
+  EXPECT_LE(status.view().retries - retries_before_hold, 11);
+}
+
 TEST_F(DispatcherTest, ATablesFaultIsNotTolerated) {
   Tolerate();
   table.columns[1].name = "renamed";

@@ -53,9 +53,15 @@ class EngineFixture : public testing::Test, protected Feed {
                                                   .plan = plan_,
                                                   .change = &change}));
     ++done_;
+    clock.Sleep(pause_after_event);
     return Pumped::kMore;
   }
-  absl::Status Finish(absl::Status cause) override { return cause; }
+  absl::Status Finish(absl::Status cause) override {
+    if (Classify(cause) == Fault::kRestart && session_->window.idle() && done_ > 0)
+      RETURN_IF_ERROR(Checkpoint());
+    return cause;
+  }
+  bool IsCheapToRestart() const override { return resumable; }
   absl::Status CheckpointBeforeEvent() override {
     return resumable ? Checkpoint() : absl::OkStatus();
   }
@@ -75,6 +81,7 @@ class EngineFixture : public testing::Test, protected Feed {
   bool resumable = true;  // A snapshot in one transaction is not.
   std::vector<absl::Status> failed_starts;
   std::function<void(const HeldEvent&)> on_hold = [](const HeldEvent& /*event*/) {};
+  absl::Duration pause_after_event;
   int sessions = 0;
 
  private:

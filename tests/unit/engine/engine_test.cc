@@ -29,6 +29,14 @@ TEST_F(EngineTest, ARestartIsNoFailureAndHasNoPause) {
   EXPECT_EQ(status.view().reconnects, 0);
 }
 
+TEST_F(EngineTest, HugeEventsRenewTheSessionOnceAMinuteAtMost) {
+  const std::string huge(9 << 20, 'x');
+  pause_after_event = absl::Seconds(5);
+  EXPECT_TRUE(Relay({huge.c_str(), huge.c_str(), "a"}).ok());
+  EXPECT_EQ(kafka.Delivered().size(), 3U);
+  EXPECT_EQ(sessions, 2);
+}
+
 TEST_F(EngineTest, AGapEndsTheRun) {
   failed_starts = {absl::DataLossError("the slot is gone")};
   EXPECT_EQ(Relay({"a"}), failed_starts[0]);

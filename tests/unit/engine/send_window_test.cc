@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "tests/unit/engine/window_fixture.h"
 
 namespace walpost {
@@ -19,6 +21,19 @@ TEST_F(SendWindowTest, ARecordOverTheBudgetGoesByItself) {
   ASSERT_TRUE(Send("small").ok());
   ASSERT_TRUE(Send(std::string(SendWindow::kBudgetBytes, 'x')).ok());
   ASSERT_TRUE(Send("small").ok());
+  EXPECT_EQ(kafka.most_unconfirmed, 1U);
+}
+
+TEST_F(SendWindowTest, OneRecordGoesEvenIfOthersHoldAllThatIsLent) {
+  SendBudget budget;
+  std::deque<SendBudget::Share> stalled;
+  for (int i = 0; i < 99; ++i) stalled.emplace_back(budget);
+  SendWindow shared(clock, kafka, status, &budget);
+  for (SendBudget::Share& share : stalled) share.Covers(1 << 20);
+  ASSERT_TRUE(shared.Open(Transactions::kNone).ok());
+  const std::string value(2 << 20, 'x');
+  for (int i = 0; i < 3; ++i)
+    ASSERT_TRUE(shared.Send({.topic = "events", .value = value}, {}).ok());
   EXPECT_EQ(kafka.most_unconfirmed, 1U);
 }
 

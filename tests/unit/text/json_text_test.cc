@@ -169,6 +169,19 @@ TEST(JsonTreeTest, OutlineHoldsKeysAndTypesOnly) {
   EXPECT_NE(OutlineOf("[]"), OutlineOf("[null]"));
 }
 
+TEST(JsonTreeTest, TheShapeOfALargeArrayHasOneNodeForEachKindOfElement) {
+  const std::string kinds = R"(1,null,{"a":[1,"x"]},{"b":[1,"x"]},{"a":["x",1]},[],[[]],2.5)";
+  std::string json = "[" + kinds;
+  for (int i = 0; i < 5000; ++i) absl::StrAppend(&json, ",", kinds, R"(,{"a":[7,"y",8]})");
+  json += ",true]";
+  Arena arena;
+  const JsonNode& root = *IndexJsonShape(json, arena).value();
+  TextWriter out(arena);
+  AppendOutline(root, out);
+  EXPECT_EQ(out.text(), OutlineOf("[" + kinds + ",true]"));
+  EXPECT_EQ(root.child_count, IndexJson(json, arena).value()->child_count);
+}
+
 TEST(JsonTreeTest, RefusesPastItsLimits) {
   const auto nested = [](int depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   Arena arena;

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+namespace walpost {
+
+// The memory that the unconfirmed records of all connectors may take together. Half of it is
+// divided evenly among them, and the other half is lent to whoever asks first. So connectors whose
+// brokers are down can use up what is lent, but never another's own part. Any thread may call.
+class SendBudget {
+ public:
+  static constexpr size_t kTotalBytes = 16 << 20;
+  // More does not make one connector any faster.
+  static constexpr size_t kLargestShareBytes = 6 << 20;
+
+  // One connector's claim on the budget, which must outlive it. One thread.
+  class Share {
+   public:
+    explicit Share(SendBudget& budget) : budget_(budget) { ++budget_.shares_; }
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share();
+
+    // Whether it may hold this much in all. It borrows what it lacks, if that is to be had.
+    bool Covers(size_t size_bytes) {
+      return size_bytes <= kLargestShareBytes &&
+             (size_bytes <= own_bytes() + borrowed_bytes_ || Borrow(size_bytes));
+    }
+    // Pays back what it does not need to hold this much.
+    void ShrinkTo(size_t size_bytes);
+
+   private:
+    size_t own_bytes() const {
+      return kTotalBytes / 2 / budget_.shares_.load(std::memory_order_relaxed);
+    }
+    size_t LoanFor(size_t size_bytes) const;
+    bool Borrow(size_t size_bytes);
+
+    SendBudget& budget_;
+    size_t borrowed_bytes_ = 0;
+  };
+
+ private:
+  std::atomic<size_t> shares_ = 0;
+  std::atomic<size_t> lent_bytes_ = 0;
+};
+
+}  // namespace walpost
