@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from walpost_bench import backfill, chart, contenders, report
+from walpost_bench import backfill, chart, contenders, flat, flat_rig, report
 from walpost_bench.events import MAX_PAYLOAD_BYTES, MIN_PAYLOAD_BYTES
 from walpost_bench.results import CONTENDERS, DEBEZIUM, Results, WorkloadResult
 from walpost_bench.rig import Rig
@@ -42,8 +42,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench/run", description=_DESCRIPTION)
     add = parser.add_argument
     standard, large = ", ".join(Catalogue(1, 1).standard()), ", ".join(Catalogue(1, 1).large())
+    large += f", {', '.join(flat.large())} and those of --flat"
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"{standard}; only if named, {large}")
     add("--quick", action="store_true", help=f"two runs of {' and '.join(QUICK)}: two minutes")
+    every_flat = ", ".join(flat.standard())
+    add("--flat", action="store_true", help=f"one run of {every_flat}: four minutes")
     add("--runs", type=_between(int, 1, 1000), help="for each contender (default 5)")
     add("--contenders", nargs="+", choices=CONTENDERS, metavar="NAME", help=", ".join(CONTENDERS))
     payload = _between(int, MIN_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES)
@@ -68,12 +71,13 @@ def _parser() -> argparse.ArgumentParser:
 def _select(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> dict[str, Workload]:
     catalogue = Catalogue(arguments.scale, arguments.seconds or (3 if arguments.quick else 10))
     standard, custom = catalogue.standard(), {}
-    known = standard | catalogue.large()
+    known = standard | catalogue.large() | flat.standard() | flat.large()
     if unknown := [name for name in arguments.workloads if name not in known]:
         parser.error(f"no workload is named {unknown[0]}: choose from {', '.join(known)}")
     if arguments.payload_bytes or arguments.rate:
         custom = catalogue.custom(arguments.payload_bytes or 256, arguments.rate or 1000)
-    names = arguments.workloads or (() if custom else QUICK if arguments.quick else standard)
+    named = [*arguments.workloads, *(flat.standard() if arguments.flat else ())]
+    names = named or (() if custom else QUICK if arguments.quick else standard)
     return {name: workload for name, workload in known.items() if name in names} | custom
 
 
@@ -102,7 +106,8 @@ def _run(workloads: dict[str, Workload], arguments: argparse.Namespace) -> Resul
     usual = [c for c in CONTENDERS if not (arguments.quick and c == DEBEZIUM)]
     with contextlib.ExitStack() as stack:
         print("==> Starting PostgreSQL and Kafka", file=sys.stderr)
-        rig = Rig(stack, arguments.postgres_version)
+        flats = workloads.keys() & (flat.standard() | flat.large())
+        rig = Rig(stack, arguments.postgres_version, flat_rig.POSTGRES if flats else None)
         results = Results(rig.describe(), _SETTINGS)
         for name, workload in workloads.items():
             chosen = [c for c in workload.contenders if c in (arguments.contenders or usual)]
@@ -110,7 +115,7 @@ def _run(workloads: dict[str, Workload], arguments: argparse.Namespace) -> Resul
                 continue
             minutes = (time.monotonic() - started) / 60
             print(f"==> {name} (at {minutes:.1f} min): {workload.description}", file=sys.stderr)
-            runs = arguments.runs or (2 if arguments.quick else 5)
+            runs = arguments.runs or (1 if name in flats else 2 if arguments.quick else 5)
             results.workloads[name] = _measure(rig, workload, chosen, runs)
             _save(results, arguments.out)
     return results

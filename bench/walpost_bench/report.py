@@ -1,16 +1,25 @@
 """The results as Markdown that also reads well in a terminal."""
 
 from walpost_bench.results import (
+    BUSY,
     COMMAND,
+    CONNECTIONS,
     CONTROL,
     CPU,
+    DDL_BYTES,
+    DDL_CPU,
     FIRST_EVENT,
     IDLE,
     P50,
     P99,
+    POSITION_BYTES,
     RATE,
     READ_P99,
+    RESTARTS,
     RSS,
+    RSS_AFTER,
+    THREADS,
+    TRANSACTIONS,
     WALPOST,
     Results,
     Spread,
@@ -27,6 +36,15 @@ _HEADINGS = {
     IDLE: "Idle % of a core",
     CPU: "CPU µs/event",
     RSS: "Peak RSS MiB",
+    RSS_AFTER: "RSS afterwards MiB",
+    BUSY: "% of a core",
+    POSITION_BYTES: "Positions, bytes/s",
+    DDL_BYTES: "SQL bytes/new table",
+    DDL_CPU: "CPU ms/new table",
+    RESTARTS: "Restarts",
+    CONNECTIONS: "SQL connections",
+    THREADS: "Threads",
+    TRANSACTIONS: "Transactions/s",
 }
 
 

@@ -24,6 +24,15 @@ READ_P99 = "read_p99_ms"  # From the commit until the relay has read it, with th
 FIRST_EVENT = "first_event_ms"
 IDLE = "idle_percent_of_core"
 EVENTS = "events"
+BUSY = "percent_of_core"
+RSS_AFTER = "rss_afterwards_mib"
+POSITION_BYTES = "position_bytes_per_s"
+DDL_BYTES = "database_bytes_per_table"  # To and from PostgreSQL, for a table created and dropped.
+DDL_CPU = "cpu_ms_per_table"
+RESTARTS = "stream_restarts"
+CONNECTIONS = "sql_connections"
+THREADS = "threads"
+TRANSACTIONS = "transactions_per_s"
 
 Sample = dict[str, float]  # One run's value of each measure.
 

@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,8 +48,14 @@ class Backlog:
 class Rig:
     """One PostgreSQL server and one broker, which live as long as `stack`."""
 
-    def __init__(self, stack: contextlib.ExitStack, postgres_version: int | None = None) -> None:
-        self.postgres = stack.enter_context(Postgres(postgres_version, settings=_POSTGRES))
+    def __init__(
+        self,
+        stack: contextlib.ExitStack,
+        postgres_version: int | None = None,
+        postgres_settings: Mapping[str, object] | None = None,
+    ) -> None:
+        settings = {**_POSTGRES, **(postgres_settings or {})}
+        self.postgres = stack.enter_context(Postgres(postgres_version, settings=settings))
         self.kafka = stack.enter_context(Kafka(properties=_KAFKA, proxied=True, full_speed=True))
         self.database = self.postgres.create_database("orders")
         self.database.execute(f"{outbox.DEBEZIUM_TABLE}; {ORDERS_TABLE}")

@@ -4,15 +4,21 @@ from dataclasses import dataclass
 
 from walpost_bench.results import (
     BASELINE,
+    CONNECTIONS,
     CPU,
+    DDL_BYTES,
     DEBEZIUM,
     FIRST_EVENT,
     IDLE,
     LIMIT,
     LOOP,
     P99,
+    POSITION_BYTES,
     RATE,
+    RESTARTS,
     RSS,
+    RSS_AFTER,
+    TRANSACTIONS,
     TUNED,
     WALPOST,
     Results,
@@ -49,6 +55,45 @@ class Target:
         return value >= self.bound if self.measure == RATE else value <= self.bound
 
 
+def _row_bound_mib(row_mb: int) -> int:
+    return int(32 + 3 * row_mb * 1e6 / 2**20)
+
+
+_FLAT_TARGETS = (
+    Target("Bytes/s of positions, 2,000 tables", "flat-tables-2000", POSITION_BYTES, 10_000),
+    Target("Peak RSS in MiB, 2,000 tables", "flat-tables-2000", RSS, 48),
+    Target("Stream restarts for new and dropped tables", "flat-tables-2000", RESTARTS, 0),
+    Target(
+        "SQL bytes for a new table among 2,000, to among 200",
+        "flat-tables-2000",
+        DDL_BYTES,
+        1.5,
+        WALPOST,
+        "flat-tables-200",
+    ),
+    Target("Bytes/s of positions, 20,000 tables", "flat-tables-20000", POSITION_BYTES, 10_000),
+    Target("Transactions/s, idle polling of 200 tables", "flat-polled-200", TRANSACTIONS, 140),
+    Target("SQL connections of 100 idle connectors", "flat-idle-100", CONNECTIONS, 101),
+    Target("CPU of 100 idle connectors in % of a core", "flat-idle-100", IDLE, 3),
+    Target("Peak RSS in MiB, 20 busy connectors", "flat-busy-20", RSS, 64),
+    Target("Peak RSS in MiB, 40 REST bodies of 1 MB", "flat-requests-40", RSS, 64),
+    *(
+        Target(
+            f"Peak RSS in MiB, {what} of {mb} MB", f"flat-{name}-{mb}mb", RSS, _row_bound_mib(mb)
+        )
+        for name, what, largest in (
+            ("sent", "a sent row", 100),
+            ("held", "a held row", 100),
+            ("dead", "a dead-lettered row", 100),
+            ("array", "a JSON array", 10),
+        )
+        for mb in (largest // 10, largest)
+    ),
+    Target("RSS in MiB after a sent row of 100 MB", "flat-sent-100mb", RSS_AFTER, 32),
+    Target("RSS in MiB after a dead-lettered row of 100 MB", "flat-dead-100mb", RSS_AFTER, 32),
+    Target("CPU in % of a core while a row of 100 MB is held", "flat-held-100mb", IDLE, 2),
+)
+
 TARGETS = (
     Target("Backlog rate, 1 per transaction, to pg_recvlogical", "backlog-1", RATE, 1, LIMIT),
     Target("Backlog rate, 100 per transaction, to pg_recvlogical", "backlog-100", RATE, 1, LIMIT),
@@ -81,6 +126,7 @@ TARGETS = (
     ),
     Target("Start to first event, to Debezium", "start-idle", FIRST_EVENT, 0.05, DEBEZIUM),
     Target("Idle CPU in % of a core", "start-idle", IDLE, 0.5),
+    *_FLAT_TARGETS,
 )
 
 

@@ -34,6 +34,7 @@ class Proxy:
         self.target_port = target_port
         self.host, self.port = HOST, free_port()
         self.address = f"{self.host}:{self.port}"
+        self.carried_bytes = 0  # In both directions, over all connections.
         self._links: set[Link] = set()
         self._swallowing = False
         self._refusing = False
@@ -149,6 +150,7 @@ class Proxy:
                 return
             await asyncio.sleep(due - time.monotonic())
             carried_bytes += len(chunk)
+            self.carried_bytes += len(chunk)
             while carried_bytes > self._ration_bytes and not sink.is_closing():
                 await asyncio.sleep(0.02)
             if not link.swallowed and not sink.is_closing():

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from walpost_bench import chart, report
+from walpost_bench import chart, flat, report
 from walpost_bench.results import CONTROL, CPU, LIMIT, RATE, TUNED, WALPOST, Results, WorkloadResult
 from walpost_bench.targets import TARGETS, judge
 from walpost_bench.workloads import Catalogue
@@ -28,6 +28,7 @@ def test_judges_medians_and_only_what_ran():
 
 def test_every_target_can_be_measured():
     workloads = Catalogue(1, 1).standard() | Catalogue(1, 1).large()
+    workloads |= flat.standard() | flat.large()
     for target in TARGETS:
         assert WALPOST in workloads[target.workload].contenders
         rivals = workloads[target.rival_workload or target.workload].contenders
