@@ -84,9 +84,9 @@ size_t LineAt(absl::string_view text, size_t offset) {
 
 }  // namespace
 
-absl::StatusOr<JsonValue> ParseJsonDocument(absl::string_view text) {
+absl::StatusOr<JsonValue> ParseJsonDocument(absl::string_view text, size_t max_values) {
   ASSIGN_OR_RETURN(JsonValue root,
-                   ParseJson(text, {.hand_written = true, .max_values = kMaxDocumentNodes}));
+                   ParseJson(text, {.hand_written = true, .max_values = max_values}));
   TrimNames(root);
   return root;
 }

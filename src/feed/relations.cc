@@ -1,5 +1,7 @@
 #include "walpost/feed/relations.h"
 
+#include <utility>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/log.h"
@@ -10,6 +12,9 @@
 
 namespace walpost {
 namespace {
+
+// About 1% of a core.
+constexpr int kMostRecompiledPerSecond = 100;
 
 absl::Status CheckWidth(const pgoutput::Relation& relation, const Change& change) {
   const size_t columns = relation.columns.size();
@@ -38,7 +43,8 @@ void NamesToUtf8(const std::string& encoding, pgoutput::Relation& relation) {
 }  // namespace
 
 void Relations::Announce(const pgoutput::Relation& relation) {
-  Entry& entry = entries_[relation.oid] = {relation};
+  Entry& entry = entries_[relation.oid];
+  entry = {.relation = relation, .is_queued = entry.is_queued};
   const std::string& encoding = keeper_.inventory().format().encoding;
   if (encoding != "UTF8") NamesToUtf8(encoding, entry.relation);
 }
@@ -75,7 +81,29 @@ absl::StatusOr<Relations::Found> Relations::Find(uint32_t oid, const Change& cha
   }
   AllowNulls(entry, change.after);
   if (!change.before_is_key_only) AllowNulls(entry, change.before);
+  if (!entry.bound->plan) [[unlikely]] {
+    CompilePlan(entry);
+    const absl::Time now = keeper_.clock().Now();
+    if (now >= second_ends_) {
+      second_ends_ = now + absl::Seconds(1);
+      recompiled_in_second_ = 0;
+    }
+    if (++recompiled_in_second_ > kMostRecompiledPerSecond) ++kept_plans_;
+  }
+  // FindTruncated() has several relations in hand.
+  if (compiled_.size() > kept_plans_ && change.operation != Operation::kTruncate) [[unlikely]]
+    DropOldestPlan(entry);
   return Found{entry.bound.get()};
+}
+
+// A plan is several times the size of its table's description, from which it can be compiled again
+// without asking the database. More are kept only once that has to be done often.
+void Relations::DropOldestPlan(const Entry& in_use) {
+  Entry& oldest = *compiled_.front();
+  compiled_.pop_front();
+  if (&oldest == &in_use) return compiled_.push_back(&oldest);
+  oldest.is_queued = false;
+  if (oldest.bound) oldest.bound->plan.reset();
 }
 
 bool Relations::MissedSchemaRename() const {
@@ -85,7 +113,7 @@ bool Relations::MissedSchemaRename() const {
     const CatalogTable* now = keeper_.inventory().Find(each.first);
     return entry.schema_oid != 0 && now != nullptr && now->schema_oid == entry.schema_oid &&
            now->schema != entry.schema && keeper_.inventory().seen_at() > entry.seen_at &&
-           (catalog.Captures(now->table_name()) || (entry.bound && !entry.bound->plan->is_outbox));
+           (catalog.Captures(now->table_name()) || (entry.bound && !entry.is_outbox));
   });
 }
 
@@ -167,13 +195,19 @@ absl::Status Relations::Bind(Entry& entry, std::optional<TableFacts> facts, Chan
   return absl::OkStatus();
 }
 
-void Relations::Compile(Entry& entry, Table table) {
-  entry.bound = std::make_unique<Bound>(Bound{std::move(table)});
+void Relations::CompilePlan(Entry& entry) {
   entry.bound->plan = pipeline_.Compile(entry.bound->table);
   if (rows_ != nullptr) {
     entry.bound->plan = WithReselection(std::move(entry.bound->plan), keeper_.settings(),
                                         entry.bound->table, pipeline_, *rows_);
   }
+  entry.is_outbox = entry.bound->plan->is_outbox;
+  if (!std::exchange(entry.is_queued, true)) compiled_.push_back(&entry);
+}
+
+void Relations::Compile(Entry& entry, Table table) {
+  entry.bound = std::make_unique<Bound>(Bound{std::move(table)});
+  CompilePlan(entry);
   entry.required.clear();
   const std::vector<Column>& columns = entry.bound->table.columns;
   for (size_t i = 0; i < columns.size(); ++i) {

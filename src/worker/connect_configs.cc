@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kLongestNameBytes = 255;
 // A config is copied several times as it is loaded, and validation answers with 300 bytes a key.
-constexpr size_t kMostPostedKeys = 5000;
+constexpr size_t kMostPostedValues = 5000;
 
 absl::Status CheckName(const std::string& name) {
   if (name.empty()) return Options().Invalid("name", "is required; add it beside `config`");
@@ -61,7 +61,7 @@ Answer Apply(const Call& call, const std::string& name, Supervisor::Edit edit,
 
 absl::StatusOr<JsonValue> ReadBody(const Call& call) {
   absl::StatusOr<JsonValue> body =
-      ParseJsonDocument(absl::StripPrefix(call.request.body, "\xEF\xBB\xBF"));
+      ParseJsonDocument(absl::StripPrefix(call.request.body, "\xEF\xBB\xBF"), kMostPostedValues);
   if (body.ok() && body->kind == JsonValue::Kind::kObject) return body;
   return BadRequest("The body must be a JSON object in UTF-8", body.ok() ? "" : ": ",
                     body.status().message());
@@ -74,8 +74,6 @@ absl::StatusOr<Properties> ReadConfig(const JsonValue& map) {
   }
   absl::StatusOr<Properties> config = FlattenConfig(map);
   RETURN_IF_ERROR(AsBadRequest(config.status()));
-  if (config->size() > kMostPostedKeys)
-    return BadRequest("The config has more than the limit of ", kMostPostedKeys, " keys");
   for (const auto& [key, value] : *config) {
     if (key != ValidUtf8(key) || value != ValidUtf8(value))
       return AsBadRequest(Options().Invalid(key, "is not UTF-8"));

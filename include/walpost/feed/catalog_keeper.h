@@ -57,6 +57,7 @@ class CatalogKeeper {
 
   Catalog& catalog() { return catalog_; }
   const Settings& settings() const { return settings_; }
+  const Clock& clock() const { return clock_; }
   CatalogReader& reader() { return reader_; }
   // As of the last look.
   const Inventory& inventory() const { return inventory_.value(); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -68,7 +69,9 @@ class Relations {
     std::string schema;
     Lsn seen_at;
     uint32_t renamed_xid = 0;
-    std::unique_ptr<Bound> bound;
+    std::unique_ptr<Bound> bound;  // Its plan may have been dropped; see DropOldestPlan().
+    bool is_outbox = false;
+    bool is_queued = false;                                     // In `compiled_`.
     std::vector<size_t> required;                               // The NOT NULL columns.
     std::map<size_t, absl::flat_hash_set<std::string>> labels;  // Of each enum column.
   };
@@ -78,6 +81,8 @@ class Relations {
   absl::Status Judge(Entry& entry, ChangePlace place);
   absl::Status Bind(Entry& entry, std::optional<TableFacts> facts, ChangePlace place);
   void Compile(Entry& entry, Table table);
+  void CompilePlan(Entry& entry);
+  void DropOldestPlan(const Entry& in_use);
   void AllowNulls(Entry& entry, std::span<const Cell> row);
   static bool MeetsNewLabel(Entry& entry, std::span<const Cell> row);
 
@@ -87,6 +92,11 @@ class Relations {
   RowLookup* rows_;
   absl::node_hash_map<uint32_t, Entry> entries_;
   Attribution truncate_;
+  std::deque<Entry*>
+      compiled_;  // Those that have had a plan since they last lost one, oldest first.
+  size_t kept_plans_ = 256;
+  absl::Time second_ends_;
+  int recompiled_in_second_ = 0;
 };
 
 }  // namespace walpost

@@ -54,6 +54,23 @@ def test_a_new_table_is_learnt_without_the_others_and_one_that_leaves_is_a_gap(v
     assert "public.t7 left the publication" in rig.refusal(relay)
 
 
+def test_tables_whose_plans_were_dropped_are_sent_as_before(rig):
+    create_tables(rig, TABLES)
+    merge = {
+        "transforms": "merge",
+        "transforms_merge_type": "org.apache.kafka.connect.transforms.RegexRouter",
+        "transforms_merge_regex": ".*",
+        "transforms_merge_replacement": rig.topic,
+    }
+    plain.capture(rig, r"t\d+", "ALL TABLES", snapshot_mode="no_data", **merge)
+    del rig.config["heartbeat.interval.ms"]
+    rig.start()
+    rows = [(f"t{n}", turn) for turn in range(3) for n in range(TABLES)]
+    rig.database.execute(";".join(f"INSERT INTO {table} VALUES ({n})" for table, n in rows))
+    events = [record.json() for record in rig.kafka.wait_for_records(rig.topic, len(rows))]
+    assert sorted((e["source"]["table"], e["after"]["id"]) for e in events) == sorted(rows)
+
+
 def test_idle_tables_are_polled_together(rig):
     tables = [f"outbox{n}" for n in range(60)]
     rig.database.execute(";".join(outbox.POLLED_TABLE.replace("outbox_event", t) for t in tables))
@@ -128,7 +145,7 @@ def test_a_huge_row_is_held_three_times_and_given_back(rig, fate):
 
 
 # Each limit has room for one copy of the row more, so another allocation fails.
-@pytest.mark.parametrize("room_mib", [16, 80, 144])
+@pytest.mark.parametrize("room_mib", [16, pytest.param(80, marks=pytest.mark.full), 144])
 def test_running_out_of_memory_says_so(rig, room_mib):
     relay = rig.start()
     rig.commit()
