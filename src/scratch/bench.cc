@@ -9,7 +9,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/engine/send_window.h"
-#include "walpost/kafka/topic_follower.h"
+#include "walpost/kafka/topic_tail.h"
 #include "walpost/scratch/events.h"
 #include "walpost/scratch/load.h"
 #include "walpost/scratch/usage.h"
@@ -86,7 +86,7 @@ class Bench {
         arrivals.emplace_back(NumberOfEvent(key, value, kBenchKeys), clock.Now());
         ++arrived;
       };
-      return FollowTopic(scratch_.sink(), clock, scratch_.plan().names.events_topic(), offsets_,
+      return TailTopic(scratch_.sink(), clock, scratch_.plan().names.events_topic(), offsets_,
                          visit, [&] { reads = true; });
     });
     Background writer(clock_, [&](const Clock& clock) {

@@ -8,7 +8,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
-#include "walpost/kafka/topic_follower.h"
+#include "walpost/kafka/topic_tail.h"
 #include "walpost/scratch/events.h"
 #include "walpost/scratch/injection.h"
 #include "walpost/scratch/load.h"
@@ -107,7 +107,7 @@ class Drill {
 
  private:
   absl::Status Follow(const Clock& clock) {
-    return FollowTopic(
+    return TailTopic(
         scratch_.sink(), clock, scratch_.plan().names.events_topic(),
         std::vector<int64_t>(scratch_.partitions()),
         [&](absl::string_view key, absl::string_view value) {

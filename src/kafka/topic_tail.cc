@@ -1,4 +1,4 @@
-#include "walpost/kafka/topic_follower.h"
+#include "walpost/kafka/topic_tail.h"
 
 #include <memory>
 
@@ -13,9 +13,9 @@ namespace {
 // A consumer can lose track of brokers that were all away, and a new one starts from the bootstrap
 // list again. It also logs in with the present credentials.
 constexpr absl::Duration kNewConsumerAfter = absl::Seconds(5);
-constexpr int kFollowSliceMs = 50;
+constexpr int kTailSliceMs = 50;
 
-absl::Status FollowWithNewConsumer(
+absl::Status TailWithNewConsumer(
     KafkaSink& sink, const Clock& clock, const std::string& name, std::vector<int64_t>& offsets,
     absl::FunctionRef<void(absl::string_view, absl::string_view)> visit,
     absl::FunctionRef<void()> idle) {
@@ -33,7 +33,7 @@ absl::Status FollowWithNewConsumer(
   absl::Time deadline = clock.Now() + kNewConsumerAfter;
   while (!clock.stop_requested() && clock.Now() < deadline) {
     const std::unique_ptr<rd_kafka_message_t, decltype(&rd_kafka_message_destroy)> message(
-        rd_kafka_consume_queue(queue.get(), kFollowSliceMs), rd_kafka_message_destroy);
+        rd_kafka_consume_queue(queue.get(), kTailSliceMs), rd_kafka_message_destroy);
     if (!message) {
       rd_kafka_poll(consumer->get(), 0);
       idle();
@@ -51,15 +51,15 @@ absl::Status FollowWithNewConsumer(
 
 }  // namespace
 
-absl::Status FollowTopic(KafkaSink& sink, const Clock& clock, const std::string& name,
+absl::Status TailTopic(KafkaSink& sink, const Clock& clock, const std::string& name,
                          std::vector<int64_t> offsets,
                          absl::FunctionRef<void(absl::string_view, absl::string_view)> visit,
                          absl::FunctionRef<void()> idle) {
   while (!clock.stop_requested()) {
-    absl::Status status = FollowWithNewConsumer(sink, clock, name, offsets, visit, idle);
+    absl::Status status = TailWithNewConsumer(sink, clock, name, offsets, visit, idle);
     if (status.ok()) continue;
     if (Classify(status) != Fault::kOutage && Classify(status) != Fault::kNoAnswer) return status;
-    SleepUnlessStopped(absl::Milliseconds(kFollowSliceMs), clock);
+    SleepUnlessStopped(absl::Milliseconds(kTailSliceMs), clock);
   }
   return absl::OkStatus();
 }
