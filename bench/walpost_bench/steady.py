@@ -49,7 +49,7 @@ class SteadyLoad:
         self._rig, self._job, self._relay = rig, job, relay
         self._first = first_progress(relay, topics.count)
         self._consumer = topics.follow()
-        self._pgbench = _start_load(rig, job, rate, _WARM_UP_SECONDS + seconds)
+        self._pgbench = start_load(rig, job, rate, _WARM_UP_SECONDS + seconds)
 
     def listen(self) -> None:
         """Returns when the load is over, and all of it has arrived."""
@@ -83,7 +83,7 @@ class SteadyLoad:
         return self._cost | figures | {EVENTS: len(self._records)}
 
 
-def _start_load(rig: Rig, job: Job, rate: int, seconds: int) -> Process:
+def start_load(rig: Rig, job: Job, rate: int, seconds: int) -> Process:
     batch = events_per_transaction(rate)
     rig.database.execute("DROP SEQUENCE IF EXISTS numbers; CREATE SEQUENCE numbers")
     insert = job.events.insert(f"SELECT nextval('numbers') FROM generate_series(1, {batch})")

@@ -24,6 +24,7 @@ from walpost_bench.results import (
     Sample,
 )
 from walpost_bench.rig import Backlog, Rig
+from walpost_bench.shadow import shadow
 from walpost_bench.startup import start_and_idle
 from walpost_bench.steady import events_per_transaction, steady
 
@@ -93,7 +94,8 @@ class Catalogue:
     def large(self) -> dict[str, Workload]:
         """Those that run only if they are named."""
         command = self._bench_command(Backlog(_EVENTS, 300_000), 1000)
-        return self._whole_table(10_000_000, "10m", (WALPOST,)) | {"bench-command": command}
+        commands = {"bench-command": command, "shadow": self._shadow(20_000)}
+        return self._whole_table(10_000_000, "10m", (WALPOST,)) | commands
 
     def custom(self, payload_bytes: int, rate: int) -> dict[str, Workload]:
         """A backlog and a steady load, with a user's own numbers."""
@@ -208,6 +210,15 @@ class Catalogue:
             "table is under way. Timed from commit to a consumer."
         )
         return Workload(description, (WALPOST,), measure)
+
+    def _shadow(self, full_rate: int) -> Workload:
+        rate = math.ceil(full_rate * self.scale)
+        return Workload(
+            f"{rate:,} {_EVENTS} a second for {self.seconds} s, which `walpost shadow` compares "
+            "with a live walpost's. The figures are the shadow's.",
+            (WALPOST,),
+            lambda rig, _contender: shadow(rig, Job(_EVENTS), rate, self.seconds),
+        )
 
     def _polling(self, full: Backlog) -> Workload:
         backlog = self._scaled(full)

@@ -80,6 +80,7 @@ constexpr Command kCommands[] = {
     {"init", "Print a first config for a database, and the SQL that it needs", DefineInit},
     {"run", "Relay until SIGTERM or SIGINT", DefineRun},
     {"check", "Find what would keep a connector from running; changes nothing", DefineCheck},
+    {"shadow", "Compare what walpost would send with what the live connector sends", DefineShadow},
     {"status", "Show a connector's state, position and lag", DefineStatus},
     {"slots", "Show or export the lag of every slot of a server, whoever owns it", DefineSlots},
     {"skip", "Let the one event that a relay is held at pass as a dead letter", DefineSkip},

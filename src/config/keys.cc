@@ -40,7 +40,7 @@ constexpr absl::string_view kHonouredKeys = R"(
     offsets.storage.topic topic.creation.* walpost.position.topic
     walpost.position.replication.factor
     walpost.source walpost.poll.interval.ms walpost.time.column
-    walpost.headers.column walpost.trace.column
+    walpost.headers.column walpost.trace.column walpost.compatibility
     key.converter key.converter.* value.converter value.converter.*
     header.converter header.converter.* transforms transforms.* predicates predicates.*
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/config/connection_settings.h"
 #include "walpost/config/connector_file.h"
 #include "walpost/config/credentials.h"
@@ -233,6 +234,7 @@ absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const Secret
   settings.options = Options(std::move(raw.connector));
   settings.warnings = std::move(raw.warnings);
   RETURN_IF_ERROR(ReadIdentity(settings));
+  RETURN_IF_ERROR(ReadCompatibility(settings.options, raw.worker));
   if (raw.offset_name) settings.debezium_offsets.connector_name = *raw.offset_name;
   RETURN_IF_ERROR(ReadDatabaseSettings(settings));
   ASSIGN_OR_RETURN(settings.database.login, ReadDatabaseLogin(settings));

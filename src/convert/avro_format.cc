@@ -1,4 +1,5 @@
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/convert/avro_writer.h"
 #include "walpost/convert/registered_encoder.h"
 
@@ -40,7 +41,8 @@ absl::StatusOr<BodyFormat> ReadAvroFormat(const Options& options, ConverterRole 
                                                        {{"true", false}, {"false", true}}));
   // A key decides the partition, so it follows the converter's default even where that loses a
   // NULL.
-  if (role == ConverterRole::kKey) style.replace_nulls = style.replace_nulls.value_or(true);
+  if (role == ConverterRole::kKey || CopiesDebezium(options))
+    style.replace_nulls = style.replace_nulls.value_or(true);
   // These concern caches, or types that no schema of PostgreSQL's has.
   for (const char* key : {"enhanced.avro.schema.support", "generalized.sum.type.support",
                           "allow.optional.map.keys", "avro.use.logical.type.converters",

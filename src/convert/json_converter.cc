@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/base/memo.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/convert/classes.h"
 #include "walpost/convert/inferred_schema.h"
 #include "walpost/convert/json_writer.h"
@@ -75,7 +76,8 @@ absl::StatusOr<JsonStyle> ReadJsonStyle(const Options& options, ConverterRole ro
                    options.Choice<std::optional<bool>>("replace.null.with.default", std::nullopt,
                                                        {{"true", true}, {"false", false}}));
   // A key decides the partition, so it follows Connect's default even where that loses a NULL.
-  if (role == ConverterRole::kKey) style.replace_nulls = style.replace_nulls.value_or(true);
+  if (role == ConverterRole::kKey || CopiesDebezium(options))
+    style.replace_nulls = style.replace_nulls.value_or(true);
   options.Find("schemas.cache.size");
   return style;
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 
 namespace walpost {
 namespace {
@@ -78,7 +79,7 @@ std::optional<Codec> KnownArrayCodec(RootType type, const TypeModes& modes) {
   } else {
     return std::nullopt;
   }
-  return ArrayCodec(*std::move(codec), element.delimiter);
+  return ArrayCodec(*std::move(codec), element.delimiter, modes.debezium_nulls);
 }
 
 absl::StatusOr<std::string> ReadPlaceholder(const Options& options, const std::string& fallback) {
@@ -96,6 +97,8 @@ absl::StatusOr<std::string> ReadPlaceholder(const Options& options, const std::s
 
 absl::StatusOr<TypeModes> TypeModes::Read(const Options& options) {
   TypeModes modes;
+  modes.debezium_nulls = CopiesDebezium(options);
+  if (CopiesDebezium(options)) modes.unknown = Unknown::kOmit;
   ASSIGN_OR_RETURN(modes.time,
                    options.Choice("time.precision.mode", modes.time,
                                   {{"adaptive", Time::kAdaptive},

@@ -64,6 +64,21 @@ Parsed ParseArray(absl::string_view text, const Codec& element, char delimiter, 
   return Value::Items(items.first(count));
 }
 
+Parsed NullsForInnerArrays(absl::string_view text, Arena& arena) {
+  size_t count = 0;
+  int depth = 0;
+  for (Scanner in(text); in.More();) {
+    if (in.rest()[0] == '"') {
+      ScanQuoted(in, arena);
+    } else if (const char next = in.Advance(1)[0]; next == '{') {
+      count += ++depth == 2 ? 1 : 0;
+    } else if (next == '}') {
+      --depth;
+    }
+  }
+  return count == 0 ? Parsed() : Value::Items(arena.Allocate<Value>(count));
+}
+
 Parsed HstoreAsMap(absl::string_view text, Arena& arena) {
   const std::span<Value> pairs = AllocateList(text, ',', 2, arena);
   size_t count = 0;
@@ -161,11 +176,13 @@ Codec SparseVectorCodec() {
 
 }  // namespace
 
-Codec ArrayCodec(Codec element, char delimiter) {
+Codec ArrayCodec(Codec element, char delimiter, bool nulls_inner_arrays) {
   Schema schema{.type = Type::kArray, .items = Share(element.schema)};
+  nulls_inner_arrays &= element.schema.optional;
   return {std::move(schema),
-          [element = std::move(element), delimiter](absl::string_view text, Arena& arena) {
-            return ParseArray(text, element, delimiter, arena);
+          [=, element = std::move(element)](absl::string_view text, Arena& arena) {
+            const Parsed array = ParseArray(text, element, delimiter, arena);
+            return array || !nulls_inner_arrays ? array : NullsForInnerArrays(text, arena);
           },
           "{}"};
 }

@@ -140,8 +140,8 @@ class DebeziumEnvelope final : public Envelope {
     std::vector<std::string> notes;
     if (context_.rows.null_on_failure) {
       notes.emplace_back(
-          "event.converting.failure.handling.mode lets a value that cannot be converted go out as "
-          "null; remove the key to stop at such a value");
+          "a value that cannot be converted goes out as null; to stop at such a value, set "
+          "event.converting.failure.handling.mode=fail");
     }
     return notes;
   }

@@ -2,13 +2,32 @@
 
 #include <numeric>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/envelope/stand_ins.h"
 
 namespace walpost {
+namespace {
+
+// Debezium cannot read a `name` from the stream, or make a structure of the end of a day.
+void CopyNeedlessNulls(const Table& table, const Column& column, const TypeModes& modes,
+                       Codec& codec) {
+  const std::string& type = RootType::Of(column).info->name;
+  if (!modes.debezium_nulls || !column.nullable) return;
+  if (type == "name" && !table.for_snapshot) {
+    codec.parse = [](absl::string_view, Arena&) -> Parsed { return Value(); };
+  } else if (type == "time" && modes.time == TypeModes::Time::kStructured) {
+    codec.parse = [parse = codec.parse](absl::string_view text, Arena& arena) -> Parsed {
+      return absl::StartsWith(text, "24:") ? Value() : parse(text, arena);
+    };
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<RowSettings> RowSettings::Read(const Options& options,
                                               absl::string_view topic_prefix) {
@@ -16,8 +35,13 @@ absl::StatusOr<RowSettings> RowSettings::Read(const Options& options,
   ASSIGN_OR_RETURN(settings.types, TypeModes::Read(options));
   ASSIGN_OR_RETURN(settings.columns, ColumnRules::Read(options));
   ASSIGN_OR_RETURN(settings.names, Names::Read(options, topic_prefix));
+  settings.keys_from_rows =
+      HasTransform(options, "EventRouter") || HasTransform(options, "ValueToKey");
+  // A null in place of a value must never become a record's key.
+  settings.types.debezium_nulls &= !settings.keys_from_rows;
   ASSIGN_OR_RETURN(settings.null_on_failure,
-                   options.Choice("event.converting.failure.handling.mode", false,
+                   options.Choice("event.converting.failure.handling.mode",
+                                  CopiesDebezium(options) && !settings.keys_from_rows,
                                   {{"fail", false}, {"warn", true}, {"skip", true}}));
   return settings;
 }
@@ -37,6 +61,7 @@ absl::StatusOr<RowReader> RowReader::ForRow(const Table& table, const RowSetting
     const Column& column = table.columns[cell];
     std::optional<Codec> codec = FindCodec(RootType::Of(column), modes);
     if (!codec || !settings.columns.Includes(table, column)) continue;
+    CopyNeedlessNulls(table, column, modes, *codec);
     ColumnTreatment treatment = settings.columns.Treatment(table, column, codec->schema);
     for (auto& parameter : treatment.schema_parameters) {
       codec->schema.parameters.push_back(std::move(parameter));
@@ -59,6 +84,7 @@ absl::StatusOr<RowReader> RowReader::ForKey(const Table& table, const RowSetting
   // A key decides the partition, so it has Debezium's bytes even where a row would have more.
   TypeModes modes = settings.types;
   modes.money_digits = table.money_digits;
+  modes.debezium_nulls = false;
   if (modes.unknown == TypeModes::Unknown::kText) modes.unknown = TypeModes::Unknown::kOmit;
   // Debezium does not look up an excluded column in the catalog.
   Table known = table;
@@ -100,6 +126,10 @@ absl::Status RowReader::AddColumn(const Table& table, int cell, Codec codec, con
                                                    : schema.default_value;
   }
   reader.unchanged = ToastPlaceholder(RootType::Of(column), codec, modes, *memory_);
+  if (modes.debezium_nulls && column.nullable && codec.schema.type == Type::kString &&
+      RootType::Of(column).info->name == "bytea") {
+    reader.unchanged = Value();
+  }
   reader.may_be_large = MayBeLarge(RootType::Of(column));
   reader.codec = std::move(codec);
   columns_.push_back(std::move(reader));

@@ -95,8 +95,9 @@ absl::Status KafkaSink::Poll(absl::Duration timeout, bool flush) {
   return producer_->Poll(timeout, flush);
 }
 
-absl::StatusOr<std::unique_ptr<Client>> KafkaSink::OpenScanner() {
-  return Client::Create(ScannerProperties(common_), /*reports=*/nullptr, brokers_);
+absl::StatusOr<std::unique_ptr<Client>> KafkaSink::OpenScanner(Properties overrides) {
+  overrides.merge(ScannerProperties(common_));
+  return Client::Create(overrides, /*reports=*/nullptr, brokers_);
 }
 
 absl::StatusOr<TopicFacts> KafkaSink::Describe(const std::string& topic) {

@@ -55,6 +55,8 @@ void ReadHeaders(const rd_kafka_message_t& message, std::vector<EncodedHeader>& 
   }
 }
 
+}  // namespace
+
 EncodedRecord RecordOfMessage(const std::string& topic, const rd_kafka_message_t& message,
                               std::vector<EncodedHeader>& headers) {
   ReadHeaders(message, headers);
@@ -65,8 +67,6 @@ EncodedRecord RecordOfMessage(const std::string& topic, const rd_kafka_message_t
           BytesAt(message.payload, message.len),
           headers};
 }
-
-}  // namespace
 
 absl::StatusOr<KafkaScanner::OpenedTopic> KafkaScanner::Open(const std::string& name) {
   if (consumer_ == nullptr) {

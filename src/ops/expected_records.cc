@@ -1,6 +1,7 @@
 #include "walpost/ops/expected_records.h"
 
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/convert/registered_reader.h"
 
 namespace walpost {
@@ -14,9 +15,11 @@ absl::StatusOr<RegisteredReader> GiveWayToJson(const Connector& connector, Conve
   if (!reader) return reader;
   // A converter with a delegate still writes a bytea itself.
   if (!converter.options.Find("delegate.converter.type")) converter.class_name = "JsonConverter";
-  converter.options = Options({{"schemas.enable", "false"},
-                               {"delegate.converter.type", "JsonConverter"},
-                               {"delegate.converter.type.schemas.enable", "false"}});
+  converter.options =
+      Options({{"schemas.enable", "false"},
+               {kCompatibilityKey, connector.settings.options.String(kCompatibilityKey, "")},
+               {"delegate.converter.type", "JsonConverter"},
+               {"delegate.converter.type.schemas.enable", "false"}});
   return reader;
 }
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/convert/converter.h"
 #include "walpost/envelope/row_reader.h"
 #include "walpost/envelope/stand_ins.h"
@@ -21,17 +22,15 @@ constexpr char kExpansion[] =
     "JSON expansion: every member and digit of a payload is kept, where Debezium rounds numbers, "
     "pads objects in arrays and quotes some valid JSON";
 constexpr char kNullWithDefault[] =
-    "NULL with a default: it stays NULL, where Debezium sends the default; "
-    "value.converter.replace.null.with.default=true does that too, or for Avro "
-    "value.converter.ignore.default.for.nullables=false";
+    "NULL with a default: it stays NULL, where Debezium sends the default";
+constexpr char kOlderDeletes[] = "Older delete options";
 constexpr char kZonedEventTime[] =
     "`timestamptz` event time: it works, where Debezium's task fails";
 constexpr char kUnconvertible[] =
     "Unconvertible value: Debezium sends null for a NaN and loses the elements of an array of "
     "arrays; here each is a bad event, or null with event.converting.failure.handling.mode=warn";
 constexpr char kUnknownType[] =
-    "Unknown type: the column is carried as its text, where Debezium leaves it out; "
-    "include.unknown.datatypes=false does that too";
+    "Unknown type: the column is carried as its text, where Debezium leaves it out";
 constexpr char kNeedlessNull[] =
     "Needless null: a value or its placeholder is sent, where Debezium sometimes sends null";
 constexpr char kMaskedCitext[] = "Masked `citext`: the mask holds, where Debezium sends the text";
@@ -69,6 +68,10 @@ constexpr char kTombstones[] =
     "Tombstones in transforms: they pass MaskField and DecodeLogicalDecodingMessageContent, where "
     "Debezium's task fails";
 
+// Those that walpost.compatibility=debezium removes.
+constexpr const char* kCopied[] = {kExpansion, kNullWithDefault, kUnconvertible, kUnknownType,
+                                   kNeedlessNull};
+
 bool IsDomainOverEnum(const Column& column) {
   return column.type->kind == TypeInfo::Kind::kDomain &&
          RootType::Of(column).info->kind == TypeInfo::Kind::kEnum;
@@ -86,6 +89,10 @@ class DifferenceFinder {
       for (const char* name : {"HeaderToValue", "TimezoneConverter", "SetSchemaMetadata"}) {
         if (stage.transform.class_name == name) found_[kFatalRecords];
       }
+      for (const std::string& note : stage.transform.notes) {
+        if (absl::StartsWith(note, kOlderDeletes)) noted_.emplace(kOlderDeletes);
+      }
+      if (stage.transform.expands_json) noted_.emplace("JSON expansion");
       const std::optional<RouterColumns>& router = stage.transform.usage.router;
       if (stage.transform.expands_json && !UsesRegistry(settings_.value_converter.class_name))
         found_[kExpansion];
@@ -135,7 +142,10 @@ class DifferenceFinder {
   std::vector<std::string> Sentences() const {
     std::vector<std::string> sentences;
     for (const auto& [difference, columns] : found_) {
+      const bool is_copied = IsCopied(difference);
+      if (is_copied && CopiesDebezium(settings_.options)) continue;
       std::string& sentence = sentences.emplace_back(difference);
+      if (is_copied) absl::StrAppend(&sentence, "; ", kCopyDebezium, " does as Debezium does");
       if (columns.empty()) continue;
       const size_t named = std::min(columns.size(), kColumnsNamed);
       absl::StrAppend(&sentence, ". It concerns ",
@@ -146,7 +156,20 @@ class DifferenceFinder {
     return sentences;
   }
 
+  PossibleDifferences Subjects() const {
+    PossibleDifferences subjects;
+    for (const std::string& subject : noted_) subjects[subject];
+    for (const auto& [difference, columns] : found_)
+      subjects[difference.substr(0, difference.find(": "))] = columns;
+    return subjects;
+  }
+
  private:
+  bool IsCopied(const std::string& difference) const {
+    const bool needs_nulls = difference == kUnconvertible || difference == kNeedlessNull;
+    return absl::c_linear_search(kCopied, difference) && !(needs_nulls && rows_.keys_from_rows);
+  }
+
   bool Sets(absl::string_view part_of_key) const {
     return absl::c_any_of(settings_.options.Written(), [&](const auto& entry) {
       return absl::StrContains(entry.first, part_of_key);
@@ -207,20 +230,33 @@ class DifferenceFinder {
   std::vector<Stage> chain_;
   RowSettings rows_;
   std::set<std::string> event_times_;
+  std::set<std::string> noted_;  // Subjects that the transforms' own notes speak of.
   std::map<std::string, std::vector<std::string>> found_;  // With the columns concerned.
 };
 
-}  // namespace
-
-absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& settings,
-                                                         std::span<const Table> tables) {
+absl::StatusOr<DifferenceFinder> LookForDifferences(const Settings& settings,
+                                                    std::span<const Table> tables) {
   ASSIGN_OR_RETURN(std::vector<Stage> chain, ReadChain(settings));
   ASSIGN_OR_RETURN(RowSettings rows, RowSettings::Read(settings.options, settings.topic_prefix));
   DifferenceFinder finder(settings, std::move(chain), std::move(rows));
   finder.LookAtTransforms();
   finder.LookAtConfig();
   for (const Table& table : tables) finder.LookAt(table);
+  return finder;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& settings,
+                                                         std::span<const Table> tables) {
+  ASSIGN_OR_RETURN(const DifferenceFinder finder, LookForDifferences(settings, tables));
   return finder.Sentences();
+}
+
+absl::StatusOr<PossibleDifferences> FindPossibleDifferences(const Settings& settings,
+                                                            std::span<const Table> tables) {
+  ASSIGN_OR_RETURN(const DifferenceFinder finder, LookForDifferences(settings, tables));
+  return finder.Subjects();
 }
 
 }  // namespace walpost

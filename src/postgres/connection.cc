@@ -18,6 +18,7 @@
 #include "walpost/base/memory.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/login.h"
+#include "walpost/postgres/lost_client.h"
 
 namespace walpost {
 namespace {
@@ -39,12 +40,6 @@ constexpr char kSessionSettings[] = R"sql(
     ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
     ('idle_in_transaction_session_timeout', '0')) AS wanted(name, value)
   WHERE pg_catalog.current_setting(name, true) IS NOT NULL)sql";
-
-// The server then notices a relay that was killed while its statement waits for a lock. Not every
-// platform can, and setting it there is an error.
-constexpr char kNoticeLostClient[] = R"sql(
-  SELECT pg_catalog.set_config('client_connection_check_interval', '2s', false)
-  WHERE pg_catalog.version() LIKE '%linux%')sql";
 
 constexpr char kServerProcessQuery[] = "SELECT pg_catalog.pg_backend_pid() AS pid";
 

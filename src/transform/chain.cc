@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/open_document.h"
 
@@ -78,7 +79,8 @@ std::vector<std::string> TransformClassNames() {
 }
 
 absl::StatusOr<std::vector<Stage>> ReadChain(const Settings& settings) {
-  const bool replace_nulls = ConverterReplacesNulls(settings.value_converter);
+  const bool replace_nulls =
+      CopiesDebezium(settings.options) || ConverterReplacesNulls(settings.value_converter);
   const std::vector<std::string> aliases = settings.options.List("transforms");
   std::vector<Stage> chain;
   for (const std::string& alias : aliases) {

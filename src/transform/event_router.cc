@@ -6,6 +6,7 @@
 #include "walpost/text/json_text.h"
 #include "walpost/text/member_losses.h"
 #include "walpost/transform/classes.h"
+#include "walpost/transform/lossy_expansion.h"
 #include "walpost/transform/outbox_layout.h"
 #include "walpost/transform/topic_rewriter.h"
 
@@ -35,6 +36,7 @@ void AppendSchemaOutline(const Schema& schema, const Value& value, TextWriter& o
     const absl::StatusOr<const JsonNode*> tree = IndexJsonShape(value.text(), out.arena());
     if (tree.ok()) AppendOutline(**tree, out);
   }
+  if (schema.items) AppendSchemaOutline(*schema.items, Value(), out);
   for (size_t i = 0; i < schema.fields.size(); ++i) {
     out.Append(schema.fields[i].name);
     AppendSchemaOutline(*schema.fields[i].schema, value.is_null() ? value : value.items()[i], out);
@@ -50,6 +52,7 @@ class InsertRouter {
         options_(router.options),
         row_name_(row.name),
         layout_(std::move(layout)),
+        lossy_(options_.payload.name, options_.document),
         plain_{SchemaAfterLosses(layout_.key_schema), layout_.payload_schema, input.headers} {
     absl::c_copy(layout_.header_fields, std::back_inserter(plain_.headers));
     tombstone_ = WithSchema(plain_, Side::kValue, nullptr);
@@ -68,7 +71,8 @@ class InsertRouter {
   }
 
   bool IsFromData(const Shape& shape) const {
-    return &shape == &tombstone_ || (expands_ && &shape == &plain_);
+    const auto lossy = lossy_shapes_.find(shape.value.get());
+    return &shape == &tombstone_ || (expands_ && &shape == &plain_) || lossy != lossy_shapes_.end();
   }
 
   absl::Status Route(std::span<const Value> row, Record& record, Scratch& scratch) {
@@ -89,7 +93,7 @@ class InsertRouter {
       if (time_ms) record.timestamp_ms = time_ms;
     }
     AppendHeaders(layout_.headers, row, record, scratch.arena);
-    RETURN_IF_ERROR(SetPayload(layout_.payload.Read(row), record, scratch.arena));
+    RETURN_IF_ERROR(SetPayload(layout_.payload.Read(row), record, scratch));
     if (layout_.has_envelope) Envelop(row, record, scratch);
     if (options_.tombstone_on_empty && IsBlankPayload(*plain_.value, layout_.payload.Read(row))) {
       record.shape = &tombstone_;
@@ -99,11 +103,14 @@ class InsertRouter {
   }
 
  private:
-  absl::Status SetPayload(const Value& payload, Record& record, Arena& arena) {
+  absl::Status SetPayload(const Value& payload, Record& record, Scratch& scratch) {
     record.shape = &plain_;
     record.value = payload;
     if (!expands_ || payload.is_null()) return absl::OkStatus();
     absl::string_view json = payload.text();
+    if (options_.copies_debezium &&
+        (ExpandLossily(json, record, scratch) || !options_.hides_members))
+      return absl::OkStatus();
     if (!OpensJsonContainer(json) || !(is_json_ || IsValidJson(json))) [[unlikely]] {
       if (!std::exchange(warned_of_text_, true)) {
         LogWarning("a payload in the column '", options_.payload.name,
@@ -112,11 +119,21 @@ class InsertRouter {
       return absl::OkStatus();
     }
     if (options_.losses.any()) {
-      ASSIGN_OR_RETURN(json, ApplyLosses(json, options_.losses, arena));
+      ASSIGN_OR_RETURN(json, ApplyLosses(json, options_.losses, scratch.arena));
     }
     record.shape = &expanded_;
     record.value = Value::Document(json);
     return absl::OkStatus();
+  }
+
+  bool ExpandLossily(absl::string_view json, Record& record, Scratch& scratch) {
+    const std::optional<LossyExpansion::Expanded> expanded = lossy_.Expand(json, scratch);
+    if (!expanded) return false;
+    const auto [shape, is_new] = lossy_shapes_.try_emplace(expanded->schema.get());
+    if (is_new) shape->second = WithSchema(plain_, Side::kValue, expanded->schema);
+    record.shape = &shape->second;
+    record.value = expanded->value;
+    return true;
   }
 
   // Puts the record's value into a struct, beside the columns placed in the envelope.
@@ -126,7 +143,8 @@ class InsertRouter {
     if (!layout_.schema_version) AppendSchemaOutline(*record.shape->value, record.value, identity);
     if (!version.is_null()) identity.AppendInteger(version.integer());
     const size_t identity_size = identity.size();
-    identity.Append(record.shape == &plain_ ? '0' : '1');
+    identity.Append(' ');
+    identity.AppendInteger(reinterpret_cast<intptr_t>(record.shape));
     auto shape = enveloped_.find(identity.text());
     if (shape == enveloped_.end()) {
       Schema schema = {.type = Type::kStruct,
@@ -157,9 +175,11 @@ class InsertRouter {
   const EventRouterOptions& options_;
   std::string row_name_;
   OutboxLayout layout_;
+  LossyExpansion lossy_;
   Shape plain_;
   Shape expanded_;
   Shape tombstone_;
+  absl::node_hash_map<const Schema*, Shape> lossy_shapes_;
   absl::node_hash_map<std::string, Shape> enveloped_;
   bool expands_ = false;
   bool is_json_ = false;

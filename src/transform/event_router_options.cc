@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/transform/fields.h"
 
 namespace walpost {
@@ -41,7 +42,7 @@ absl::Status ReadMemberBehavior(const Options& options, absl::string_view key,
   ASSIGN_OR_RETURN(const std::string word, options.Word(key, "", {"ignore", keep_word}));
   drops = word == "ignore";
   keeps = word == keep_word;
-  if (router.expand && word.empty()) {
+  if (router.expand && word.empty() && !router.copies_debezium) {
     router.notes.push_back(absl::StrCat(members,
                                         " in payloads are kept, where Debezium drops them; to drop "
                                         "them, set `",
@@ -54,6 +55,9 @@ absl::Status ReadMemberBehavior(const Options& options, absl::string_view key,
 
 absl::Status ReadExpansion(const Options& options, EventRouterOptions& router) {
   ASSIGN_OR_RETURN(router.expand, options.Boolean("table.expand.json.payload", false));
+  router.copies_debezium = CopiesDebezium(options);
+  router.hides_members =
+      HasTransform(options, "MaskField") || HasTransform(options, "ReplaceField");
   RETURN_IF_ERROR(ReadMemberBehavior(options, "table.json.payload.null.behavior", "optional_bytes",
                                      "null members", router, router.losses.null_members,
                                      router.document.keeps_nulls));

@@ -4,6 +4,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/transform/classes.h"
 #include "walpost/transform/event_reference.h"
 #include "walpost/transform/fields.h"
@@ -169,8 +170,9 @@ BoundStep BindUnwrap(const Unwrapper& unwrapper, const Shape& input) {
 absl::StatusOr<DeleteHandling> ReadDeleteHandling(const Options& options,
                                                   std::vector<std::string>& notes) {
   constexpr char kModeKey[] = "delete.tombstone.handling.mode";
-  if (options.Find(kModeKey) ||
-      (!options.Find("delete.handling.mode") && !options.Find("drop.tombstones"))) {
+  const bool has_older = options.Find("delete.handling.mode") || options.Find("drop.tombstones");
+  if (has_older && CopiesDebezium(options)) options.Find("drop.tombstones");
+  if (options.Find(kModeKey) || !has_older || CopiesDebezium(options)) {
     return options.Choice<DeleteHandling>(kModeKey, {},
                                           {{"tombstone", {}},
                                            {"drop", {OnDelete::kDrop}},

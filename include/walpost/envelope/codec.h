@@ -38,6 +38,7 @@ struct TypeModes {
   DecimalMode decimal = DecimalMode::kPrecise;
   Binary binary = Binary::kBytes;
   Unknown unknown = Unknown::kText;
+  bool debezium_nulls = false;  // A value is null wherever it is in Debezium, needlessly or not.
   bool hstore_as_map = false;
   bool interval_as_string = false;
   int money_scale = 2;                                       // In records.
@@ -81,7 +82,8 @@ std::optional<Codec> GeometryCodec(RootType type, const TypeModes& modes);
 std::optional<Codec> CollectionCodec(RootType type, const TypeModes& modes);
 std::optional<Codec> StructuredTimeCodec(absl::string_view type_name, int places);
 Codec IntervalCodec(const TypeModes& modes);
-Codec ArrayCodec(Codec element, char delimiter);
+// With `nulls_inner_arrays`, an array of arrays has a null for each of those.
+Codec ArrayCodec(Codec element, char delimiter, bool nulls_inner_arrays = false);
 // Takes the text itself as the bytes, and writes them as `mode` says.
 Codec RawBytesCodec(TypeModes::Binary mode);
 

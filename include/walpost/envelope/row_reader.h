@@ -23,6 +23,7 @@ struct RowSettings {
   TypeModes types;
   ColumnRules columns;
   Names names;
+  bool keys_from_rows = false;   // A transform makes keys of the rows' values.
   bool null_on_failure = false;  // Otherwise a cell that cannot be converted is a bad event.
 };
 

@@ -45,7 +45,7 @@ class KafkaSink : public RecordSink, public JournalStore {
   std::string ClusterId(absl::Duration timeout);
 
   // A consumer for reading much. It must not outlive the sink.
-  absl::StatusOr<std::unique_ptr<Client>> OpenScanner();
+  absl::StatusOr<std::unique_ptr<Client>> OpenScanner(Properties overrides = {});
 
  private:
   KafkaSink(const Settings& settings, const Clock& clock, KafkaLogin login);

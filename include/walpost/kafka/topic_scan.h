@@ -8,6 +8,10 @@
 
 namespace walpost {
 
+// It borrows from all three.
+EncodedRecord RecordOfMessage(const std::string& topic, const rd_kafka_message_t& message,
+                              std::vector<EncodedHeader>& headers);
+
 // It must not outlive the sink. It connects when it is first used.
 class KafkaScanner : public TopicScanner {
  public:

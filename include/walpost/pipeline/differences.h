@@ -1,6 +1,7 @@
 // Where a connector's records would differ from Debezium's.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,5 +16,10 @@ namespace walpost {
 // with the row's subject. With no `tables`, only what the config alone shows.
 absl::StatusOr<std::vector<std::string>> FindDifferences(const Settings& settings,
                                                          std::span<const Table> tables);
+
+// The subjects of those rows, each with the columns that it concerns, as "schema.table.column".
+using PossibleDifferences = std::map<std::string, std::vector<std::string>>;
+absl::StatusOr<PossibleDifferences> FindPossibleDifferences(const Settings& settings,
+                                                            std::span<const Table> tables);
 
 }  // namespace walpost

@@ -42,6 +42,8 @@ struct EventRouterOptions {
   std::vector<Placement> placements;
   bool ignore_missing_placements = false;
   bool expand = false;
+  bool copies_debezium = false;
+  bool hides_members = false;  // Another transform may, which it cannot in a payload left as text.
   JsonLosses losses;
   DocumentTraits document;
   bool tombstone_on_empty = false;

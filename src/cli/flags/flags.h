@@ -60,6 +60,9 @@ Action DefineDrop(CLI::App& command);
 Action DefineDrill(CLI::App& command);
 Action DefineBench(CLI::App& command);
 
+// shadow.cc
+Action DefineShadow(CLI::App& command);
+
 // holds.cc
 Action DefineSkip(CLI::App& command);
 Action DefineDecide(CLI::App& command);

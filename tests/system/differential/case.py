@@ -21,6 +21,17 @@ JSON_WITH_SCHEMAS = {
     "value.converter.schemas.enable": "true",
 }
 
+COPY_DEBEZIUM = {"walpost.compatibility": "debezium"}
+# The rows of docs/reference/compatibility.md that this key removes.
+COPIED = {
+    "JSON expansion",
+    "NULL with a default",
+    "Unconvertible value",
+    "Needless null",
+    "Unknown type",
+    "Older delete options",
+}
+
 # In a config, this stands for the address of the schema registry.
 REGISTRY = "http://REGISTRY"
 

@@ -79,6 +79,46 @@ def tame_json(rng: Random, depth: int = 3) -> str:
     return "{" + ", ".join(f"{_key(rng, n)}: {member()}" for n in range(rng.randint(0, 4))) + "}"
 
 
+def awkward_json(rng: Random, depth: int = 2) -> str:
+    """A payload that Debezium changes or leaves as text, in the same way on every JVM."""
+    scalars: list[Callable[[], str]] = [
+        lambda: json.dumps(text(rng), ensure_ascii=rng.random() < 0.5),
+        lambda: str(integer(rng, 32)),
+        lambda: str(integer(rng, 64)),
+        lambda: f"{rng.randint(-999, 99999999)}.{rng.randint(0, 999)}0",
+        lambda: rng.choice(["true", "false"]),
+        lambda: rng.choice(["null", "[]", "{}", "1e2", "-0", "0.0001"]),
+    ]
+
+    def listed(element: Callable[[], str]) -> str:
+        elements = ["null" if rng.random() < 0.05 else element() for _ in range(rng.randint(1, 3))]
+        return f"[{', '.join(elements)}]"
+
+    def objects() -> str:
+        kinds = {name: rng.choice(scalars) for name in "abc"}
+
+        def element() -> str:
+            names = rng.sample("abc", rng.randint(0, 3))
+            return "{" + ", ".join(f'"{name}": {kinds[name]()}' for name in names) + "}"
+
+        return listed(element)
+
+    def member() -> str:
+        scalar, shape = rng.choice(scalars), rng.randint(0, 40)
+        if shape == 0:
+            return str(2**64 + integer(rng, 8) % 7)
+        if shape < 6:
+            return listed(scalar) if shape < 4 else listed(lambda: listed(scalar))
+        if shape < 14:
+            return objects()
+        return awkward_json(rng, depth - 1) if shape < 22 and depth > 0 else scalar()
+
+    if depth == 2 and rng.random() < 0.05:
+        return rng.choice(["[]", "[1, 2]", "7", '"text"', ' {"a": 1}', '{"": 1}'])
+    keys = [_key(rng, rng.randint(0, 3)) for _ in range(rng.randint(0, 4))]
+    return "{" + ", ".join(f"{key}: {member()}" for key in keys) + "}"
+
+
 def _key(rng: Random, n: int) -> str:
     return json.dumps(f"{text(rng, 3)}{n}", ensure_ascii=False)
 

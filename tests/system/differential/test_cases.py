@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from .case import Case
+from .case import COPIED, COPY_DEBEZIUM, Case
 from .cases import CASES, FAMILIES
 from .cases.generated import random_tables
 from .connectors import debezium, run, walpost
@@ -49,6 +49,29 @@ def live(postgres, kafka, connect):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_as_recorded(family, postgres, kafka):
     assert_same(FAMILIES[family], Case.recorded, postgres, kafka)
+
+
+def assert_copied(cases: Sequence[Case], postgres, kafka):
+    """With the key, a difference that it covers is gone, and all else is as before."""
+
+    def with_key(case: Case) -> Case:
+        gone = {"difference": "", "edits": {}} if case.difference in COPIED else {}
+        return dataclasses.replace(case, config={**case.config, **COPY_DEBEZIUM}, **gone)
+
+    keyed = [with_key(case) for case in cases]
+    assert_same(keyed, lambda case: CASES[case.name].recorded(), postgres, kafka)
+
+
+def test_the_compatibility_key_gives_debeziums_bytes(postgres, kafka):
+    cases = [case for family in FAMILIES.values() for case in family if case.difference in COPIED]
+    assert {case.difference for case in cases} == COPIED
+    assert_copied(cases, postgres, kafka)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_compatibility_key_changes_nothing_else(family, postgres, kafka):
+    assert_copied([c for c in FAMILIES[family] if c.difference not in COPIED], postgres, kafka)
 
 
 def test_the_reference_config_beside_real_debezium(live, postgres, kafka):
