@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from walpost_bench.contenders import PUBLICATION, Job, cpu_seconds
-from walpost_bench.results import CPU, EVENTS, RATE, RSS, Sample
+from walpost_bench.results import CPU, DATABASE_CPU, EVENTS, RATE, RSS, Sample
 from walpost_bench.rig import Backlog, Rig
 from walpost_bench.topics import Tally, Topics
 from walpost_lab import LabError, Process
@@ -66,14 +66,20 @@ def first_progress(process: Process, progress: Callable[[], int], least: int = 1
 def drain(rig: Rig, contender: str, job: Job, backlog: Backlog, limit_seconds: float) -> Sample:
     """Runs a relay until the broker has the backlog, or until `limit_seconds` are up."""
     with Topics(rig.kafka, job.events) as topics, rig.slot(copy=not job.snapshot) as slot:
+        database_seconds = rig.database_cpu_seconds()
         with rig.relays.run(contender, job, slot) as process:
             # Finding each topic's leader for the first time is part of starting up.
             first = first_progress(process, topics.count, len(job.events.topics))
             last = watch(process, topics, first, backlog.count, first.seconds + limit_seconds)
             sample = speed(first, last) | peak_memory(process)
+            if last.done >= backlog.count and not job.snapshot:
+                # After a bulk pass a new WAL sender reads the WAL once more, which is a cost too.
+                process.wait_until(lambda: rig.is_streamed(slot), "the stream to reach the end")
             if job.exactly_once:
                 time.sleep(_LAST_COMMIT_SECONDS)  # Markers in the count can hide a last few events.
+        database_seconds = rig.database_cpu_seconds() - database_seconds
         arrived = tally(topics, backlog, ordered=not job.snapshot)
+        sample[DATABASE_CPU] = database_seconds * 1e6 / arrived
         if arrived < backlog.count and limit_seconds == math.inf:
             raise LabError(f"only {arrived} of {backlog.count} events reached the broker")
     return sample | {EVENTS: arrived}

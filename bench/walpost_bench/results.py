@@ -17,6 +17,7 @@ CONTENDERS = (WALPOST, LIMIT, TUNED, DEBEZIUM, CONTROL, BASELINE, LOOP, COMMAND)
 
 RATE = "events_per_s"
 CPU = "cpu_us_per_event"
+DATABASE_CPU = "database_cpu_us_per_event"
 RSS = "peak_rss_mib"
 P50 = "p50_ms"
 P99 = "p99_ms"

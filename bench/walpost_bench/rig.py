@@ -103,6 +103,23 @@ class Rig:
         yield name
         self._drop_slot(name)
 
+    def is_streamed(self, slot: str) -> bool:
+        """Whether the slot's WAL sender has reached the end of the backlog."""
+        sql = """SELECT sent_lsn - '0/0' >= %s FROM pg_stat_replication
+            JOIN pg_replication_slots ON pid = active_pid WHERE slot_name = %s"""
+        return bool(self.database.value(sql, [self.backlog_end_lsn, slot]))
+
+    def database_cpu_seconds(self) -> float:
+        """Of all the server's processes, those that have ended too."""
+        postmaster = (self.postgres.data / "postmaster.pid").read_text().split()[0]
+        ticks = 0
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                _state, parent, *fields = path.read_text().rpartition(")")[2].split()
+                if postmaster in (path.parent.name, parent):
+                    ticks += sum(map(int, fields[9:13]))  # Its own, and its ended children's.
+        return ticks / os.sysconf("SC_CLK_TCK")
+
     def delete_event_topics(self) -> None:
         """Leaves the broker as the next workload expects it."""
         self.kafka.delete_topics(*(t for t in self.kafka.topics() if t.startswith("order")))

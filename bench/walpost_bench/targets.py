@@ -7,6 +7,7 @@ from walpost_bench.results import (
     CONNECTIONS,
     CPU,
     DDL_BYTES,
+    DATABASE_CPU,
     DEBEZIUM,
     FIRST_EVENT,
     IDLE,
@@ -95,12 +96,28 @@ _FLAT_TARGETS = (
 )
 
 TARGETS = (
-    Target("Backlog rate, 1 per transaction, to pg_recvlogical", "backlog-1", RATE, 1, LIMIT),
-    Target("Backlog rate, 100 per transaction, to pg_recvlogical", "backlog-100", RATE, 1, LIMIT),
+    Target("Backlog rate, 1 per transaction, to pg_recvlogical", "backlog-1", RATE, 2.2, LIMIT),
+    Target("Backlog rate, 1 per transaction, to tuned Debezium", "backlog-1", RATE, 2.5, TUNED),
+    Target("Backlog rate, 100 per transaction, to pg_recvlogical", "backlog-100", RATE, 1.7, LIMIT),
     Target("Backlog rate, 100 per transaction, to tuned Debezium", "backlog-100", RATE, 3, TUNED),
     Target("Long backlog rate, to pg_recvlogical", "long-backlog", RATE, 0.8, LIMIT),
     Target("One transaction's rate, to pg_recvlogical", "one-transaction", RATE, 0.8, LIMIT),
-    Target("CPU per event, to tuned Debezium", "backlog-100", CPU, 0.1, TUNED),
+    *(
+        Target(
+            f"{whose} per event, {shape} per transaction, to tuned Debezium",
+            f"backlog-{shape}",
+            measure,
+            bound,
+            TUNED,
+        )
+        for whose, measure, bound in (
+            ("CPU", CPU, 0.125),
+            ("The database's CPU", DATABASE_CPU, 0.5),
+        )
+        for shape in (1, 100)
+    ),
+    Target("Rate on 1,000 topics, to tuned Debezium", "topics-1000", RATE, 2, TUNED),
+    Target("Peak RSS in MiB, 1,000 topics", "topics-1000", RSS, 128),
     Target("CPU per 4 KB event, to tuned Debezium", "payload-4k", CPU, 0.1, TUNED),
     Target("Snapshot rate, to tuned Debezium", "snapshot", RATE, 3, TUNED),
     Target("Backfill rate, to tuned Debezium", "backfill-1m", RATE, 5, TUNED),

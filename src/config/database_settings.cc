@@ -44,6 +44,9 @@ absl::Status ReadSlot(const Options& options, Settings& settings) {
                            "must be 1 to 63 lower-case letters, digits or underscores");
   }
   ASSIGN_OR_RETURN(database.slot_failover, options.Boolean("slot.failover", false));
+  ASSIGN_OR_RETURN(
+      database.bulk_backlog_bytes,
+      options.Integer("walpost.bulk.backlog.bytes", database.bulk_backlog_bytes, 0, 1 << 30));
   ASSIGN_OR_RETURN(database.drop_slot_on_stop, options.Boolean("slot.drop.on.stop", false));
   ASSIGN_OR_RETURN(const std::string plugin,
                    options.Word("plugin.name", "pgoutput",

@@ -38,7 +38,7 @@ constexpr absl::string_view kHonouredKeys = R"(
     exactly.once.support errors.tolerance event.processing.failure.handling.mode
     errors.deadletterqueue.topic.name errors.deadletterqueue.topic.replication.factor
     offsets.storage.topic topic.creation.* walpost.position.topic
-    walpost.position.replication.factor
+    walpost.position.replication.factor walpost.bulk.backlog.bytes
     walpost.source walpost.poll.interval.ms walpost.time.column
     walpost.headers.column walpost.trace.column walpost.compatibility
     key.converter key.converter.* value.converter value.converter.*

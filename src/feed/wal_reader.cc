@@ -168,6 +168,8 @@ absl::Status WalReader::Handle(const pgoutput::Commit& commit) {
 }
 
 absl::Status WalReader::Handle(const pgoutput::Origin& origin) {
+  // The WAL sender gives a BEGIN no position if an origin follows, though bulk reading does.
+  begin_lsn_ = {};
   origin_ = std::string(origin.name);
   provenance_.origin = origin_;
   provenance_.origin_lsn = origin.lsn;

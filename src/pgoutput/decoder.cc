@@ -1,6 +1,7 @@
 #include "walpost/pgoutput/decoder.h"
 
 #include "absl/strings/str_format.h"
+#include "walpost/pgoutput/framing.h"
 
 namespace walpost::pgoutput {
 namespace {
@@ -153,12 +154,13 @@ bool Decoder::ReadTruncate(ByteReader& in, Truncate& truncate) {
 }
 
 std::string EncodeStatusUpdate(Lsn received, Lsn flushed, int64_t now_us, bool request_reply) {
-  std::string bytes = "r";
+  std::string bytes(2 + 4 * sizeof(uint64_t), 'r');
+  char* out = &bytes[1];
   for (const uint64_t field : {received.value, flushed.value, flushed.value,
                                static_cast<uint64_t>(now_us) - kPostgresEpochUs}) {
-    for (int shift = 56; shift >= 0; shift -= 8) bytes += static_cast<char>(field >> shift);
+    out = WriteU64(out, field);
   }
-  bytes += static_cast<char>(request_reply);
+  *out = static_cast<char>(request_reply);
   return bytes;
 }
 

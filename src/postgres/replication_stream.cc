@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/pgoutput/decoder.h"
@@ -39,9 +40,8 @@ absl::Status PublicationTooNew() {
       "slot, or dropped");
 }
 
-// If the server had to convert the stream to UTF-8, one byte that it cannot convert would end every
-// stream at that place, whichever table it is in. Returns `name` in the encoding that commands then
-// need.
+}  // namespace
+
 absl::StatusOr<std::string> UseServerEncoding(Connection& connection, const std::string& name) {
   const std::string encoding = connection.server_encoding();
   if (encoding == "UTF8") return name;
@@ -52,7 +52,13 @@ absl::StatusOr<std::string> UseServerEncoding(Connection& connection, const std:
   return rows.Text(0, "name");
 }
 
-}  // namespace
+// Messages are always asked for, so that a change's number within its transaction does not depend
+// on the config. Protocol 1 sends committed transactions only.
+Properties PgoutputOptions(const std::string& publication) {
+  return {{"proto_version", "1"},
+          {"messages", "true"},
+          {"publication_names", QuoteIdentifier(publication)}};
+}
 
 ReplicationStream::ReplicationStream(Connection connection, const Clock& clock)
     : clock_(clock), socket_(PQsocket(connection.get())), connection_(std::move(connection)) {
@@ -62,20 +68,20 @@ ReplicationStream::ReplicationStream(Connection connection, const Clock& clock)
 ReplicationStream::~ReplicationStream() { StopStatusUpdates(); }
 
 absl::StatusOr<std::unique_ptr<ReplicationStream>> ReplicationStream::Start(
-    Connection connection, const DatabaseSettings& settings, const Clock& clock) {
+    Connection connection, const DatabaseSettings& settings, const Clock& clock, Lsn from) {
   ASSIGN_OR_RETURN(const Rows timeout, connection.Query(kSenderSettings));
   ASSIGN_OR_RETURN(const std::string publication,
                    UseServerEncoding(connection, settings.publication_name));
   std::unique_ptr<ReplicationStream> stream(new ReplicationStream(std::move(connection), clock));
   stream->server_pid_ = static_cast<int>(timeout.Integer(0, "pid"));
-  // Messages are always asked for, so that a change's number within its transaction does not depend
-  // on the config. Protocol 1 sends committed transactions only.
+  const auto option = [](std::string* out, const auto& each) {
+    absl::StrAppend(out, each.first, " ", QuoteLiteral(each.second));
+  };
   const absl::Status started =
       stream->connection_
-          .Query(
-              absl::StrCat("START_REPLICATION SLOT ", QuoteIdentifier(settings.slot_name),
-                           " LOGICAL 0/0 (proto_version '1', messages 'true', publication_names ",
-                           QuoteLiteral(QuoteIdentifier(publication)), ")"))
+          .Query(absl::StrCat("START_REPLICATION SLOT ", QuoteIdentifier(settings.slot_name),
+                              " LOGICAL ", from.ToString(), " (",
+                              absl::StrJoin(PgoutputOptions(publication), ", ", option), ")"))
           .status();
   // A slot that was dropped or invalidated just now is explained by the next session's start.
   if (absl::IsUnknown(started)) return absl::UnavailableError(started.message());

@@ -37,6 +37,11 @@ def _parse_arguments() -> argparse.Namespace:
     add("drills", nargs="*", metavar="NAME", help="the drills to run (default: all)")
     add("--relay", choices=RELAYS, default="walpost")
     add("--exactly-once", action="store_true", help="use Kafka transactions, and allow no repeats")
+    add(
+        "--bulk",
+        action="store_true",
+        help="have walpost read any lag in bulk",
+    )
     add("--faults", type=int, default=4, metavar="N", help="faults in each drill (default 4)")
     add("--seed", type=int, default=random.randrange(10**6), help="repeats writes and pauses")
     add("--json", action="store_true", help="print JSON instead of a table")
@@ -78,7 +83,9 @@ def _run(
         if name == campaign.NAME:
             seeds = range(plan.seed, plan.seed + arguments.seeds)
             size = (seeds, arguments.steps, arguments.jobs)
-            whole = campaign.Campaign(plan.relay, *size, plan.postgres_version, plan.logs)
+            whole = campaign.Campaign(
+                plan.relay, *size, plan.postgres_version, plan.logs, plan.bulk
+            )
             results.append(campaign.run_campaign(whole))
             continue
         results.append(result := run_drill(name, plan))
@@ -99,6 +106,7 @@ def main() -> int:
         seed=arguments.seed,
         postgres_version=arguments.postgres_version,
         logs=arguments.logs.absolute(),
+        bulk=arguments.bulk,
     )
     results: list[Result | campaign.Report] = []
     try:

@@ -22,6 +22,7 @@ _MEAN_PAUSE_SECONDS = 0.03
 _SIZES, _SIZE_WEIGHTS = (1, 2, 5, 20, 300), (60, 20, 14, 5, 1)
 _ROLLBACK_SHARE = 0.1
 _DELETE_SHARE = 0.2
+_TRAILER = "; BEGIN; SELECT pg_current_xact_id(); COMMIT"
 _COPY = "COPY outbox (id, aggregatetype, aggregateid, type, payload) FROM STDIN"
 
 
@@ -34,9 +35,13 @@ class Load:
     """Writes from `with` until `stop`, and rides out a database that is down.
 
     Each key has one writer, which commits in turn: so `writes` has each key in commit order.
+    With `trailing`, more WAL follows each commit at once, so that a relay is nearly always behind.
     """
 
-    def __init__(self, primary: Callable[[], Database], seed: int) -> None:
+    def __init__(
+        self, primary: Callable[[], Database], seed: int, *, trailing: bool = False
+    ) -> None:
+        self._trailing = trailing
         self.writes: list[Write] = []
         self.next_transaction = 0
         self._primary = primary
@@ -112,7 +117,7 @@ class Load:
                 connection.rollback()
             else:
                 _note(writes, Outcome.UNKNOWN)
-                connection.commit()
+                connection.execute("COMMIT" + (_TRAILER if self._trailing else ""))
                 _note(writes, Outcome.COMMITTED)
         finally:
             with self._lock:

@@ -10,6 +10,9 @@ from walpost_drill.servers import SLOT, Servers
 from walpost_lab import Connect, Kafka, LabError, Process, Proxy, Relay, acls, outbox, run_walpost
 
 EXIT_TO_PROTECT_DATA = 3
+# Any lag is then a backlog, so the relay changes its transport many times a second.
+ALWAYS_IN_BULK = {"walpost.bulk.backlog.bytes": "1"}
+BULK_PASS = "returning to the stream"
 
 
 class Choice(enum.Enum):
@@ -65,6 +68,14 @@ class DrilledRelay(abc.ABC):
         """Starts a second instance, which becomes `process`. Returns the first."""
         raise NotImplementedError
 
+    def configure(self, keys: dict[str, str]) -> None:
+        """Adds to the config of the next start."""
+        self._config |= keys
+
+    def bulk_passes(self) -> int:
+        """How often it has read a backlog in bulk and returned to the stream."""
+        return 0
+
     def _through(self, proxy: Proxy) -> None:
         self._config["database.port"] = str(proxy.port)
 
@@ -114,6 +125,9 @@ class Walpost(DrilledRelay):
         if done.returncode:
             raise LabError(f"walpost recover {choice.value} failed: {done.stdout}{done.stderr}")
         self.start()
+
+    def bulk_passes(self) -> int:
+        return sum(run.log.count(BULK_PASS) for run in self._runs)
 
     def replace_frozen(self) -> Process:
         frozen = self.process

@@ -23,6 +23,7 @@ class Result:
     writes: dict[str, int]  # Events by outcome, as the application saw it.
     verdict: Verdict
     stops: int
+    bulk_passes: int
     recovery_seconds: list[float]
     failings: list[str]
     log: str

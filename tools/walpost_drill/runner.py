@@ -11,7 +11,7 @@ from walpost_drill.checker import Delivery, Outcome, Verdict, check, settle
 from walpost_drill.faults import DRILLS, Drill
 from walpost_drill.load import TOPIC, Load
 from walpost_drill.observer import Observer
-from walpost_drill.relays import RELAYS
+from walpost_drill.relays import ALWAYS_IN_BULK, RELAYS
 from walpost_drill.result import Result
 from walpost_drill.servers import Servers
 from walpost_drill.stage import Stage
@@ -30,6 +30,7 @@ class Plan:
     seed: int
     postgres_version: int | None
     logs: Path
+    bulk: bool = False
 
 
 def run_drill(name: str, plan: Plan) -> Result:
@@ -40,10 +41,11 @@ def run_drill(name: str, plan: Plan) -> Result:
     with contextlib.ExitStack() as stack:
         servers = Servers(drill.needs, plan.postgres_version, stack)
         relay = RELAYS[plan.relay](servers, plan.exactly_once, stack, log_path)
+        relay.configure(ALWAYS_IN_BULK if plan.bulk else {})
         relay.start()
         relay.process.wait_until(servers.streaming, "the relay to stream")
         observer = stack.enter_context(Observer(servers.kafka))
-        load = stack.enter_context(Load(lambda: servers.database, plan.seed))
+        load = stack.enter_context(Load(lambda: servers.database, plan.seed, trailing=plan.bulk))
         stage = Stage(servers, relay, load, observer, random.Random(plan.seed))
         faults = _inject(stage, drill, plan.faults)
         outcomes = Counter(write.outcome for write in load.writes)
@@ -57,6 +59,7 @@ def run_drill(name: str, plan: Plan) -> Result:
             writes={outcome.name.lower(): outcomes[outcome] for outcome in _CLIENT_OUTCOMES},
             verdict=_judge(stage, drill),
             stops=stage.stops,
+            bulk_passes=relay.bulk_passes(),
             recovery_seconds=[round(seconds, 3) for seconds in stage.recoveries],
             failings=stage.failings,
             log=str(log_path),

@@ -54,8 +54,13 @@ class Proxy:
 
     def swallow_one(self, client_port: int) -> None:
         """The same for the one connection that the server sees coming from `client_port`."""
-        for link in list(self._links):
-            link.swallowed |= link.ends[-1].get_extra_info("sockname")[1] == client_port
+        for link in self._links_from(client_port):
+            link.swallowed = True
+
+    def cut_one(self, client_port: int) -> None:
+        """Closes the one connection that the server sees coming from `client_port`."""
+        for link in self._links_from(client_port):
+            self._loop.call_soon_threadsafe(link.close)
 
     def cut(self, *, stay_down: bool = False) -> None:
         """Closes every connection. With `stay_down`, also closes new ones until `heal`."""
@@ -92,6 +97,10 @@ class Proxy:
     async def opening(self, client: asyncio.StreamReader) -> bytes:
         """What the server is sent first. A subclass may read and rewrite the client's greeting."""
         return b""
+
+    def _links_from(self, client_port: int) -> list[Link]:
+        links = list(self._links)
+        return [k for k in links if k.ends[-1].get_extra_info("sockname")[1] == client_port]
 
     def _call(self, work: Coroutine[None, None, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()

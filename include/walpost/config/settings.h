@@ -77,6 +77,8 @@ struct DatabaseSettings {
   std::string name;
   std::string slot_name;
   bool slot_failover = false;
+  // From this much WAL behind, the slot is read in bulk. Zero is never.
+  int64_t bulk_backlog_bytes = 16 << 20;
   bool drop_slot_on_stop = false;
   std::string publication_name;
   PublicationMode publication_mode = PublicationMode::kUnset;

@@ -13,14 +13,22 @@
 
 namespace walpost {
 
+// If the server had to convert changes to UTF-8, one byte that it cannot convert would end every
+// reading at that place, whichever table it is in. Returns `name` in the encoding that commands
+// then need.
+absl::StatusOr<std::string> UseServerEncoding(Connection& connection, const std::string& name);
+Properties PgoutputOptions(const std::string& publication);
+
 // An open logical replication stream. A thread of its own sends the timed status updates, so the
 // server keeps the stream however long the relay's thread waits for Kafka. Only the relay's thread
 // may call the methods.
 class ReplicationStream {
  public:
+  // Leaves out what commits before `from`, or before the slot's own position if that is later.
   static absl::StatusOr<std::unique_ptr<ReplicationStream>> Start(Connection connection,
                                                                   const DatabaseSettings& settings,
-                                                                  const Clock& clock);
+                                                                  const Clock& clock,
+                                                                  Lsn from = {});
   ~ReplicationStream();
 
   int server_pid() const { return server_pid_; }

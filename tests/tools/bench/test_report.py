@@ -20,9 +20,9 @@ RESULTS = Results({}, {}, {"backlog-100": WorkloadResult("A backlog.", RUNS)})
 
 def test_judges_medians_and_only_what_ran():
     assert [(j.goal, j.measured, j.met) for j in judge(RESULTS)] == [
-        ("at least 1x", 0.8, False),
+        ("at least 1.7x", 0.8, False),
         ("at least 3x", 4, True),
-        ("at most 0.1x", 0.2, False),
+        ("at most 0.125x", 0.2, False),
     ]
 
 

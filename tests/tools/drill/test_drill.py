@@ -97,5 +97,20 @@ def test_walpost_keeps_its_promise(drill, name, mode):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("mode", [[], ["--exactly-once"]], ids=["at-least-once", "exactly-once"])
+@pytest.mark.parametrize("name", DRILLS)
+def test_walpost_keeps_its_promise_in_bulk(drill, name, mode):
+    result = assert_kept(drill(name, *mode, "--bulk", "--faults=4", "--json"), faults=4)
+    assert result["stops"] == (4 if name in ("fork", "slot-loss") else 0)
+    assert result["bulk_passes"] > 0
+
+
+@pytest.mark.full
+def test_every_change_is_accounted_for_in_bulk(drill, tmp_path):
+    done = drill("schema-change", "--bulk", "--seeds=14", "--steps=50", "--json")
+    assert_accounted_for(done, steps=700)
+
+
+@pytest.mark.full
 def test_drills_debezium_too(drill):
     assert_kept(drill("postgres-crash", "--relay=debezium", "--faults=1", "--json"), faults=1)

@@ -36,6 +36,7 @@ class Campaign:
     jobs: int
     postgres_version: int | None
     logs: Path
+    bulk: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _start_lab(campaign: Campaign, stack: contextlib.ExitStack) -> Lab:
     if campaign.relay == "debezium":
         # A standalone worker deadlocks when several of its connectors are stopped and resumed.
         connect = stack.enter_context(Connect(kafka, log_level="warn"))
-    return Lab(postgres, kafka, connect, campaign.logs)
+    return Lab(postgres, kafka, connect, campaign.logs, campaign.bulk)
 
 
 def _account(result: SeedResult, campaign: Campaign) -> str:
@@ -134,6 +135,7 @@ def _account(result: SeedResult, campaign: Campaign) -> str:
         options = (
             f"--relay {campaign.relay} --seed {result.seed} --seeds 1 --steps {campaign.steps}"
         )
+        options += " --bulk" if campaign.bulk else ""
         lines.append(f"Run it again with: tools/drill {NAME} {options}")
     return "\n".join(lines)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 
+from walpost_drill.relays import ALWAYS_IN_BULK
 from walpost_drill.schema_change import column_steps, publication_steps, table_steps, topic_steps
 from walpost_drill.schema_change.application import Application
 from walpost_drill.schema_change.checker import Received, Verdict, check
@@ -41,6 +42,7 @@ class Lab:
     kafka: Kafka
     connect: Connect | None
     logs: Path
+    bulk: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
             relay = Debezium(config, scenario, database, lab.connect, stack)
             operator = DebeziumOperator(relay, app, topic, scenario)
         else:
-            relay = Walpost(config, lab.kafka, stack)
+            relay = Walpost(config | (ALWAYS_IN_BULK if lab.bulk else {}), lab.kafka, stack)
             operator = WalpostOperator(relay, app, topic, scenario)
         try:
             world = World(scenario, rng, app, topic, operator, login.user)
