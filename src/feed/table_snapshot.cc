@@ -47,7 +47,7 @@ absl::StatusOr<TableSnapshot::Pumped> TableSnapshot::Pump() {
   }
   SendWindow& window = context_.session.window;
   if (rules_.awaits_stream && window.ledger().pending_bytes() > kMostPendingBytes) {
-    RETURN_IF_ERROR(window.Wait(kReadWait));
+    RETURN_IF_ERROR(window.Wait(kReadWait, /*flush=*/true));
     return Pumped::kBusy;
   }
   return SendRows(std::min(kRowsPerTurn, rules_.request.chunk_rows));

@@ -52,9 +52,9 @@ absl::Status TailWithNewConsumer(
 }  // namespace
 
 absl::Status TailTopic(KafkaSink& sink, const Clock& clock, const std::string& name,
-                         std::vector<int64_t> offsets,
-                         absl::FunctionRef<void(absl::string_view, absl::string_view)> visit,
-                         absl::FunctionRef<void()> idle) {
+                       std::vector<int64_t> offsets,
+                       absl::FunctionRef<void(absl::string_view, absl::string_view)> visit,
+                       absl::FunctionRef<void()> idle) {
   while (!clock.stop_requested()) {
     absl::Status status = TailWithNewConsumer(sink, clock, name, offsets, visit, idle);
     if (status.ok()) continue;

@@ -263,6 +263,10 @@ absl::StatusOr<std::optional<ChunkMoment>> CopyScan::StartChunk() {
   }
   ASSIGN_OR_RETURN(ChunkReaders::Reading reading, std::move(begun));
   if (reading.definition != definition_ || reading.storage != storage_) return RestartSession();
+  // Without statistics the planner takes any range for a small one, and would sort the whole rest
+  // of the table to find each chunk's end.
+  if (order_.kind == OrderKind::kKey)
+    RETURN_IF_ERROR(reading.connection.Query("SET LOCAL enable_sort = off").status());
   ASSIGN_OR_RETURN(const OrderValues end, FindChunkEnd(reading.connection));
   const bool ends_at_last = end.empty() && order_.kind == OrderKind::kKey;
   // A SELECT of the user's may have NULL in a term, and such a row must not be passed over.

@@ -87,7 +87,7 @@ class Bench {
         ++arrived;
       };
       return TailTopic(scratch_.sink(), clock, scratch_.plan().names.events_topic(), offsets_,
-                         visit, [&] { reads = true; });
+                       visit, [&] { reads = true; });
     });
     Background writer(clock_, [&](const Clock& clock) {
       while (!may_write && !clock.stop_requested()) clock.Sleep(absl::Milliseconds(5));
