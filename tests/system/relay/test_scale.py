@@ -2,6 +2,7 @@
 
 import json
 import resource
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,7 @@ def create_tables(rig, count: int) -> None:
 
 
 def status_bytes(relay, field: str) -> int:
-    with open(f"/proc/{relay.pid}/status") as status:
+    with Path(f"/proc/{relay.pid}/status").open() as status:
         return 1024 * next(int(line.split()[1]) for line in status if line.startswith(field))
 
 
