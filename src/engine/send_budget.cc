@@ -1,5 +1,7 @@
 #include "walpost/engine/send_budget.h"
 
+#include <utility>
+
 namespace walpost {
 
 SendBudget::Share::~Share() {
@@ -26,8 +28,22 @@ bool SendBudget::Share::Borrow(size_t size_bytes) {
   return true;
 }
 
+bool SendBudget::Share::Widen(size_t partitions) {
+  const size_t held_bytes = kLargestShareBytes + reserved_bytes_;
+  if (partitions * kPartitionBytes <= held_bytes) return false;
+  size_t left_bytes = budget_.reserve_bytes_;
+  size_t more_bytes = 0;
+  do {
+    more_bytes = std::min(left_bytes, partitions * kPartitionBytes - held_bytes);
+  } while (!budget_.reserve_bytes_.compare_exchange_weak(left_bytes, left_bytes - more_bytes));
+  reserved_bytes_ += more_bytes;
+  return more_bytes > 0;
+}
+
 void SendBudget::Share::ShrinkTo(size_t size_bytes) {
-  const size_t loan_bytes = LoanFor(size_bytes);
+  if (size_bytes < reserved_bytes_)
+    budget_.reserve_bytes_ += std::exchange(reserved_bytes_, size_bytes) - size_bytes;
+  const size_t loan_bytes = LoanFor(size_bytes - reserved_bytes_);
   if (loan_bytes >= borrowed_bytes_) return;
   budget_.lent_bytes_ -= borrowed_bytes_ - loan_bytes;
   borrowed_bytes_ = loan_bytes;

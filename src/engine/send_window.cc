@@ -63,6 +63,7 @@ absl::Status SendWindow::Send(const EncodedRecord& record, RecordTag tag) {
   const size_t size_bytes =
       WireBytes(record) + kRecordOverheadBytes + kHeaderOverheadBytes * record.headers.size();
   while (!ledger_.empty() && !share_.Covers(ledger_.pending_bytes() + size_bytes)) {
+    if (share_.Widen(sink_.PartitionsInUse())) continue;
     // Unless the window is well filled, its batches may be lingering for records that cannot come.
     const bool flush = size_bytes > kBudgetBytes / 8 || ledger_.pending_bytes() < kBudgetBytes / 4;
     RETURN_IF_ERROR(Wait(kPollInterval, flush));

@@ -170,7 +170,9 @@ absl::StatusOr<bool> Producer::Offer(const EncodedRecord& record, Ticket ticket)
   RecordQueue& held_back = topic.partitions[partition].held_back;
   unconfirmed_bytes_ += payload_bytes;
   if (topic.unconfirmed_records++ == 0) topic.progressed = true;
-  if (held_back.empty() && MayHandOver(topic, partition, size_bytes)) [[likely]] {
+  const bool goes_now = held_back.empty() && MayHandOver(topic, partition, size_bytes);
+  if (held_back.empty() && topic.partitions[partition].gate.idle()) ++partitions_in_use_;
+  if (goes_now) [[likely]] {
     RETURN_IF_ERROR(HandOver(topic, partition, record, ticket, size_bytes));
     return true;
   }
@@ -306,8 +308,11 @@ void Producer::OnDelivery(rd_kafka_message_t& message) {
   ProducerTopic::Partition& partition = topic.partitions[message.partition];
   partition.gate.Remove();
   if (!lent_values_.empty()) lent_values_.erase(ticket);
-  if (partition.gate.idle() && !partition.held_back.empty())
+  if (partition.gate.idle() && partition.held_back.empty()) {
+    --partitions_in_use_;
+  } else if (partition.gate.idle()) {
     releasable_.emplace_back(&topic, message.partition);
+  }
   --handed_over_records_;
   --topic.unconfirmed_records;
   topic.progressed = true;

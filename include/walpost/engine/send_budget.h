@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 
@@ -11,8 +12,12 @@ namespace walpost {
 class SendBudget {
  public:
   static constexpr size_t kTotalBytes = 16 << 20;
-  // More does not make one connector any faster.
-  static constexpr size_t kLargestShareBytes = 6 << 20;
+  // More does not make one connector any faster, unless it sends to very many partitions.
+  static constexpr size_t kLargestShareBytes = 5 << 20;
+  // librdkafka makes a request for each partition, and a broker's time goes by requests. So those
+  // connectors may hold this much for each, from a reserve that adds to the total.
+  static constexpr size_t kPartitionBytes = 32 << 10;
+  static constexpr size_t kReserveBytes = 48 << 20;
 
   // One connector's claim on the budget, which must outlive it. One thread.
   class Share {
@@ -24,9 +29,12 @@ class SendBudget {
 
     // Whether it may hold this much in all. It borrows what it lacks, if that is to be had.
     bool Covers(size_t size_bytes) {
+      size_bytes -= std::min(size_bytes, reserved_bytes_);
       return size_bytes <= kLargestShareBytes &&
              (size_bytes <= own_bytes() + borrowed_bytes_ || Borrow(size_bytes));
     }
+    // Takes from the reserve what so many partitions call for, and says whether it got any more.
+    bool Widen(size_t partitions);
     // Pays back what it does not need to hold this much.
     void ShrinkTo(size_t size_bytes);
 
@@ -39,11 +47,13 @@ class SendBudget {
 
     SendBudget& budget_;
     size_t borrowed_bytes_ = 0;
+    size_t reserved_bytes_ = 0;
   };
 
  private:
   std::atomic<size_t> shares_ = 0;
   std::atomic<size_t> lent_bytes_ = 0;
+  std::atomic<size_t> reserve_bytes_ = kReserveBytes;
 };
 
 }  // namespace walpost

@@ -45,6 +45,7 @@ class Producer : private Client::Reports {
   absl::Status Poll(absl::Duration timeout, bool flush);
   absl::Status Commit();
   bool holds_back() const { return held_back_records_ > 0; }
+  size_t partitions_in_use() const { return partitions_in_use_; }
 
  private:
   // The record that SendAlone() waits for.
@@ -81,6 +82,7 @@ class Producer : private Client::Reports {
   size_t unconfirmed_bytes_ = 0;  // Of keys and values, those held back too.
   size_t handed_over_records_ = 0;
   size_t held_back_records_ = 0;
+  size_t partitions_in_use_ = 0;
   size_t refused_bytes_ = 0;
   int64_t position_offset_ = -1;
   absl::Time last_report_;

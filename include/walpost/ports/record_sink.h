@@ -66,6 +66,8 @@ class RecordSink {
   // Whether some offered records wait for others to be confirmed. Only a call to the sink sends
   // them.
   virtual bool HoldsBack() const = 0;
+  // How many partitions have records that are not yet confirmed.
+  virtual size_t PartitionsInUse() const = 0;
   // The end of the latest pause that the brokers have asked for because of a quota.
   virtual absl::Time ThrottledUntil() const = 0;
   // The latest trouble with the brokers, for the log. May be empty.

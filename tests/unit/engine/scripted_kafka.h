@@ -82,6 +82,7 @@ class ScriptedKafka : public RecordSink, public JournalStore {
     return absl::OkStatus();
   }
   bool HoldsBack() const override { return holds_back; }
+  size_t PartitionsInUse() const override { return 1; }
   absl::Time ThrottledUntil() const override { return absl::UnixEpoch() + throttled_until; }
   std::string Trouble() const override { return ""; }
 

@@ -37,5 +37,23 @@ TEST(SendBudgetTest, WhatIsConfirmedOrClosedCanBeLentAgain) {
   EXPECT_EQ(FillShare(shares[1]), SendBudget::kLargestShareBytes);
 }
 
+TEST(SendBudgetTest, OnlyManyPartitionsWidenAShareAndAllShareOneReserve) {
+  SendBudget budget;
+  SendBudget::Share first(budget);
+  SendBudget::Share second(budget);
+  EXPECT_FALSE(first.Widen(100));
+  EXPECT_TRUE(first.Widen(1000));
+  EXPECT_FALSE(first.Widen(1000));
+  EXPECT_EQ(FillShare(first), 1000 * SendBudget::kPartitionBytes);
+
+  EXPECT_TRUE(second.Widen(100'000));
+  EXPECT_EQ(FillShare(first) + FillShare(second),
+            SendBudget::kReserveBytes + 2 * SendBudget::kLargestShareBytes);
+
+  first.ShrinkTo(0);
+  EXPECT_TRUE(second.Widen(100'000));
+  EXPECT_EQ(FillShare(second), SendBudget::kReserveBytes + SendBudget::kLargestShareBytes);
+}
+
 }  // namespace
 }  // namespace walpost
