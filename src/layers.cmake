@@ -15,7 +15,7 @@ set(rows
     "feed"
     "net"
     "secrets"
-    "postgres kafka http registry"
+    "postgres kafka http registry otlp"
     "ops monitor"
     "worker scratch"
     "cli")

@@ -56,6 +56,7 @@ class Job:
     scraped: bool = False  # Have its metrics read every second.
     tuning: Mapping[str, str] = field(default_factory=lambda: TUNED_FOR_RATE)
     config: Mapping[str, str] = field(default_factory=dict)  # More of the connector's keys.
+    env: Mapping[str, str] = field(default_factory=dict)  # For walpost.
 
     @property
     def in_avro(self) -> bool:
@@ -105,7 +106,7 @@ class Relays:
         """Relays from `slot` until the block ends, and yields the process that does the work."""
         config = self.config(contender, job, slot)
         if contender not in (DEBEZIUM, TUNED):
-            with Relay(config, self._bootstrap(job)) as relay:
+            with Relay(config, self._bootstrap(job), env=job.env) as relay:
                 with _scraping(relay) if job.scraped else contextlib.nullcontext():
                     yield relay
                 relay.stop()

@@ -21,6 +21,16 @@ ORDERS_TABLE = """
         quantity integer NOT NULL, paid boolean NOT NULL, placed_at timestamp NOT NULL,
         note text NOT NULL)"""
 
+# A generated column would not be published, so a trigger fills it.
+TRACED_TABLE = """
+    CREATE TABLE traced_outbox (LIKE outbox INCLUDING ALL, traceparent text);
+    CREATE FUNCTION trace() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        NEW.traceparent := '00-' || md5(NEW.id::text) || '-00f067aa0ba902b7-0'
+            || (right(NEW.id::text, 2) = '00')::int;
+        RETURN NEW;
+    END $$;
+    CREATE TRIGGER trace BEFORE INSERT ON traced_outbox FOR EACH ROW EXECUTE FUNCTION trace()"""
+
 
 def _filler(seed: int, length: int) -> str:
     return hashlib.shake_128(str(seed).encode()).hexdigest(length)[:length]
@@ -63,7 +73,7 @@ class OutboxEvents:
     def insert(self, numbers: str) -> str:
         """SQL that inserts a row for each value of the query `numbers`."""
         return f"""
-            INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+            INSERT INTO {self.table} (id, aggregatetype, aggregateid, type, payload)
             SELECT lpad(n::text, 32, '0')::uuid, 'order' || n % {self.topic_count},
                 'order-' || n % {_KEYS}, 'OrderPlaced',
                 '{(self._payload % 0).decode()}'::jsonb
@@ -81,10 +91,32 @@ class OutboxEvents:
             value == self._payload % (_FIRST_ORDER + n)
             and record.key() == b"order-%d" % (n % _KEYS)
             and record.topic() == self.topics[n % self.topic_count]
-            and list(record.headers() or [])[-2:]
+            and self._own_headers(record)[-2:]
             == [("id", b"00000000-0000-0000-0000-%012d" % n), ("eventType", b"OrderPlaced")]
         )
         return n if exact else None
+
+    def _own_headers(self, record: Message) -> list[object]:
+        return list(record.headers() or [])
+
+
+@dataclass(frozen=True)
+class TracedEvents(OutboxEvents):
+    """The same orders, each with the trace context that its table derives from its id."""
+
+    table = "traced_outbox"
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} with trace context, 1% of it sampled"
+
+    @staticmethod
+    def sampled(count: int) -> int:
+        """How many of the first `count` rows are."""
+        return len(range(0, count, 100))
+
+    def _own_headers(self, record: Message) -> list[object]:
+        headers = list(record.headers() or [])
+        return list(headers[:-1]) if headers and headers[-1][0] == "traceparent" else []
 
 
 @dataclass(frozen=True)

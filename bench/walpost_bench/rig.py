@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from walpost_bench.contenders import PUBLICATION, Relays
-from walpost_bench.events import ORDERS_TABLE, Events
+from walpost_bench.events import ORDERS_TABLE, TRACED_TABLE, Events
 from walpost_lab import Kafka, Postgres, outbox, wait_until
 from walpost_lab.java import jars
 
@@ -58,7 +58,7 @@ class Rig:
         self.postgres = stack.enter_context(Postgres(postgres_version, settings=settings))
         self.kafka = stack.enter_context(Kafka(properties=_KAFKA, proxied=True, full_speed=True))
         self.database = self.postgres.create_database("orders")
-        self.database.execute(f"{outbox.DEBEZIUM_TABLE}; {ORDERS_TABLE}")
+        self.database.execute(f"{outbox.DEBEZIUM_TABLE}; {ORDERS_TABLE}; {TRACED_TABLE}")
         self.relays = Relays(self.database, self.kafka, stack)
         self.backlog_end_lsn = 0
         self._backlog: Backlog | None = None
@@ -71,7 +71,7 @@ class Rig:
         self._backlog = backlog
         self._drop_slot(_ORIGINAL_SLOT)
         self.database.execute(
-            f"""TRUNCATE outbox, orders; DROP PUBLICATION IF EXISTS {PUBLICATION};
+            f"""TRUNCATE outbox, orders, traced_outbox; DROP PUBLICATION IF EXISTS {PUBLICATION};
             CREATE PUBLICATION {PUBLICATION} FOR TABLE {backlog.events.table}"""
         )
         self.database.execute(

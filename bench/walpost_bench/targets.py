@@ -126,6 +126,7 @@ TARGETS = (
     Target("Exactly-once rate, to at-least-once", "exactly-once", RATE, 0.8, BASELINE),
     Target("Rate with 10 ms to the broker, to no delay", "broker-delay", RATE, 0.8, BASELINE),
     Target("Rate when scraped every second, to never", "scraped", RATE, 0.97, BASELINE),
+    Target("Rate when exporting spans for 1% of events, to none", "traced", RATE, 0.97, BASELINE),
     Target("Plain change events' rate, to tuned Debezium", "plain", RATE, 3, TUNED),
     Target("Plain change events' rate, to pg_recvlogical", "plain", RATE, 0.9, LIMIT),
     Target("Avro change events' rate, to tuned Debezium", "avro", RATE, 3, TUNED),

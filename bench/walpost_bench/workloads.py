@@ -9,7 +9,7 @@ from walpost_bench import backfill
 from walpost_bench.command import bench_command
 from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
 from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
-from walpost_bench.events import AvroEvents, OutboxEvents, PlainEvents
+from walpost_bench.events import AvroEvents, OutboxEvents, PlainEvents, TracedEvents
 from walpost_bench.polling import drain_by_polling
 from walpost_bench.results import (
     BASELINE,
@@ -27,6 +27,7 @@ from walpost_bench.rig import Backlog, Rig
 from walpost_bench.shadow import shadow
 from walpost_bench.startup import start_and_idle
 from walpost_bench.steady import events_per_transaction, steady
+from walpost_bench.traced import drain_traced
 
 QUICK = ("backlog-100", "steady-1k")
 _EVERYONE = (WALPOST, LIMIT, TUNED, DEBEZIUM)
@@ -66,6 +67,7 @@ class Catalogue:
             "exactly-once": self._drain(hundreds, handicapped, Job(_EVENTS, exactly_once=True)),
             "broker-delay": self._drain(hundreds, handicapped, Job(_EVENTS, delayed=True)),
             "scraped": self._drain(hundreds, (WALPOST, BASELINE), Job(_EVENTS, scraped=True)),
+            "traced": self._traced(Backlog(TracedEvents(), 300_000)),
             "backlog-1": self._drain(Backlog(_EVENTS, 150_000, 1), (*_EVERYONE, CONTROL)),
             "payload-4k": self._drain(Backlog(OutboxEvents(4096), 50_000), _EVERYONE),
             "plain": self._drain(Backlog(PlainEvents(), 250_000), _EVERYONE),
@@ -226,6 +228,14 @@ class Catalogue:
             f"{backlog}, pending in a polled table. The loop is timed for {self.seconds} s of it.",
             (WALPOST, LOOP),
             lambda rig, contender: drain_by_polling(rig, contender, backlog, self.seconds),
+        )
+
+    def _traced(self, full: Backlog) -> Workload:
+        backlog = self._scaled(full)
+        return Workload(
+            f"{backlog}. Their spans go to a receiver over HTTP; the baseline exports none.",
+            (WALPOST, BASELINE),
+            lambda rig, contender: drain_traced(rig, backlog, export=contender == WALPOST),
         )
 
     def _frozen(self, full: Backlog) -> Workload:

@@ -157,11 +157,29 @@ absl::Status Dispatcher::Attempt(const Event& event, const Output& records) {
   if (doubtful && window_.uncommitted()) RETURN_IF_ERROR(feed_.CheckpointBeforeEvent());
   if (doubtful || (!refusals_.suspects.empty() && refusals_.suspects.contains(event.ref)))
       [[unlikely]] {
+    // Such a record may only just fit, so it keeps its headers.
+    if (window_.tracer() != nullptr) window_.tracer()->Begin(event, *records);
     return SendAlone(*records, event.ref);
   }
-  for (const EncodedRecord& record : *records)
+  std::span<const EncodedRecord> ready = *records;
+  if (window_.tracer() != nullptr) {
+    ASSIGN_OR_RETURN(ready, Trace(event, ready));
+  }
+  for (const EncodedRecord& record : ready)
     RETURN_IF_ERROR(window_.Send(record, RecordTag::Of(event.ref)));
   return absl::OkStatus();
+}
+
+// A trace that starts here adds a header, which must not turn a record that fits into a bad event.
+Output Dispatcher::Trace(const Event& event, std::span<const EncodedRecord> records) {
+  const std::span<const EncodedRecord> traced = window_.tracer()->Begin(event, records);
+  for (size_t i = 0; i < traced.size(); ++i) {
+    if (traced[i].headers.size() == records[i].headers.size()) continue;
+    const absl::StatusOr<Admission> admission = window_.Admit(traced[i]);
+    if (!admission.ok() && !HoldsStream(admission.status())) return admission.status();
+    if (!admission.ok() || *admission != Admission::kSure) return records;
+  }
+  return traced;
 }
 
 absl::Status Dispatcher::SendAlone(std::span<const EncodedRecord> records, EventRef ref) {
@@ -348,6 +366,10 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
   letter.value = {};
   status_.CountDeadLetter();
   feed_.OnDeadLetter(held);
+  if (window_.tracer() != nullptr) {
+    window_.tracer()->DeadLettered(event,
+                                   ProcessAgain(event).value_or(std::span<const EncodedRecord>()));
+  }
   Log(LogLevel::kWarning,
       absl::StrCat("dead-lettered event ", Caption(event, held), " to ",
                    settings_.dead_letters.topic, ": ", held.cause),

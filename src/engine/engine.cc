@@ -52,7 +52,9 @@ absl::Status Engine::RenewAfterHugeEvent(const Feed& feed, const Session& sessio
 }
 
 absl::Status Engine::RunSession(Feed& feed) {
-  SendWindow window(clock_, sink_, status_, budget_);
+  std::optional<Tracer> tracer;
+  if (spans_ != nullptr) tracer.emplace(settings_, pipeline_.tracing(), clock_, *spans_);
+  SendWindow window(clock_, sink_, status_, budget_, tracer ? &*tracer : nullptr);
   Checkpointer checkpointer(clock_, window, feed, settings_.kafka.position_topic);
   Dispatcher dispatcher(settings_, clock_, pipeline_, window, checkpointer, journal_, status_, feed,
                         refusals_);

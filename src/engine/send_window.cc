@@ -91,6 +91,7 @@ Ticket SendWindow::Issue(const EncodedRecord& record, size_t size_bytes, RecordT
   if (tag.kind == RecordTag::Kind::kEvent) {
     status_.event_metrics.Sent(ticket, record.topic,
                                record.key.value_or("").size() + record.value.value_or("").size());
+    if (tracer_ != nullptr) tracer_->Sent(ticket);
   }
   ledger_.Issue(size_bytes, tag);
   uncommitted_ = transactional();
@@ -108,6 +109,7 @@ absl::Status SendWindow::Commit() {
   if (!uncommitted_) return absl::OkStatus();
   RETURN_IF_ERROR(Fail(RetryWhileUnanswered([&] { return sink_.Commit(); })));
   uncommitted_ = false;
+  if (tracer_ != nullptr) tracer_->Committed();
   return absl::OkStatus();
 }
 
@@ -174,6 +176,7 @@ void SendWindow::Confirmed(Ticket ticket) {
   ledger_.Confirm(ticket);
   if (report_time_us_ == 0) report_time_us_ = clock_.WallTimeUs();
   status_.event_metrics.Confirmed(ticket, report_time_us_);
+  if (tracer_ != nullptr && !transactional()) tracer_->Confirmed(ticket, report_time_us_);
   stalls_.NoteAnswer();
 }
 

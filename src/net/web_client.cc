@@ -9,9 +9,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 
@@ -20,6 +22,7 @@ namespace {
 
 constexpr int kMostRedirects = 3;
 constexpr int kStopCheckMs = 50;
+constexpr size_t kMostHeaderBytes = 256 << 10;
 // A parsed value takes about 100 bytes, however short its text.
 constexpr size_t kMostReplyValues = 50'000;
 
@@ -44,13 +47,7 @@ absl::StatusOr<HeaderList> ListHeaders(const NamedValues& headers) {
   // Without this libcurl waits a second for leave to send a long body.
   HeaderList list(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
   for (const auto& [name, value] : headers) {
-    const auto is_name = [](char c) { return absl::ascii_isgraph(c) && c != ':' && c != ';'; };
-    if (name.empty() || !std::all_of(name.begin(), name.end(), is_name))
-      return absl::InvalidArgumentError("an HTTP header's name is empty, or not one word");
-    if (std::any_of(value.begin(), value.end(), absl::ascii_iscntrl)) {
-      return absl::InvalidArgumentError(absl::StrCat("the value for the HTTP header ", name,
-                                                     " holds a line break or a control character"));
-    }
+    RETURN_IF_ERROR(CheckHeader(name, value));
     curl_slist_append(list.get(), absl::StrCat(name, value.empty() ? ";" : ": ", value).c_str());
   }
   return list;
@@ -74,14 +71,13 @@ void SetTls(CURL* easy, const TlsOptions& tls) {
   curl_easy_setopt(easy, CURLOPT_KEYPASSWD, tls.key_password.c_str());
 }
 
-absl::StatusOr<CURLcode> RunTransfer(CURL* easy, const Clock& clock) {
-  CURLM* multi = curl_multi_init();
+absl::StatusOr<CURLcode> RunTransfer(CURL* easy, WebConnection& connection, const Clock& clock) {
+  // libcurl keeps open connections in its multi handle.
+  if (connection.handle == nullptr) connection.handle = {curl_multi_init(), curl_multi_cleanup};
+  CURLM* multi = connection.handle.get();
   CHECK(multi != nullptr);
   curl_multi_add_handle(multi, easy);
-  const absl::Cleanup release = [&] {
-    curl_multi_remove_handle(multi, easy);
-    curl_multi_cleanup(multi);
-  };
+  const absl::Cleanup release = [&] { curl_multi_remove_handle(multi, easy); };
   while (!clock.stop_requested()) {
     int count = 0;
     if (curl_multi_perform(multi, &count) != CURLM_OK) return CURLE_OUT_OF_MEMORY;
@@ -118,16 +114,24 @@ absl::StatusOr<WebReply> Exchange(const WebRequest& request, const std::string& 
                                   const std::string& origin, absl::Duration timeout,
                                   const Clock& clock, std::string& redirect) {
   ASSIGN_OR_RETURN(const HeaderList headers, ListHeaders(request.headers));
+  ReplyBuffer buffer = {.limit = request.max_reply_bytes};
+  ReplyBuffer header_lines = {.limit = kMostHeaderBytes};
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(),
                                                                    curl_easy_cleanup);
   CURL* easy = handle.get();
   CHECK(easy != nullptr);
-  ReplyBuffer buffer = {.limit = request.max_reply_bytes};
   curl_easy_setopt(easy, CURLOPT_URL, url.c_str());
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(easy, CURLOPT_USERAGENT, "walpost/" WALPOST_VERSION);
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CurlLong{CURL_HTTP_VERSION_1_1});
+  if (request.http2 && absl::StartsWith(origin, "https:")) {
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CurlLong{CURL_HTTP_VERSION_2TLS});
+  } else if (request.http2) {
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CurlLong{CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE});
+    // libcurl 7.88 fails the second request on such a connection.
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, CurlLong{1});
+  }
   curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, CurlLong{1});
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, CurlLong{1});
   // Otherwise giving up waits for a name look-up that hangs.
@@ -136,6 +140,8 @@ absl::StatusOr<WebReply> Exchange(const WebRequest& request, const std::string& 
                    std::max<CurlLong>(1, absl::ToInt64Milliseconds(timeout)));
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, AppendToReply);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &buffer);
+  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, AppendToReply);
+  curl_easy_setopt(easy, CURLOPT_HEADERDATA, &header_lines);
   if (!request.proxy_from_environment) {
     curl_easy_setopt(easy, CURLOPT_PROXY, request.proxy.c_str());
     curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
@@ -146,11 +152,13 @@ absl::StatusOr<WebReply> Exchange(const WebRequest& request, const std::string& 
   }
   SetTls(easy, request.tls);
 
-  ASSIGN_OR_RETURN(const CURLcode code, RunTransfer(easy, clock));
-  if (buffer.overflowed) {
-    return absl::ResourceExhaustedError(absl::StrCat("the reply of ", origin,
-                                                     " is larger than the limit of ", buffer.limit,
-                                                     " bytes; is it the right address?"));
+  WebConnection own;
+  ASSIGN_OR_RETURN(const CURLcode code,
+                   RunTransfer(easy, request.connection ? *request.connection : own, clock));
+  if (buffer.overflowed || header_lines.overflowed) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the reply of ", origin, " is larger than the limit of ",
+        buffer.overflowed ? buffer.limit : header_lines.limit, " bytes; is it the right address?"));
   }
   if (code != CURLE_OK) return TransferFault(code, origin, request);
   CurlLong status = 0;
@@ -158,10 +166,29 @@ absl::StatusOr<WebReply> Exchange(const WebRequest& request, const std::string& 
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
   curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &location);
   redirect = location == nullptr ? "" : location;
-  return WebReply{static_cast<int>(status), std::move(buffer.body)};
+  return WebReply{static_cast<int>(status), std::move(buffer.body), std::move(header_lines.body)};
 }
 
 }  // namespace
+
+absl::string_view WebReply::Header(absl::string_view name) const {
+  absl::string_view value;
+  for (const absl::string_view line : absl::StrSplit(header_lines, '\n')) {
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(line, absl::MaxSplits(':', 1));
+    if (absl::EqualsIgnoreCase(parts.first, name)) value = absl::StripAsciiWhitespace(parts.second);
+  }
+  return value;
+}
+
+absl::Status CheckHeader(absl::string_view name, absl::string_view value) {
+  const auto is_name = [](char c) { return absl::ascii_isgraph(c) && c != ':' && c != ';'; };
+  if (name.empty() || !std::all_of(name.begin(), name.end(), is_name))
+    return absl::InvalidArgumentError("an HTTP header's name is empty, or not one word");
+  if (std::none_of(value.begin(), value.end(), absl::ascii_iscntrl)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the value for the HTTP header ", name,
+                                                 " holds a line break or a control character"));
+}
 
 absl::StatusOr<WebReply> Fetch(const WebRequest& request, const Clock& clock) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -226,6 +253,14 @@ std::string UrlEncode(absl::string_view text) {
     }
   }
   return out;
+}
+
+std::string UrlDecode(absl::string_view text) {
+  int size_bytes = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> decoded(
+      curl_easy_unescape(nullptr, std::string(text).c_str(), 0, &size_bytes), curl_free);
+  CHECK(decoded != nullptr);
+  return std::string(decoded.get(), size_bytes);
 }
 
 std::string FormEncode(const NamedValues& fields) {

@@ -2,6 +2,7 @@
 #include "walpost/base/status.h"
 #include "walpost/ops/checks.h"
 #include "walpost/ops/polling_reports.h"
+#include "walpost/otlp/export_settings.h"
 #include "walpost/pipeline/differences.h"
 
 namespace walpost {
@@ -16,6 +17,10 @@ void CheckConfig(const Connector& connector, Report& report) {
   for (const std::string& warning : connector.warnings) report.Add(Level::kWarn, "config", warning);
   for (const std::string& note : connector.pipeline->Notes())
     report.Add(Level::kNote, "config", note);
+  if (const auto spans = ReadExportSettings(OtelVariables());
+      report.Passes("traces", spans.status()) && spans->has_value()) {
+    report.Add(Level::kNote, "traces", (*spans)->Describe());
+  }
 }
 
 // Returns the finding if they pass.

@@ -13,6 +13,7 @@
 #include "walpost/kafka/signal_topic.h"
 #include "walpost/ops/loaded_config.h"
 #include "walpost/ops/signal_file.h"
+#include "walpost/otlp/span_exporter.h"
 #include "walpost/postgres/heartbeat_query.h"
 #include "walpost/postgres/postgres_poller.h"
 #include "walpost/postgres/table_reader.h"
@@ -118,7 +119,8 @@ absl::Status Connector::Run() {
   RETURN_IF_ERROR(RefuseUnsafeMasks(settings, *pipeline, clock));
   const HeartbeatQuery heartbeat_query(settings, clock);
   static SendBudget process_budget;
-  Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status, &process_budget);
+  Engine engine(settings, clock, *pipeline, *sink, *sink, *connector_status, &process_budget,
+                SpanExporter::OfProcess());
   if (!uses_slot()) {
     PostgresPoller database(settings, clock);
     PollingFeed feed(settings, clock, database, *pipeline, *sink, *connector_status);

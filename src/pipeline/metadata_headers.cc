@@ -7,25 +7,10 @@
 #include "walpost/config/java_properties.h"
 #include "walpost/text/json_text.h"
 #include "walpost/text/json_tree.h"
+#include "walpost/text/trace_parent.h"
 
 namespace walpost {
 namespace {
-
-constexpr char kTraceParent[] = "traceparent";
-constexpr char kTraceState[] = "tracestate";
-
-// "00-<trace id>-<span id>-<flags>". A later version may go on after another hyphen.
-bool IsTraceParent(absl::string_view text) {
-  constexpr size_t kSize = 55;
-  if (text.size() < kSize || absl::StartsWith(text, "ff")) return false;
-  if (text.size() > kSize && (absl::StartsWith(text, "00") || text[kSize] != '-')) return false;
-  for (size_t i = 0; i < kSize; ++i) {
-    const bool is_digit = absl::ascii_isxdigit(text[i]) && !absl::ascii_isupper(text[i]);
-    if (i == 2 || i == 35 || i == 52 ? text[i] != '-' : !is_digit) return false;
-  }
-  const auto is_set = [](absl::string_view id) { return id.find_first_not_of('0') != id.npos; };
-  return is_set(text.substr(3, 32)) && is_set(text.substr(36, 16));
-}
 
 NullableBytes MemberText(const JsonNode& member, Arena& arena) {
   if (member.is_null()) return std::nullopt;
@@ -42,13 +27,29 @@ bool IsReservedHeader(absl::string_view name) {
 
 }  // namespace
 
+void AppendTraceHeaders(absl::string_view trace, NullableBytes state, Arena& arena,
+                        std::vector<EncodedHeader>& headers) {
+  trace = absl::StripAsciiWhitespace(trace);
+  NullableBytes baggage;
+  if (!TraceParent::Parse(trace)) {
+    Properties context = ParseJavaProperties(trace).value_or(Properties());
+    trace = arena.Copy(absl::StripAsciiWhitespace(context[std::string(kTraceParent)]));
+    state = arena.Copy(context[std::string(kTraceState)]);
+    baggage = arena.Copy(context["baggage"]);
+    if (!TraceParent::Parse(trace)) return;
+  }
+  headers.push_back({kTraceParent, trace});
+  if (state && !state->empty()) headers.push_back({kTraceState, state});
+  if (baggage && !baggage->empty()) headers.push_back({"baggage", baggage});
+}
+
 MetadataHeaders::MetadataHeaders(const Settings& settings, const std::vector<Stage>& chain)
     : headers_column_(settings.outbox.headers_column),
-      trace_column_(settings.outbox.trace_column),
-      trace_is_required_(!trace_column_.empty()) {
+      trace_is_required_(!settings.outbox.trace_column.empty()) {
   for (const Stage& stage : chain) {
-    if (trace_column_.empty()) trace_column_ = stage.transform.trace_column;
+    if (tracing_.column.empty()) tracing_ = stage.transform.tracing;
   }
+  if (trace_is_required_) tracing_.column = settings.outbox.trace_column;
 }
 
 absl::StatusOr<MetadataHeaders::HeaderCells> MetadataHeaders::Find(const Table& table,
@@ -58,7 +59,7 @@ absl::StatusOr<MetadataHeaders::HeaderCells> MetadataHeaders::Find(const Table& 
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& name = table.columns[i].name;
     if (name == headers_column_) cells.headers = i;
-    if (name == trace_column_) cells.trace = i;
+    if (name == tracing_.column) cells.trace = i;
     if (name == kTraceState) cells.trace_state = i;
   }
   const auto lacks = [](const char* key, const std::string& column) {
@@ -67,7 +68,7 @@ absl::StatusOr<MetadataHeaders::HeaderCells> MetadataHeaders::Find(const Table& 
   if (is_outbox && !headers_column_.empty() && !cells.headers)
     return lacks("walpost.headers.column", headers_column_);
   if (is_outbox && trace_is_required_ && !cells.trace)
-    return lacks("walpost.trace.column", trace_column_);
+    return lacks("walpost.trace.column", tracing_.column);
   return cells;
 }
 
@@ -88,7 +89,7 @@ absl::Status MetadataHeaders::Read(const HeaderCells& cells, std::span<const Cel
 
 absl::Status MetadataHeaders::Read(const LogicalMessage& message, Arena& arena) {
   gathered_.clear();
-  if ((headers_column_.empty() && trace_column_.empty()) || !IsValidJson(message.content))
+  if ((headers_column_.empty() && tracing_.column.empty()) || !IsValidJson(message.content))
     return absl::OkStatus();
   ASSIGN_OR_RETURN(const JsonNode* root, IndexJson(message.content, arena));
   const auto text = [&](absl::string_view name) -> NullableBytes {
@@ -98,13 +99,13 @@ absl::Status MetadataHeaders::Read(const LogicalMessage& message, Arena& arena) 
     }
     return std::nullopt;
   };
-  return Gather(text(headers_column_), text(trace_column_), text(kTraceState), arena);
+  return Gather(text(headers_column_), text(tracing_.column), text(kTraceState), arena);
 }
 
 absl::Status MetadataHeaders::Gather(NullableBytes headers, NullableBytes trace,
                                      NullableBytes state, Arena& arena) {
   gathered_.clear();
-  if (trace) GatherTrace(*trace, state, arena);
+  if (trace) AppendTraceHeaders(*trace, state, arena, gathered_);
   if (!headers || headers->empty() || *headers == "null") return absl::OkStatus();
   const JsonNode* root = nullptr;
   if (IsValidJson(*headers)) {
@@ -124,22 +125,6 @@ absl::Status MetadataHeaders::Gather(NullableBytes headers, NullableBytes trace,
     gathered_.push_back({name, MemberText(*member, arena)});
   }
   return absl::OkStatus();
-}
-
-// As the W3C asks, context that is not valid is left out. It never holds an event.
-void MetadataHeaders::GatherTrace(absl::string_view trace, NullableBytes state, Arena& arena) {
-  trace = absl::StripAsciiWhitespace(trace);
-  NullableBytes baggage;
-  if (!IsTraceParent(trace)) {
-    Properties context = ParseJavaProperties(trace).value_or(Properties());
-    trace = arena.Copy(absl::StripAsciiWhitespace(context[kTraceParent]));
-    state = arena.Copy(context[kTraceState]);
-    baggage = arena.Copy(context["baggage"]);
-    if (!IsTraceParent(trace)) return;
-  }
-  gathered_.push_back({kTraceParent, trace});
-  if (state && !state->empty()) gathered_.push_back({kTraceState, state});
-  if (baggage && !baggage->empty()) gathered_.push_back({"baggage", baggage});
 }
 
 Output MetadataHeaders::AddTo(Output records, Arena& arena) const {

@@ -117,6 +117,8 @@ class ConnectorPipeline final : public Pipeline {
            ChainUsage(context_.chain, std::nullopt).only_inserts;
   }
 
+  const TraceOptions& tracing() const override { return metadata_.tracing(); }
+
   std::vector<std::string> Notes() const override { return notes_; }
 
  private:

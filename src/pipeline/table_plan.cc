@@ -59,14 +59,15 @@ class TablePlan final : public Plan {
   Output Process(const Change& change, const Provenance& provenance) override {
     arena_.Reset();
     // An update is dropped by the router, and must not be held for its metadata.
-    const bool adds =
-        change.operation <= Operation::kInsert && (!metadata_cells_.ok() || metadata_cells_->any());
+    const bool is_new = change.operation <= Operation::kInsert;
+    const bool adds = is_new ? !metadata_cells_.ok() || metadata_cells_->any()
+                             : update_cells_.any() && change.operation == Operation::kUpdate;
     Output output = RunCounted(events_->Emit(change, provenance, arena_), route_, envelope_);
     if (output.ok() && output->empty()) return output;
     absl::Status status = FaultOf(change, output);
     if (status.ok() && adds) status = metadata_cells_.status();
     if (status.ok() && adds && output.ok())
-      status = metadata_.Read(*metadata_cells_, change.after, arena_);
+      status = metadata_.Read(is_new ? *metadata_cells_ : update_cells_, change.after, arena_);
     if (!status.ok()) [[unlikely]] {
       envelope_.Retract();
       return status;
@@ -192,6 +193,10 @@ class TablePlan final : public Plan {
                      "' is masked, but would go out in the clear as headers; take it "
                      "out of `column.mask.*`, or stop making headers of it");
     }
+    if (metadata_cells_.ok()) trace_cell = cells.trace;
+    if (!metadata_.tracing().covers_updates) return;
+    update_cells_ = cells;
+    update_cells_.headers.reset();
   }
 
   // A column that is excluded, masked or cut does not keep its text, and so does not count.
@@ -233,6 +238,7 @@ class TablePlan final : public Plan {
   std::string id_column_;
   MetadataHeaders& metadata_;
   absl::StatusOr<MetadataHeaders::HeaderCells> metadata_cells_;
+  MetadataHeaders::HeaderCells update_cells_;
   std::vector<int> sent_key_cells_;  // Empty if no record has the table's key.
   absl::Status fault_;               // Of every row.
   // Of an old row that has only the replica identity: for the table's key, and for ValueToKey's.

@@ -16,6 +16,7 @@ constexpr absl::string_view kDebeziumPackage = "io.debezium.transforms.";
 constexpr absl::string_view kOutboxPackage = "io.debezium.transforms.outbox.";
 constexpr absl::string_view kPartitionsPackage = "io.debezium.transforms.partitions.";
 constexpr absl::string_view kPostgresPackage = "io.debezium.connector.postgresql.transforms.";
+constexpr absl::string_view kTracingPackage = "io.debezium.transforms.tracing.";
 
 struct TransformClass {
   absl::string_view package;

@@ -298,7 +298,7 @@ absl::StatusOr<Transform> MakeEventRouter(const TransformConfig& config) {
                                   options.payload.name, options.type.name, options.timestamp.name}},
       .notes = options.notes,
       .expands_json = options.expand,
-      .trace_column = options.trace_column,
+      .tracing = options.tracing,
       .moves = MovesOf(options),
       .keeps_only_moved = true,
       .copies = HeaderCopiesOf(options)};

@@ -73,20 +73,6 @@ absl::Status ReadExpansion(const Options& options, EventRouterOptions& router) {
                          "that it renames; remove the key");
 }
 
-void ReadTracing(const Options& options, EventRouterOptions& router) {
-  bool is_set = false;
-  for (const char* key : {"tracing.span.context.field", "tracing.operation.name",
-                          "tracing.with.context.field.only"}) {
-    is_set |= options.Find(key).has_value();
-  }
-  if (!is_set) return;
-  router.trace_column =
-      ReadRouterColumn(options, "tracing.span.context.field", "tracingspancontext").name;
-  router.notes.push_back(absl::StrCat(
-      "`", options.FullKey("tracing.*"),
-      "`: the row's own trace context is passed on in the headers, where Debezium adds a span"));
-}
-
 }  // namespace
 
 absl::StatusOr<EventRouterOptions> EventRouterOptions::Read(const TransformConfig& config) {
@@ -113,7 +99,9 @@ absl::StatusOr<EventRouterOptions> EventRouterOptions::Read(const TransformConfi
                                                      {"error", OnUpdate::kError},
                                                      {"fatal", OnUpdate::kFatal}}));
   RETURN_IF_ERROR(ReadExpansion(options, router));
-  ReadTracing(options, router);
+  if (TraceOptions::AreSet(options)) {
+    ASSIGN_OR_RETURN(router.tracing, TraceOptions::Read(options, /*context_only=*/true));
+  }
   return router;
 }
 

@@ -1,6 +1,7 @@
 #include "walpost/worker/views.h"
 
 #include "absl/strings/numbers.h"
+#include "walpost/monitor/span_metrics.h"
 
 namespace walpost {
 namespace {
@@ -57,6 +58,7 @@ HttpReply Metrics(const Supervisor& supervisor, bool with_debezium_names) {
     AddConnectorMetrics(connector, out);
     if (with_debezium_names) AddDebeziumMetrics(connector, out);
   }
+  AddSpanMetrics(out);
   out.AddProcess();
   return out.ToReply();
 }

@@ -9,6 +9,7 @@
 #include "walpost/base/status.h"
 #include "walpost/config/java_properties.h"
 #include "walpost/config/text_file.h"
+#include "walpost/otlp/span_exporter.h"
 #include "walpost/secrets/vault_renewer.h"
 #include "walpost/worker/routes.h"
 
@@ -102,6 +103,7 @@ absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, C
   const bool any_port_will_do = options.listen.empty() && store == nullptr;
   const std::string saved_in =
       store ? "; registered connectors are kept in " + store->directory() : "";
+  ASSIGN_OR_RETURN(const auto span_exporter, SpanExporter::FromEnvironment(clock));
   Supervisor supervisor(std::move(common), std::move(store), clock);
   if (const absl::Status status = supervisor.Load(options.connector_paths); !status.ok()) {
     if (Classify(status) == Fault::kStop) return std::vector<absl::Status>();

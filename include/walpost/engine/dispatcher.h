@@ -87,6 +87,7 @@ class Dispatcher {
   Output AwaitRegistry(const Event& event, absl::Status fault);
   Output ProcessAgain(const Event& event);
   absl::Status Attempt(const Event& event, const Output& records);
+  Output Trace(const Event& event, std::span<const EncodedRecord> records);
   absl::Status SendUnlessRefused(const Output& records, RecordTag::Kind kind, bool was_refused);
   absl::Status SendAlone(std::span<const EncodedRecord> records, EventRef ref);
   absl::Status ReopenTransactions();

@@ -13,22 +13,25 @@
 #include "walpost/pipeline/pipeline.h"
 #include "walpost/ports/journal_store.h"
 #include "walpost/ports/record_sink.h"
+#include "walpost/ports/span_sink.h"
 
 namespace walpost {
 
 // Delivers what a feed yields, session after session. One thread.
 class Engine {
  public:
-  // `budget` is the one that it shares with other engines, if any.
+  // `budget` is the one that it shares with other engines, if any. With no `spans` it makes none.
   Engine(const Settings& settings, const Clock& clock, Pipeline& pipeline, RecordSink& sink,
-         JournalStore& journal, ConnectorStatus& status, SendBudget* budget = nullptr)
+         JournalStore& journal, ConnectorStatus& status, SendBudget* budget = nullptr,
+         SpanSink* spans = nullptr)
       : settings_(settings),
         clock_(clock),
         pipeline_(pipeline),
         sink_(sink),
         journal_(journal),
         status_(status),
-        budget_(budget) {}
+        budget_(budget),
+        spans_(spans) {}
 
   // Until the feed is done or a stop is requested (OK), riding out outages of either server. An
   // error is a gap or is fatal.
@@ -48,6 +51,7 @@ class Engine {
   JournalStore& journal_;
   ConnectorStatus& status_;
   SendBudget* budget_;
+  SpanSink* spans_;
   Refusals refusals_;
   absl::Time next_renewal_ = absl::InfinitePast();
   bool made_progress_ = false;  // In the last session.

@@ -12,6 +12,7 @@
 #include "walpost/engine/ledger.h"
 #include "walpost/engine/send_budget.h"
 #include "walpost/engine/stall_monitor.h"
+#include "walpost/engine/tracer.h"
 #include "walpost/ports/record_sink.h"
 
 namespace walpost {
@@ -30,12 +31,13 @@ class SendWindow : private DeliveryListener {
     absl::Status fault;
   };
 
-  // With no `budget`, it has one to itself.
+  // With no `budget`, it has one to itself. `tracer` is null unless spans are exported.
   SendWindow(const Clock& clock, RecordSink& sink, ConnectorStatus& status,
-             SendBudget* budget = nullptr)
+             SendBudget* budget = nullptr, Tracer* tracer = nullptr)
       : clock_(clock),
         sink_(sink),
         status_(status),
+        tracer_(tracer),
         stalls_(sink, status),
         share_(budget != nullptr ? *budget : own_budget_) {}
   SendWindow(const SendWindow&) = delete;
@@ -83,6 +85,7 @@ class SendWindow : private DeliveryListener {
   uint64_t records_sent() const { return records_sent_; }
   const std::vector<Refusal>& refusals() const { return refusals_; }
   Ledger& ledger() { return ledger_; }
+  Tracer* tracer() { return tracer_; }
 
  private:
   void Confirmed(Ticket ticket) override;
@@ -95,6 +98,7 @@ class SendWindow : private DeliveryListener {
   const Clock& clock_;
   RecordSink& sink_;
   ConnectorStatus& status_;
+  Tracer* tracer_;
   StallMonitor stalls_;
   SendBudget own_budget_;
   SendBudget::Share share_;

@@ -1,7 +1,8 @@
-// walpost's one HTTP client. Each call blocks, on a connection of its own, and any thread may call.
+// walpost's one HTTP client. Each call blocks, and any thread may call.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,6 +26,11 @@ struct TlsOptions {
 
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
 
+// Keeps a connection open from one request to the next. One thread at a time.
+struct WebConnection {
+  std::shared_ptr<void> handle;
+};
+
 struct WebRequest {
   std::string method = "GET";
   std::string url;  // http or https. A `user:password@` in it is sent as a basic login.
@@ -36,6 +42,8 @@ struct WebRequest {
   bool proxy_from_environment = false;
   absl::Duration timeout = absl::Seconds(10);  // From the name look-up to the last byte.
   size_t max_reply_bytes = size_t{1} << 20;
+  bool http2 = false;                   // Without TLS, the server must be known to speak it.
+  WebConnection* connection = nullptr;  // With none, the request has one to itself.
 };
 
 struct WebReply {
@@ -43,8 +51,12 @@ struct WebReply {
   // Whether the status says that the same request may do well later.
   bool is_transient() const { return status >= 500 || status == 408 || status == 429; }
 
+  // The last header or trailer of this lower-case name. Empty if there is none.
+  absl::string_view Header(absl::string_view name) const;
+
   int status = 0;
   std::string body;
+  std::string header_lines;
 };
 
 // Any HTTP status is a reply. A redirect is followed only within the same scheme, host and port.
@@ -52,6 +64,9 @@ struct WebReply {
 // slow, or does not speak HTTP; and kFatal for a bad request, a refused certificate, a redirect
 // elsewhere or too large a reply. They name the server, and quote nothing else of either side.
 absl::StatusOr<WebReply> Fetch(const WebRequest& request, const Clock& clock);
+
+// Whether a request can have this header. The error may quote its name.
+absl::Status CheckHeader(absl::string_view name, absl::string_view value);
 
 // The JSON object in a reply from `service`. Anything else is kNoAnswer, since a proxy's error page
 // looks the same.
@@ -72,6 +87,9 @@ absl::StatusOr<UrlParts> SplitUrl(const std::string& url);
 
 // `text` as one segment of a path or one value of a query: all but A-Z a-z 0-9 - . _ ~ is escaped.
 std::string UrlEncode(absl::string_view text);
+
+// Undoes percent escapes. A plus sign stays.
+std::string UrlDecode(absl::string_view text);
 
 // A query string, or the body of a form.
 std::string FormEncode(const NamedValues& fields);

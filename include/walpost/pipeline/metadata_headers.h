@@ -13,6 +13,11 @@
 
 namespace walpost {
 
+// Appends the headers for a trace column, which holds a `traceparent` or Java properties. As the
+// W3C asks, context that is not valid is left out.
+void AppendTraceHeaders(absl::string_view trace, NullableBytes state, Arena& arena,
+                        std::vector<EncodedHeader>& headers);
+
 // Adds headers that come straight from an event's own columns: the members of a JSON object, and
 // W3C trace context. They are plain UTF-8 whatever the header converter, as tracers expect. One
 // thread.
@@ -40,13 +45,15 @@ class MetadataHeaders {
   // The records with what was last read after their own headers, which it never repeats.
   Output AddTo(Output records, Arena& arena) const;
 
+  // Those of the first transform that traces, with the column that the config names in the end.
+  const TraceOptions& tracing() const { return tracing_; }
+
  private:
   absl::Status Gather(NullableBytes headers, NullableBytes trace, NullableBytes state,
                       Arena& arena);
-  void GatherTrace(absl::string_view trace, NullableBytes state, Arena& arena);
 
   std::string headers_column_;
-  std::string trace_column_;
+  TraceOptions tracing_;
   bool trace_is_required_;
   std::vector<EncodedHeader> gathered_;
 };

@@ -14,6 +14,7 @@
 #include "walpost/model/record.h"
 #include "walpost/model/router_columns.h"
 #include "walpost/model/table.h"
+#include "walpost/transform/trace_options.h"
 
 namespace walpost {
 
@@ -68,6 +69,9 @@ class Plan {
 
   // The cell that holds an outbox event's type, if there is one and it may leave the database.
   std::optional<int> type_column;
+
+  // The cell that holds a row's trace context, likewise.
+  std::optional<size_t> trace_cell;
 };
 
 class Pipeline {
@@ -117,6 +121,8 @@ class Pipeline {
   // Whether only inserts can yield a record or an error, as with an event router on every table.
   // The publication then needs no more, and the tables need no replica identity.
   virtual bool NeedsOnlyInserts() const = 0;
+
+  virtual const TraceOptions& tracing() const = 0;
 
   // Remarks on the config, for the start-up log and `walpost check`.
   virtual std::vector<std::string> Notes() const = 0;

@@ -37,8 +37,8 @@ struct EventRouterOptions {
   RouterColumn route;
   RouterColumn timestamp;
   RouterColumn schema_version;
-  RouterColumn type;         // Debezium accepts this option and never uses it.
-  std::string trace_column;  // Set by any of the tracing options.
+  RouterColumn type;  // Debezium accepts this option and never uses it.
+  TraceOptions tracing;
   std::vector<Placement> placements;
   bool ignore_missing_placements = false;
   bool expand = false;

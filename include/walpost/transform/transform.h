@@ -15,6 +15,7 @@
 #include "walpost/config/options.h"
 #include "walpost/model/record.h"
 #include "walpost/model/router_columns.h"
+#include "walpost/transform/trace_options.h"
 
 namespace walpost {
 
@@ -88,7 +89,7 @@ struct Transform {
   std::vector<std::string> notes;  // Remarks on its config.
   absl::string_view class_name;    // Without its package and side.
   bool expands_json = false;
-  std::string trace_column;  // Where Debezium's tracing options find a row's trace context.
+  TraceOptions tracing;
 
   // The rest is for FieldTrace.
   // Whether it masks or drops a field of this name, on the side that it opens.

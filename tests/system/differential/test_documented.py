@@ -25,6 +25,7 @@ PINNED_ELSEWHERE = {
     "Overlapping signals": "test_overlapping_signals_each_have_their_own_notifications",
     "Keys in notifications": "test_overlapping_signals_each_have_their_own_notifications",
     "Failing filter": "test_a_filter_can_neither_write_nor_run_a_second_statement",
+    "Traces": "test_one_trace_joins_the_request_to_the_consumer",
     "Missing or moved slot": "test_a_slot_that_lost_its_place_stops_the_relay_until_a_new_snapshot",
 }
 

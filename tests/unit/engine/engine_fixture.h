@@ -28,7 +28,8 @@ class EngineFixture : public testing::Test, protected Feed {
     payloads_ = std::move(payloads);
     const PipelineRig rig(settings, table);
     plan_ = rig.plan.get();
-    return Engine(settings, clock, *rig.pipeline, kafka, kafka, status).Run(*this);
+    return Engine(settings, clock, *rig.pipeline, kafka, kafka, status, nullptr, span_sink)
+        .Run(*this);
   }
 
   absl::Status Start(Session& session) override {
@@ -45,8 +46,9 @@ class EngineFixture : public testing::Test, protected Feed {
       RETURN_IF_ERROR(Checkpoint());
       return Pumped::kDone;
     }
-    const std::vector<Cell> cells = RigCells({"id", "order", "key", payloads_[done_]});
-    const Change change = {.after = cells};
+    std::vector<Cell> cells = RigCells({"id", "order", "key", payloads_[done_]});
+    if (!more_cells.empty()) cells.push_back(RigCells(more_cells)[done_ % more_cells.size()]);
+    const Change change = {.operation = operation, .after = cells};
     RETURN_IF_ERROR(session_->dispatcher.Deliver({.ref = EventRef::InStream({done_ + 1}, 1),
                                                   .provenance = &PipelineRig::kProvenance,
                                                   .table = &table,
@@ -77,6 +79,9 @@ class EngineFixture : public testing::Test, protected Feed {
       "transforms=o t.o.type=io.debezium.transforms.outbox.EventRouter "
       "value.converter=StringConverter");
   Table table = RigOutbox("text");
+  std::vector<const char*> more_cells;  // For a fifth column, taken in turn.
+  Operation operation = Operation::kInsert;
+  SpanSink* span_sink = nullptr;
   Transactions transactions = Transactions::kNone;
   bool resumable = true;  // A snapshot in one transaction is not.
   std::vector<absl::Status> failed_starts;

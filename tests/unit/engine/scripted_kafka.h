@@ -39,7 +39,8 @@ class ScriptedKafka : public RecordSink, public JournalStore {
     if (record.topic == kPositionTopic || record.topic == kDeadLetterTopic) return Admission::kSure;
     if (clock_.elapsed() < topic_fault_until) return topic_fault;
     const absl::string_view value = record.value.value_or("");
-    if (absl::StrContains(value, "large")) return EventFault("too large");
+    if (absl::StrContains(value, "large") || record.headers.size() > most_headers)
+      return EventFault("too large");
     return absl::StrContains(value, "doubtful") ? Admission::kDoubtful : Admission::kSure;
   }
   absl::StatusOr<bool> Offer(const EncodedRecord& record, Ticket ticket) override {
@@ -110,6 +111,15 @@ class ScriptedKafka : public RecordSink, public JournalStore {
     return labels;
   }
 
+  // Their `traceparent` headers, or empty strings.
+  std::vector<std::string> TraceParents() const {
+    std::vector<std::string> parents;
+    for (const Sent& sent : visible_) {
+      if (sent.topic != kPositionTopic) parents.push_back(sent.trace_parent);
+    }
+    return parents;
+  }
+
   // The durations count from the clock's start.
   absl::Duration silent_until;
   absl::Duration throttled_until;
@@ -118,6 +128,7 @@ class ScriptedKafka : public RecordSink, public JournalStore {
   absl::Status commit_outcome;
   absl::Status ensure_outcome;
   bool holds_back = false;
+  size_t most_headers = SIZE_MAX;
 
   std::vector<std::string> trace;
   size_t most_unconfirmed = 0;
@@ -129,13 +140,18 @@ class ScriptedKafka : public RecordSink, public JournalStore {
     std::string value;
     std::string label;  // An event's value, or else the topic.
     Ticket ticket;
+    std::string trace_parent;
   };
 
   static Sent Copy(const EncodedRecord& record, Ticket ticket) {
     const bool own = record.topic == kPositionTopic || record.topic == kDeadLetterTopic;
     const std::string value(record.value.value_or(""));
-    return {std::string(record.topic), std::string(record.key.value_or("")), value,
-            own ? std::string(record.topic) : value, ticket};
+    Sent sent = {std::string(record.topic), std::string(record.key.value_or("")), value,
+                 own ? std::string(record.topic) : value, ticket};
+    for (const EncodedHeader& header : record.headers) {
+      if (header.name == "traceparent") sent.trace_parent += std::string(*header.value);
+    }
+    return sent;
   }
   static bool IsRefused(const Sent& sent) { return absl::StrContains(sent.label, "refused"); }
   void Append(const Sent& sent) {

@@ -73,6 +73,7 @@ TEST_F(DocumentedKeysTest, EachTransformsRowHasTheKeysThatItReads) {
       {"PartitionRouting", "partition.payload.fields=a partition.topic.num=1"},
       {"HeaderToValue", "fields=a headers=b operation=copy"},
       {"ExtractChangedRecordState", ""},
+      {"ActivateTracingSpan", ""},
       {"Filter", ""}};
   for (const auto& [type, options] : transforms) {
     std::string lines = "transforms=t\ntransforms.t.type=" + type;
