@@ -24,7 +24,8 @@ bool HasTransform(const Options& options, absl::string_view class_name) {
   return std::ranges::any_of(options.Written(), [&](const auto& entry) {
     const absl::string_view type = entry.second;
     return absl::StartsWith(entry.first, "transforms.") && absl::EndsWith(entry.first, ".type") &&
-           absl::EndsWithIgnoreCase(type.substr(0, type.find('$')), class_name);
+           (absl::EndsWithIgnoreCase(type, class_name) ||
+            absl::EndsWithIgnoreCase(type.substr(0, type.find('$')), class_name));
   });
 }
 

@@ -35,13 +35,13 @@ absl::StatusOr<RowSettings> RowSettings::Read(const Options& options,
   ASSIGN_OR_RETURN(settings.types, TypeModes::Read(options));
   ASSIGN_OR_RETURN(settings.columns, ColumnRules::Read(options));
   ASSIGN_OR_RETURN(settings.names, Names::Read(options, topic_prefix));
-  settings.keys_from_rows =
-      HasTransform(options, "EventRouter") || HasTransform(options, "ValueToKey");
-  // A null in place of a value must never become a record's key.
-  settings.types.debezium_nulls &= !settings.keys_from_rows;
+  settings.nulls_are_unsafe = HasTransform(options, "EventRouter") ||
+                              HasTransform(options, "ValueToKey") ||
+                              HasTransform(options, "ExtractField$Value");
+  settings.types.debezium_nulls &= !settings.nulls_are_unsafe;
   ASSIGN_OR_RETURN(settings.null_on_failure,
                    options.Choice("event.converting.failure.handling.mode",
-                                  CopiesDebezium(options) && !settings.keys_from_rows,
+                                  CopiesDebezium(options) && !settings.nulls_are_unsafe,
                                   {{"fail", false}, {"warn", true}, {"skip", true}}));
   return settings;
 }

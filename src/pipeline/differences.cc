@@ -167,7 +167,7 @@ class DifferenceFinder {
  private:
   bool IsCopied(const std::string& difference) const {
     const bool needs_nulls = difference == kUnconvertible || difference == kNeedlessNull;
-    return absl::c_linear_search(kCopied, difference) && !(needs_nulls && rows_.keys_from_rows);
+    return absl::c_linear_search(kCopied, difference) && !(needs_nulls && rows_.nulls_are_unsafe);
   }
 
   bool Sets(absl::string_view part_of_key) const {

@@ -23,7 +23,8 @@ struct RowSettings {
   TypeModes types;
   ColumnRules columns;
   Names names;
-  bool keys_from_rows = false;   // A transform makes keys of the rows' values.
+  // A transform could make a key or a tombstone of a null that stands in for a value.
+  bool nulls_are_unsafe = false;
   bool null_on_failure = false;  // Otherwise a cell that cannot be converted is a bad event.
 };
 

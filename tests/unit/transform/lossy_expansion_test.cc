@@ -74,5 +74,16 @@ TEST(CompatibilityKeyTest, AValueThatCannotBeConvertedNeverBecomesANullKey) {
               testing::HasSubstr(R"("aggregateid":null)"));
 }
 
+TEST(CompatibilityKeyTest, AValueThatCannotBeConvertedNeverBecomesATombstone) {
+  Table table = RigOutbox();
+  table.columns[2] = RigColumn("amount", "numeric");
+  const PipelineRig rig(
+      "walpost.compatibility=debezium transforms=row,one t.row.type=ExtractField$Value "
+      "t.row.field=after t.one.type=ExtractField$Value t.one.field=amount",
+      table);
+  EXPECT_THAT(rig.Insert({"1", "a", "NaN", "{}"}),
+              testing::StartsWith("error: column public.outbox.amount"));
+}
+
 }  // namespace
 }  // namespace walpost
