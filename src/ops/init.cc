@@ -93,8 +93,7 @@ absl::StatusOr<InitChoice> ChooseTables(Connection& sql, const std::vector<Catal
   if (!TablesWhere(all, is_in_the_way).empty()) {
     return absl::InvalidArgumentError(
         "public.outbox lacks one of the columns id, aggregatetype, aggregateid and payload. Name "
-        "it "
-        "with --table, and add the event router with its columns to the config; see "
+        "it with --table, and add the event router with its columns to the config; see "
         "docs/reference/transforms.md");
   }
   return InitChoice{{proposed}, OutboxColumns::Find(ProposedOutboxColumns()), true};
@@ -190,6 +189,12 @@ absl::StatusOr<InitOutcome> RunInit(const InitArguments& arguments, const Clock&
   ASSIGN_OR_RETURN(const Settings settings, LoadFirstConfig(outcome.config, config));
   ASSIGN_OR_RETURN(const SetupSql setup,
                    PlanSetup(sql, settings, outcome.is_outbox, choice.creates_outbox));
+  if (setup.bypasses_row_security && arguments.role.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the relay's role must bypass row-level security, and the application may log in as ",
+        config.keywords["user"],
+        " too. Name a role that only the relay uses, as in --role walpost"));
+  }
   outcome.sql = setup.script;
   AddNotes(config, choice, setup, outcome.notes);
   return outcome;

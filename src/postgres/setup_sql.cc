@@ -43,6 +43,18 @@ constexpr char kTableRightsQuery[] = R"sql(
            (pg_has_role(r.oid, c.relowner, 'USAGE') AND NOT c.relforcerowsecurity), false) AS hidden
   FROM pg_class c LEFT JOIN pg_roles r ON r.rolname = $1 WHERE c.oid = $2)sql";
 
+// From PostgreSQL 18 on, such a column in the replica identity makes UPDATE and DELETE fail.
+constexpr char kGeneratedColumnQuery[] = R"sql(
+  SELECT FROM pg_attribute WHERE attrelid = $1 AND attgenerated <> '' AND NOT attisdropped AND
+    current_setting('server_version_num')::int >= 180000)sql";
+
+// psql goes on after an error, and a publication without the identities before it would break
+// writers. They also queue behind an ALTER TABLE that waits for its lock.
+std::string AllOrNothing(const std::string& script) {
+  if (script.empty()) return "";
+  return absl::StrCat("BEGIN;\nSET LOCAL lock_timeout = '2s';\n", script, "COMMIT;\n");
+}
+
 void AddStep(std::string& script, absl::string_view why, absl::string_view sql) {
   absl::StrAppend(&script, "-- ", Printable(why), "\n", sql, "\n");
 }
@@ -86,7 +98,6 @@ absl::Status PlanTables(Connection& connection, const Settings& settings, bool i
                         CatalogListing& listing, SetupSql& setup) {
   const std::string& role = settings.database.connection.at("user");
   const Inventory today(settings, listing);
-  bool is_hidden = false;
   for (CatalogTable& table : listing.tables) {
     const CatalogTable* reported = today.ReportedAs(table);
     if (reported == nullptr) continue;
@@ -95,21 +106,34 @@ absl::Status PlanTables(Connection& connection, const Settings& settings, bool i
       ASSIGN_OR_RETURN(const Rows rights,
                        connection.Query(kTableRightsQuery, {role, absl::StrCat(table.oid)}));
       table.readable = rights.empty() ? setup.role_is_superuser : rights.Boolean(0, "readable");
-      is_hidden |= !rights.empty() && rights.Boolean(0, "hidden");
+      setup.bypasses_row_security |= !rights.empty() && rights.Boolean(0, "hidden");
     }
     // Of a table without an identity only the inserts are published, and that is all that an
     // outbox has to say.
     if (is_outbox) table.has_identity = false;
     if (is_outbox || table.has_identity) continue;
     table.has_identity = true;
-    if (table.partitioned) continue;
-    AddStep(setup.script,
-            "It has no primary key, so once published it could not be updated or deleted from.",
-            absl::StrCat("ALTER TABLE ", SqlName(table), " REPLICA IDENTITY FULL;"));
+    if (table.partitioned) {
+      if (today.IsPublished(table)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the partitioned table ", SqlName(table),
+          " has no primary key, so once it is published, UPDATE and DELETE would fail in every "
+          "new partition. Give it a primary key. Or, if only its inserts matter, write a config "
+          "with skipped.operations=u,d"));
+    }
+    ASSIGN_OR_RETURN(const Rows generated,
+                     connection.Query(kGeneratedColumnQuery, {absl::StrCat(table.oid)}));
+    table.identity_is_generated = !generated.empty() && !table.publishes_generated;
+    AddStep(
+        setup.script,
+        "It has no replica identity, so once published it could not be updated or deleted from.",
+        absl::StrCat("ALTER TABLE ", SqlName(table), " REPLICA IDENTITY FULL;"));
   }
   listing.publication.owned = true;
-  if (is_hidden) {
-    AddStep(setup.script, "Row-level security would hide rows from the first snapshot.",
+  if (setup.bypasses_row_security) {
+    AddStep(setup.script,
+            "Row-level security would hide rows from the first snapshot. Only the relay may use "
+            "this role.",
             absl::StrCat("ALTER ROLE ", QuoteIdentifier(role), " BYPASSRLS;"));
   }
   return absl::OkStatus();
@@ -189,6 +213,7 @@ absl::StatusOr<SetupSql> PlanSetup(Connection& connection, const Settings& setti
   ASSIGN_OR_RETURN(const PublicationPlan publication, PlanPublication(owner, inventory, is_outbox));
   if (!publication.sql.empty())
     AddStep(setup.script, "The changes that the slot carries.", publication.sql);
+  setup.script = AllOrNothing(setup.script);
   RETURN_IF_ERROR(PlanServer(connection, setup));
   return setup;
 }

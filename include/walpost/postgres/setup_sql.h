@@ -35,6 +35,7 @@ struct SetupSql {
   std::string script;  // With comments. Empty if nothing is needed.
   bool role_is_new = false;
   bool role_is_superuser = false;
+  bool bypasses_row_security = false;  // The script lets the role do so.
   bool slot_exists = false;
 };
 

@@ -1,11 +1,12 @@
 """`walpost init`."""
 
 import json
+import subprocess
 
 import pytest
 
 from tests.system.relay.first_steps import FirstSteps
-from walpost_lab import outbox
+from walpost_lab import outbox, roles
 
 
 @pytest.fixture
@@ -81,3 +82,40 @@ def test_no_password_is_printed_however_it_is_given(steps, database, tmp_path):
         assert "database.password=${env:DB_PASSWORD}\n" in config
         assert f"database.hostname={database.host}" in config
         assert (f"database.hostname={where},{where}\n" in config) == ("," in dsn)
+
+
+def test_it_proposes_nothing_that_would_harm_the_application(steps, database):
+    database.execute(
+        """CREATE TABLE log (day date) PARTITION BY RANGE (day);
+        CREATE TABLE early PARTITION OF log DEFAULT;
+        CREATE TABLE tenants (id int PRIMARY KEY); ALTER TABLE tenants ENABLE ROW LEVEL SECURITY"""
+    )
+    application = roles.relay(database).dsn
+    for table, advice in [("log", "every new partition"), ("tenants", "--role walpost")]:
+        refused = steps.init(f"--table={table}", dsn=application)
+        assert (refused.returncode, refused.stdout) == (2, "")
+        assert advice in refused.stderr
+
+
+@pytest.mark.full
+def test_a_script_that_cannot_get_its_lock_gives_up_whole(steps, postgres, database):
+    database.execute("CREATE TABLE keyless (n int)")
+    script = steps.init("--table=keyless").stderr
+    with database.connect(autocommit=False) as reader:
+        reader.execute("SELECT FROM keyless")
+        psql = [postgres.bin / "psql", "-X", database.dsn]
+        done = subprocess.run(
+            psql, input=script, text=True, capture_output=True, timeout=30, check=True
+        )
+    assert "lock timeout" in done.stderr
+    assert database.rows("SELECT FROM pg_publication") == []
+
+
+@pytest.mark.full
+def test_no_generated_column_gets_into_a_replica_identity(make_rig, stack, tmp_path):
+    rig = make_rig(18)
+    database = rig.database
+    database.execute("CREATE TABLE t (n int, twice int GENERATED ALWAYS AS (2 * n) STORED)")
+    refused = FirstSteps(rig.postgres, database, rig.kafka, stack, tmp_path).init("--table=t")
+    assert (refused.returncode != 0, refused.stdout) == (True, "")
+    assert "generated column" in refused.stderr
