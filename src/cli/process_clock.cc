@@ -25,6 +25,11 @@ ProcessClock::ProcessClock() {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
+void ProcessClock::StopAtHangUp() {
+  // The handler stays, since both the kernel and the shell may send the signal.
+  if (std::signal(SIGHUP, OnStopSignal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
+}
+
 absl::Time ProcessClock::Now() const {
   return absl::FromUnixNanos(
       std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());

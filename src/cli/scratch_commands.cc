@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "walpost/cli/process_clock.h"
+
 namespace walpost {
 namespace {
 
@@ -36,6 +38,8 @@ int RunOnScratch(const ConfigSources& sources, const auto& arguments, Format for
     std::fflush(live);
   };
   show(shown.text + "\n");
+  // A failover often takes the operator's ssh session with it, and the slot must not stay.
+  ProcessClock::StopAtHangUp();
   const auto outcome = run(**connector, *plan, arguments,
                            [&](const TimelineEntry& entry) { show(DescribeTimelineEntry(entry)); });
   return ExitCodeOfRun(outcome, Print(Render(outcome, shown.json), format));

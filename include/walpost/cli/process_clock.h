@@ -9,6 +9,9 @@ class ProcessClock : public Clock {
  public:
   ProcessClock();
 
+  // From now on a closed terminal requests a stop too, unless under nohup.
+  static void StopAtHangUp();
+
   absl::Time Now() const override;
   int64_t WallTimeUs() const override;
   void Sleep(absl::Duration duration) const override;

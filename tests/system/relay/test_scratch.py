@@ -8,7 +8,7 @@ import pytest
 
 from tests.system.relay.rig import EXACTLY_ONCE
 from tests.system.relay.scratch import TOPIC_RIGHTS, allow_scratch, assert_gone, scratch_objects
-from walpost_lab import Kafka, acls, run_walpost, wait_until
+from walpost_lab import Kafka, Process, acls, run_walpost, wait_until, walpost_binary
 
 
 def report(rig, command, *arguments):
@@ -169,3 +169,28 @@ def test_bench_blames_a_far_broker_that_creates_no_topics(make_rig, stack):
     code, result = report(rig, "bench", "--yes", *sizes)
     assert (code, result["backlog"]["bottleneck"]) == (0, "network")
     assert result["steady"]["p50_ms"] >= 100
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("command", "number", "phase"),
+    [
+        (["drill"], signal.SIGHUP, "ready"),
+        (["drill"], signal.SIGTERM, "creating"),
+        (["bench", "--backlog=2000000"], signal.SIGINT, "writing a backlog"),
+        (["bench", "--backlog=100", "--for=10m"], signal.SIGHUP, "events a second\n"),
+    ],
+)
+def test_a_signal_or_a_closed_terminal_leaves_nothing(rig, stack, tmp_path, command, number, phase):
+    allow_scratch(rig)
+    config, bootstrap = rig.connector()
+    (tmp_path / "connector.json").write_text(json.dumps(config))
+    words = [*command, tmp_path / "connector.json", f"--bootstrap-servers={bootstrap}"]
+    # The tests themselves may run under nohup.
+    launcher = ["env", "--default-signal=HUP", walpost_binary()]
+    process = Process([*launcher, *words, "--yes", "--json"], tmp_path / "log")
+    stack.callback(process.kill)
+    process.wait_until(lambda: phase in process.log, phase, 120)
+    process.signal(number)
+    assert process.wait(120) in (0, 1), process.log
+    assert_gone(rig, json.loads(process.log.splitlines()[-1])["plan"])
