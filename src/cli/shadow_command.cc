@@ -110,9 +110,11 @@ Rendering Render(const ShadowReport& report) {
 
 int ShadowCommand(const ConfigSources& sources, const ShadowArguments& arguments, Format format,
                   const Clock& clock) {
-  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
+  UnstoppedClock own_clock(clock);
+  own_clock.PassOnStops(true);
+  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, own_clock);
   if (!connector.ok()) return ExitForConfig(connector.status());
-  const absl::StatusOr<ShadowReport> report = RunShadow(**connector, arguments);
+  const absl::StatusOr<ShadowReport> report = RunShadow(**connector, own_clock, arguments);
   return report.ok() ? Print(Render(*report), format) : ExitFor(report.status());
 }
 

@@ -30,15 +30,16 @@ constexpr absl::Duration kShadowLookInterval = absl::Seconds(1);
 constexpr absl::Duration kShadowProgressInterval = absl::Seconds(10);
 constexpr absl::Duration kShadowIdleWait = absl::Milliseconds(20);
 constexpr absl::Duration kShadowRegistryPause = absl::Milliseconds(100);
+constexpr absl::Duration kShadowWaitAfterStop = absl::Seconds(10);
 constexpr size_t kShadowBatch = 200;
 constexpr size_t kMostAnnouncedFindings = 20;
 
 class ShadowRun final : ShadowBuilder::Listener {
  public:
-  ShadowRun(Connector& connector, const ShadowArguments& arguments)
+  ShadowRun(Connector& connector, const UnstoppedClock& clock, const ShadowArguments& arguments)
       : connector_(connector),
         settings_(connector.settings),
-        clock_(connector.clock),
+        clock_(clock),
         arguments_(arguments),
         slot_(settings_.database, clock_, connector.source->primary(), arguments.max_wal_bytes),
         follower_(*connector.sink, clock_),
@@ -77,7 +78,7 @@ class ShadowRun final : ShadowBuilder::Listener {
     slot_.Close();
     matcher_->Finish(clock_.Now(), /*was_cut_short=*/!outcome.ok());
     ShadowReport& report = tally_.report();
-    if (!outcome.ok() && !clock_.stop_requested()) report.gave_up = std::string(outcome.message());
+    if (!outcome.ok()) report.gave_up = std::string(outcome.message());
     return std::move(report);
   }
 
@@ -136,13 +137,17 @@ class ShadowRun final : ShadowBuilder::Listener {
 
   // The live connector may send a table that walpost would leave out.
   absl::Status FollowPrefixedTopics() {
-    const std::string prefix =
-        settings_.topic_prefix + settings_.options.String("topic.delimiter", ".");
+    const std::string delimiter = settings_.options.String("topic.delimiter", ".");
+    const std::string prefix = settings_.topic_prefix + delimiter;
     for (const auto& [topic, ends] : follower_.ListTopics().value_or(TopicFollower::Offsets())) {
       if (absl::StartsWith(topic, prefix) && topic != settings_.signals.notification_topic &&
           topic != settings_.signals.topic && topic != settings_.dead_letters.topic) {
         RETURN_IF_ERROR(Follow(topic, /*is_needed=*/false));
       }
+    }
+    for (const auto& [oid, table] : connector_.catalog->inventory().tables()) {
+      matcher_->NoteTable(absl::StrCat(prefix, table.schema, delimiter, table.name),
+                          table.QualifiedName());
     }
     return absl::OkStatus();
   }
@@ -159,12 +164,16 @@ class ShadowRun final : ShadowBuilder::Listener {
     absl::Time last_progress = clock_.Now();
     std::tuple<uint64_t, Lsn, int64_t> progress;
     while (is_streaming_ || matcher_->waiting() > 0) {
-      if (clock_.stop_requested()) return StopRequested();
+      if (IsOverdueAfterStop()) {
+        return absl::AbortedError(absl::StrCat("it was interrupted while ", matcher_->waiting(),
+                                               " records had no counterpart on the topics yet"));
+      }
+      if (clock_.interrupted()) EndAt(builder_->passed());
       const absl::Time now = clock_.Now();
       const bool ends_now = !end_ && now >= end_time;
       if (ends_now || now >= next_look_) RETURN_IF_ERROR(Look());
       if (ends_now) {
-        builder_->EndAt(end_.emplace(wal_end_));
+        EndAt(wal_end_);
         last_progress = now;
       }
       // A connector that works through its backlog sends only records from before the start.
@@ -176,6 +185,15 @@ class ShadowRun final : ShadowBuilder::Listener {
       RETURN_IF_ERROR(Step());
     }
     return absl::OkStatus();
+  }
+
+  void EndAt(Lsn lsn) { builder_->EndAt(end_.emplace(std::min(lsn, end_.value_or(lsn)))); }
+
+  // A record that waits may be one that differs or is missing, so Ctrl-C cannot just forget it.
+  bool IsOverdueAfterStop() {
+    if (!clock_.interrupted()) return false;
+    stop_deadline_ = std::min(stop_deadline_, clock_.Now() + kShadowWaitAfterStop);
+    return clock_.Now() >= stop_deadline_;
   }
 
   absl::Status Step() {
@@ -305,12 +323,12 @@ class ShadowRun final : ShadowBuilder::Listener {
       return false;
     }
     clock_.Sleep(kShadowRegistryPause);
-    return !clock_.stop_requested() && slot_.Look().ok();
+    return !IsOverdueAfterStop() && slot_.Look().ok();
   }
 
   Connector& connector_;
   const Settings& settings_;
-  const Clock& clock_;
+  const UnstoppedClock& clock_;
   const ShadowArguments& arguments_;
   Settings copying_settings_;
   std::unique_ptr<Pipeline> copying_;
@@ -331,6 +349,7 @@ class ShadowRun final : ShadowBuilder::Listener {
   int64_t live_records_ = 0;
   std::optional<Lsn> end_;
   bool is_streaming_ = true;
+  absl::Time stop_deadline_ = absl::InfiniteFuture();
   absl::Time next_look_;
   absl::Time next_progress_ = absl::InfiniteFuture();
   size_t announced_ = 0;
@@ -341,15 +360,17 @@ class ShadowRun final : ShadowBuilder::Listener {
 
 }  // namespace
 
-absl::StatusOr<ShadowReport> RunShadow(Connector& connector, const ShadowArguments& arguments) {
+absl::StatusOr<ShadowReport> RunShadow(Connector& connector, UnstoppedClock& clock,
+                                       const ShadowArguments& arguments) {
   if (!connector.uses_slot() || connector.settings.snapshot.mode == SnapshotMode::kInitialOnly) {
     return absl::InvalidArgumentError(
         "shadow compares streamed changes, and this connector streams none; use `walpost verify`");
   }
   // Under the connector's own name, the stream could be taken for a synchronous standby.
   connector.settings.database.connection["application_name"] = "walpost shadow";
-  ShadowRun run(connector, arguments);
+  ShadowRun run(connector, clock, arguments);
   RETURN_IF_ERROR(run.Start());
+  clock.PassOnStops(false);
   return run.Run();
 }
 

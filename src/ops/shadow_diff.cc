@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -29,6 +30,15 @@ std::vector<absl::string_view> SortedMembers(absl::string_view struct_text) {
   std::vector<absl::string_view> members = absl::StrSplit(struct_text, absl::ByAnyChar(",{}"));
   std::ranges::sort(members);
   return members;
+}
+
+// A map's members are named by data. Reports must not show an address, a number or an id.
+std::string ShownName(absl::string_view name) {
+  constexpr int kMostDigits = 3;
+  const bool is_data = name.find_first_of("@/:") != name.npos ||
+                       std::ranges::count_if(name, absl::ascii_isdigit) > kMostDigits ||
+                       (!name.empty() && absl::ascii_isdigit(name.front()));
+  return is_data ? "*" : Excerpt(name);
 }
 
 class LiveDiffer {
@@ -120,7 +130,7 @@ class LiveDiffer {
     for (const auto& [key, child] : children) {
       const bool enters_array = is_schema_ ? key.first == "items" : is_array;
       Compare(by_name
-                  ? absl::StrCat(path, path.size() == part_size_ ? " " : ".", Excerpt(key.first))
+                  ? absl::StrCat(path, path.size() == part_size_ ? " " : ".", ShownName(key.first))
                   : path + "[]",
               child, in_array || enters_array);
     }

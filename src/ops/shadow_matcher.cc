@@ -73,6 +73,12 @@ void ShadowMatcher::Watch(const std::string& topic, int partitions) {
   if (partitions > 0) state.partition_counts.insert(partitions);
 }
 
+void ShadowMatcher::NoteTable(const std::string& topic, const std::string& table) {
+  const auto found = topics_.find(topic);
+  if (found != topics_.end() && found->second.origin == nullptr)
+    found->second.origin = std::make_shared<ShadowOrigin>(ShadowOrigin{.name = table});
+}
+
 void ShadowMatcher::EndWal() {
   wal_has_ended_ = true;
   MakeRoom();
@@ -160,6 +166,7 @@ ShadowMatcher::Moment ShadowMatcher::Look(absl::Time now, Lsn wal_end, Lsn live_
       !recently_confirmed_.empty() && recently_confirmed_.back() >= options_.start;
   may_repeat_earlier_ |= live_pid_.value_or(live_pid) != live_pid && !was_past_start;
   live_pid_ = live_pid;
+  wal_end_ = wal_end;
   recently_confirmed_.push_back(live_confirmed);
   Lsn trusted;
   if (recently_confirmed_.size() > kLooksBeforeTrustingSlot) {
@@ -204,6 +211,8 @@ bool ShadowMatcher::Excuse(const LiveRecord& live) {
 }
 
 bool ShadowMatcher::IsAfterStart(uint64_t number, const LiveRecord& live) const {
+  // A number beyond the WAL's end is data that only has that name.
+  if (live.lsn && *live.lsn >= options_.start && *live.lsn <= wal_end_) return true;
   const Topic& topic = topics_.at(live.topic);
   if (topic.past_start_at && number >= *topic.past_start_at) return true;
   const auto partition = topic.partitions.find(live.partition);

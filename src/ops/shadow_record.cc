@@ -89,15 +89,19 @@ uint64_t HashButForClock(const std::optional<std::string>& bytes, int64_t now_us
 }
 
 // The digits after the last "lsn" that has any, in JSON, a Struct's text or a CloudEvent.
-absl::string_view FindLsn(absl::string_view text) {
+std::optional<Lsn> FindLsn(const std::optional<std::string>& value) {
+  if (!value) return std::nullopt;
+  const absl::string_view text = *value;
   for (size_t at = text.size(); at > 0 && (at = text.rfind("lsn", at - 1)) != text.npos;) {
     const size_t start = text.find_first_not_of("\":=", at + 3);
     if (start != text.npos && start > at + 3 && IsDigit(text[start]) &&
         !absl::EndsWith(text.substr(0, at), "origin_")) {
-      return text.substr(start, DigitsAt(text, start));
+      Lsn lsn;
+      if (!absl::SimpleAtoi(text.substr(start, DigitsAt(text, start)), &lsn.value)) break;
+      return lsn;
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 size_t BytesOfTexts(const RecordTexts& texts) {
@@ -174,9 +178,8 @@ Prints PrintsOf(absl::string_view topic, const RecordTexts& texts, int64_t now_u
     if (part == "header id" && text)
       prints[kIdPrint] = FoldHash(of_topic + kIdPrint, HashBytes(text));
   }
-  const absl::string_view digits = value ? FindLsn(*value) : "";
-  if (uint64_t found = 0; absl::SimpleAtoi(digits, &found) && (!lsn || lsn->value == found))
-    prints[kLsnPrint] = FoldHash(prints[kKeyPrint] + kLsnPrint, found);
+  if (const std::optional<Lsn> found = FindLsn(value); found && (!lsn || lsn == found))
+    prints[kLsnPrint] = FoldHash(prints[kKeyPrint] + kLsnPrint, found->value);
   return prints;
 }
 
@@ -189,6 +192,7 @@ LiveRecord LiveRecord::Of(const EncodedRecord& record, int64_t offset, RecordTex
   LiveRecord live = {std::string(record.topic), record.partition.value_or(0), offset,
                      std::move(texts)};
   live.prints = PrintsOf(live.topic, live.texts, now_us);
+  if (live.prints[kLsnPrint] != 0) live.lsn = FindLsn(live.texts[kValuePart].second);
   for (const auto& [name, value] : record.headers) {
     if (name != "__debezium.context.connectorLogicalName") continue;
     const bool is_own =
@@ -205,11 +209,13 @@ bool LiveRecord::IsResent() const {
     const absl::string_view text = bytes ? absl::string_view(*bytes) : "";
     if (absl::EndsWith(part, " schema")) return false;
     if (part != "value") {
-      return absl::EndsWith(part, kReplayHeader) || text == "incremental" ||
+      return absl::EndsWith(part, kReplayHeader) ||
+             (absl::EndsWith(part, "snapshot") && text == "incremental") ||
              (absl::EndsWith(part, "op") && (text == "r" || text == "\"r\""));
     }
-    return std::ranges::any_of(std::array{R"(op":"r")", "op=r,", "op=r}", R"(":"incremental")"},
-                               [&](const char* mark) { return absl::StrContains(text, mark); });
+    return std::ranges::any_of(
+        std::array{R"(op":"r")", "op=r,", "op=r}", R"(snapshot":"incremental")"},
+        [&](const char* mark) { return absl::StrContains(text, mark); });
   });
 }
 

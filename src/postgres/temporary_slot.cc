@@ -54,6 +54,15 @@ absl::StatusOr<Lsn> TemporarySlot::Open() {
 }
 
 absl::StatusOr<TemporarySlot::Figures> TemporarySlot::Look() {
+  // A stream that has once acknowledged counts as a standby for as long as it lasts.
+  if (stream_ && !may_be_synchronous_) {
+    ASSIGN_OR_RETURN(const Rows standby, primary_.Query(kMayAwaitUsSql));
+    if (standby.Boolean(0, "may_await_us")) {
+      return absl::FailedPreconditionError(
+          "synchronous_standby_names has changed, and commits could now wait for this stream in "
+          "place of a standby; start again");
+    }
+  }
   ASSIGN_OR_RETURN(const Rows rows, primary_.Query(kBothSlotsQuery, {settings_.slot_name, name_}));
   if (rows.Integer(0, "held_bytes") > max_wal_bytes_) {
     return absl::ResourceExhaustedError(absl::StrCat(

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "walpost/base/unstopped_clock.h"
 #include "walpost/ops/connector.h"
 #include "walpost/ops/shadow_tally.h"
 
@@ -21,6 +22,8 @@ struct ShadowArguments {
 };
 
 // An error means that it could not start. A later one ends the run, and is in the report.
-absl::StatusOr<ShadowReport> RunShadow(Connector& connector, const ShadowArguments& arguments);
+// `clock` is the connector's. Once the comparison has begun, it passes on no stop request.
+absl::StatusOr<ShadowReport> RunShadow(Connector& connector, UnstoppedClock& clock,
+                                       const ShadowArguments& arguments);
 
 }  // namespace walpost

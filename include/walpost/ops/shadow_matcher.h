@@ -49,6 +49,8 @@ class ShadowMatcher {
 
   // Before a topic's first record from either side, and again whenever its partitions are counted.
   void Watch(const std::string& topic, int partitions);
+  // The topic, if it is watched, is named after this table, and so is not another producer's.
+  void NoteTable(const std::string& topic, const std::string& table);
   void NoteHeartbeat(const OwnRecord& heartbeat);
   // The live connector has been told to take a snapshot, whose rows may not show what they are.
   void NoteSignal() { last_signal_ = last_moment_.time; }
@@ -151,6 +153,7 @@ class ShadowMatcher {
   std::map<uint64_t, uint64_t> ripened_at_;
   std::deque<Moment> moments_;  // Those within the patience, and the last one before.
   Moment last_moment_;
+  Lsn wal_end_;
   std::deque<Lsn> recently_confirmed_;
   std::optional<int> live_pid_;
   bool may_repeat_earlier_ = false;

@@ -97,6 +97,7 @@ struct LiveRecord {
   int64_t offset = 0;
   RecordTexts texts;
   Sender sender = Sender::kUnknown;
+  std::optional<Lsn> lsn = std::nullopt;  // What its value calls so.
   Prints prints = {};
 };
 

@@ -32,7 +32,7 @@ class TemporarySlot {
   // Valid from Open() to Close().
   ReplicationStream& stream() { return *stream_; }
 
-  // Fails once the slot holds more WAL than it may.
+  // Fails once the slot holds more WAL than it may, or has come to count as a standby.
   absl::StatusOr<Figures> Look();
   // Lets the slot give up what lies before `lsn`.
   void Release(Lsn lsn);

@@ -10,20 +10,6 @@
 
 namespace walpost {
 
-// The time of `parent` without its stop request, for the work that follows Ctrl-C.
-class UnstoppedClock final : public Clock {
- public:
-  explicit UnstoppedClock(const Clock& parent) : parent_(parent) {}
-
-  absl::Time Now() const override { return parent_.Now(); }
-  int64_t WallTimeUs() const override { return parent_.WallTimeUs(); }
-  void Sleep(absl::Duration duration) const override { parent_.Sleep(duration); }
-  bool stop_requested() const override { return false; }
-
- private:
-  const Clock& parent_;
-};
-
 // Work on a thread of its own, which ends when its clock asks for a stop.
 class Background {
  public:

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "walpost/base/unstopped_clock.h"
 #include "walpost/ops/recovery.h"
 #include "walpost/scratch/background.h"
 #include "walpost/scratch/plan.h"
@@ -59,7 +60,7 @@ class ScratchRun {
   int partitions() const { return partitions_; }
   // It never asks for a stop. Whether the user has is interrupted().
   const Clock& clock() const { return clock_; }
-  bool interrupted() const { return given_.clock.stop_requested(); }
+  bool interrupted() const { return clock_.interrupted(); }
 
  private:
   absl::Status CreateTopics();

@@ -1,5 +1,6 @@
 """`walpost shadow` beside a live walpost. tests/system/differential runs it beside Debezium."""
 
+import itertools
 import json
 import signal
 
@@ -248,3 +249,100 @@ def test_it_registers_no_schema(rig, shadow):
         rig.start()
         process.wait_for_log("3 identical")
         assert process.interrupt()["ok"]
+
+
+def unwrap_rows(rig) -> None:
+    """The records then have no id, no LSN and no context headers."""
+    rig.database.execute(
+        "CREATE TABLE a (id int PRIMARY KEY, n numeric); CREATE TABLE b (id int PRIMARY KEY)"
+    )
+    rig.publish("TABLE a, b")
+    rig.config = {key: value for key, value in rig.config.items() if "transforms" not in key}
+    rig.config |= {
+        "table.include.list": "public.a,public.b",
+        "key.converter": rig.config["value.converter"],
+        "extended.headers.enabled": "false",
+        "transforms": "unwrap",
+        "transforms.unwrap.type": "io.debezium.transforms.ExtractNewRecordState",
+    }
+
+
+@pytest.mark.full
+def test_ctrl_c_does_not_forget_a_record_that_waits(rig, shadow):
+    unwrap_rows(rig)
+    relay = rig.start()
+    process = shadow(UNTIL_INTERRUPTED)
+    rig.database.execute("INSERT INTO a VALUES (1, 1)")
+    process.wait_for_log("1 identical")
+    rig.stop(relay)
+    rig.database.execute("INSERT INTO a VALUES (2, 2)")
+    rig.kafka.write(f"{rig.name}.public.a", '{"id":2}', '{"id":2,"n":"wrong"}')
+    process.wait_for_log("1 wait for the live connector")
+    report = process.interrupt()
+    assert not report["ok"]
+    assert "1 records had no counterpart" in report["gave_up"]
+
+
+@pytest.mark.full
+def test_a_table_that_only_the_live_connector_sends_is_found_without_headers(rig, shadow):
+    unwrap_rows(rig)
+    rig.start()
+    rig.database.execute("INSERT INTO b VALUES (0)")
+    rig.kafka.wait_for_records(f"{rig.name}.public.b", 1)
+    rig.kafka.write(f"{rig.name}.payments", "key", "of another producer")
+    rig.config["table.include.list"] = "public.a"
+    process = shadow("--for=15s")
+    for n in itertools.takewhile(lambda _: process.running, itertools.count(1)):
+        rig.database.execute(f"INSERT INTO a VALUES ({n}, 1); INSERT INTO b VALUES ({n})")
+        rig.kafka.write(f"{rig.name}.payments", "key", "of another producer")
+        rig.wait_for_acknowledgement()
+    report = process.report()
+    assert [(found["kind"], found["table"]) for found in report["findings"]] == [
+        ("only_live", "public.b")
+    ]
+
+
+@pytest.mark.full
+def test_it_alters_and_creates_nothing_even_with_the_right_to(rig, shadow):
+    rig.own_tables()
+    rig.config |= {
+        "table.include.list": "public.outbox.*",
+        "publication.autocreate.mode": "filtered",
+        "heartbeat.interval.ms": "100",
+        "heartbeat.action.query": "INSERT INTO noise VALUES (1, 'beat')",
+    }
+    rig.stop(rig.start())
+    rig.database.execute(
+        f"CREATE TABLE outbox2 (LIKE outbox INCLUDING ALL); ALTER TABLE outbox2 OWNER TO {rig.role}"
+    )
+
+    def state():
+        topics = {topic for topic in rig.kafka.topics() if rig.name in topic}
+        beats = rig.database.value("SELECT count(*) FROM noise")
+        records = len(rig.kafka.read(rig.position_topic))
+        return rig.published_tables(), beats, rig.confirmed_lsn, topics, records
+
+    before = state()
+    with Shadow(rig.config, rig.kafka.bootstrap, "--json", "--for=6s", "--wait=2s") as process:
+        process.wait_until_comparing()
+        rig.commit(3)
+        assert kinds(process.report()) == {("unanswered", None): 3}
+    assert state() == before
+
+
+@pytest.mark.full
+def test_suspended_or_taken_for_a_standby_it_lets_go_of_its_slot(make_rig, stack):
+    rig = make_rig()
+    rig.create_slot()
+    suspended, running = (
+        stack.enter_context(Shadow(rig.config, rig.kafka.bootstrap, "--json", UNTIL_INTERRUPTED))
+        for _ in range(2)
+    )
+    for process in (suspended, running):
+        process.wait_until_comparing()
+    suspended.freeze()
+    wait_until(lambda: len(slots(rig)) == 2, "the server to drop the suspended one's slot")
+    rig.database.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+    rig.database.execute("SELECT pg_reload_conf()")
+    assert "synchronous_standby_names has changed" in running.report(60)["gave_up"]
+    wait_until(lambda: slots(rig) == {rig.name}, "the other slot to go")

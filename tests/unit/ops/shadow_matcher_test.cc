@@ -218,6 +218,27 @@ TEST_F(ShadowMatcherTest, OtherProducersAndSnapshotsAreCountedApart) {
   EXPECT_EQ(report().resent, 1);
 }
 
+TEST_F(ShadowMatcherTest, AnLsnShowsThatAnExtraRecordIsOfAChangeAfterTheStart) {
+  matcher_.NoteTable("t", "public.t");
+  wal_end_ = {2000};
+  Live({.value = R"({"lsn":999})"});
+  Live({.value = R"({"lsn":1500,"backup":"incremental"})"});
+  Live({.value = R"({"lsn":2001})"});
+  Pass();
+  EXPECT_THAT(Finish(), ElementsAre("1 public.t: only the live connector sent it"));
+  EXPECT_EQ(report().outside, 2);
+}
+
+TEST_F(ShadowMatcherTest, NamesThatAreDataAreNotShown) {
+  ShadowSample sample = OutboxSample(1);
+  sample.value = R"({"by":{"ann@example.com":{"sha256":1},"4111 1111":1,"u20394":1}})";
+  Own(sample);
+  sample.value = R"({"by":{"ann@example.com":{"sha256":2},"4111 1111":2,"u20394":2}})";
+  Live(sample);
+  EXPECT_THAT(Findings(), ElementsAre("1 public.t: differs in value by.*",
+                                      "1 public.t: differs in value by.*.sha256"));
+}
+
 TEST_F(ShadowMatcherTest, AStalledConnectorHasLostNothing) {
   Own(OutboxSample(1));
   Pass(1000);
