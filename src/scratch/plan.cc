@@ -124,6 +124,8 @@ absl::StatusOr<Settings> ScratchSettings(const Settings& given, const ScratchNam
       {"publication.name", name},
       {"publication.autocreate.mode", "disabled"},
       {"table.include.list", absl::StrCat(name, ".", kScratchTable)},
+      // Every slot carries the application's logical messages, whatever its publication.
+      {"message.prefix.include.list", name},
       {"snapshot.mode", "no_data"},
       {"errors.deadletterqueue.topic.name", names.dead_letter_topic()},
       {"transforms", "outbox"},

@@ -34,6 +34,7 @@ def test_odd_names_stay_text(steps, database, name):
     database.execute("; ".join(f"DELETE FROM {table}" for table in odd))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "table",
     [

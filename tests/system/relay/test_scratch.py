@@ -86,6 +86,7 @@ def test_a_drill_is_judged_after_ctrl_c_and_cleanup_removes_only_a_killed_one(ri
     rig.assert_nothing_lost(once=True)
 
 
+@pytest.mark.full
 def test_bench_measures_a_backlog_and_a_steady_load(rig):
     allow_scratch(rig)
     rig.config |= EXACTLY_ONCE
@@ -194,3 +195,16 @@ def test_a_signal_or_a_closed_terminal_leaves_nothing(rig, stack, tmp_path, comm
     process.signal(number)
     assert process.wait(120) in (0, 1), process.log
     assert_gone(rig, json.loads(process.log.splitlines()[-1])["plan"])
+
+
+@pytest.mark.full
+def test_the_logical_messages_of_the_application_are_not_relayed(rig, start_drill):
+    allow_scratch(rig)
+    rig.log_in_to_kafka = False
+    drill = start_drill(rig, "--timeout=20s")
+    for transactional in (True, False):
+        rig.database.execute("SELECT pg_logical_emit_message(%s, 'orders', '{}')", [transactional])
+    drill.go_on()
+    code, result = drill.result()
+    assert [topic for topic in rig.kafka.topics() if drill.slot in topic] == []
+    assert (code, result["verdict"]) == (0, "kept")
