@@ -331,6 +331,14 @@ void ShadowMatcher::Finish(absl::Time now, bool was_cut_short) {
   ShadowReport& report = tally_.report();
   const bool has_old = !moments_.empty() && moments_.front().time <= now - options_.patience;
   const uint64_t recent_from = !was_cut_short ? kNoEnd : has_old ? moments_.front().arrivals : 0;
+  // A live record that would be reported as extra has a counterpart after all, however recent.
+  for (const auto& [number, arrivals] : std::map(ripened_at_)) {
+    const auto live = live_.records.find(number);
+    if (!was_cut_short || live == live_.records.end() || !IsAfterStart(number, live->second))
+      continue;
+    const std::vector<uint64_t> candidates = OwnCandidates(live->second, arrivals);
+    if (bool unused = false; !candidates.empty()) PairLoosely(candidates.front(), unused);
+  }
   while (!own_.records.empty()) {
     const uint64_t number = own_.records.begin()->first;
     if (number >= recent_from) {

@@ -276,7 +276,6 @@ def test_ctrl_c_does_not_forget_a_record_that_waits(rig, shadow):
     process.wait_for_log("1 identical")
     rig.stop(relay)
     rig.database.execute("INSERT INTO a VALUES (2, 2)")
-    rig.kafka.write(f"{rig.name}.public.a", '{"id":2}', '{"id":2,"n":"wrong"}')
     process.wait_for_log("1 wait for the live connector")
     report = process.interrupt()
     assert not report["ok"]

@@ -249,6 +249,14 @@ TEST_F(ShadowMatcherTest, AStalledConnectorHasLostNothing) {
   EXPECT_EQ(report().in_flight, 1);
 }
 
+TEST_F(ShadowMatcherTest, ARunThatIsCutShortStillNamesTheFieldThatDiffers) {
+  Confirm();
+  Own(RowSample(1));
+  Live(RowSample(2));
+  Pass();
+  EXPECT_THAT(Finish(/*was_cut_short=*/true), ElementsAre("1 public.t: differs in value n"));
+}
+
 TEST_F(ShadowMatcherTest, AnotherPartitionMayBeSlowerButNotForEver) {
   ShadowSample slow = OutboxSample(1);
   slow.partition = 1;
