@@ -231,16 +231,15 @@ void ShadowMatcher::JudgeLive(uint64_t number) {
   const LiveRecord live = live_.Take(number);
   const Topic& topic = topics_.at(live.topic);
   ShadowReport& report = tally_.report();
-  if (live.sender == LiveRecord::Sender::kUnknown &&
-      (topic.has_context_headers || topic.origin == nullptr)) {
+  const bool is_stranger = live.sender == LiveRecord::Sender::kUnknown &&
+                           (topic.has_context_headers || topic.origin == nullptr);
+  if (is_stranger || (options_.allows_extra && is_after_start)) {
     ++report.foreign;
   } else if (!is_after_start) {
     ++report.outside;
   } else if (last_moment_.time < last_signal_ + options_.patience) {
     ++report.resent;
     last_signal_ = last_moment_.time;
-  } else if (options_.allows_extra) {
-    ++report.foreign;
   } else {
     tally_.OnlyLive(live, topic.origin.get());
   }
