@@ -170,7 +170,10 @@ class Bench {
     timing = true;
 
     // The window counts a few hundred bytes of librdkafka's for each record, beside its own.
-    const double window_events = ShareOf(SendWindow::kBudgetBytes, arguments_.size_bytes + 500);
+    const size_t window_bytes =
+        std::clamp(scratch_.partitions() * SendBudget::kPartitionBytes, SendWindow::kBudgetBytes,
+                   SendWindow::kBudgetBytes + SendBudget::kReserveBytes);
+    const double window_events = ShareOf(window_bytes, arguments_.size_bytes + 500);
     int64_t samples = 0;
     int64_t full = 0;
     for (int64_t seen = 0; seen < backlog.events; seen = done()) {
