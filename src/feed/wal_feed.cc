@@ -132,7 +132,12 @@ absl::Status WalFeed::CreateSlot(Position& position) {
     job.boundary = moment.ToString();
     position = SnapshotPlanned(std::move(position), std::move(job));
   }
-  return database_.stream().Start();
+  RETURN_IF_ERROR(database_.stream().Start());
+  // The slot was free until now. If it was moved on, the snapshot no longer meets the stream, and
+  // the next session plans another.
+  ASSIGN_OR_RETURN(const std::optional<Slot> taken, database_.slot().Find());
+  if (taken && taken->confirmed <= slot.start) return absl::OkStatus();
+  return Outage("something else has moved the new slot on");
 }
 
 void WalFeed::StartReading(const StartupState& state) {

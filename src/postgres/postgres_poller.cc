@@ -8,6 +8,7 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/pending_rows.h"
+#include "walpost/postgres/slot_reservation.h"
 
 namespace walpost {
 namespace {
@@ -95,10 +96,11 @@ absl::StatusOr<std::optional<std::string>> PostgresPoller::TryToLead(
     const std::vector<TableIdentity>& tables) {
   const std::string& slot_name = settings_.database.slot_name;
   // A poller must not set back the position of a relay that has moved on to the slot.
-  ASSIGN_OR_RETURN(const Rows slot,
-                   sql().Query("SELECT active FROM pg_replication_slots WHERE slot_name = $1 AND "
-                               "database = current_database()",
-                               {slot_name}));
+  ASSIGN_OR_RETURN(
+      const Rows slot,
+      sql().Query(absl::StrCat(ReserveSlotSql(slot_name),
+                               "SELECT active FROM pg_replication_slots WHERE slot_name = ",
+                               QuoteLiteral(slot_name), " AND database = current_database()")));
   if (!slot.empty() && slot.Boolean(0, "active"))
     return absl::StrCat("another relay streams from the slot ", slot_name);
   for (const TableIdentity& table : tables) {

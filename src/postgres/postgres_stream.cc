@@ -1,20 +1,23 @@
 #include "walpost/postgres/postgres_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
-#include "walpost/base/stable_hash.h"
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 #include "walpost/postgres/postgres_slot.h"
+#include "walpost/postgres/slot_reservation.h"
 
 namespace walpost {
 namespace {
 
 // The lock ends with its transaction, which the server ends if the relay freezes.
 constexpr char kBeginReservation[] = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'";
-constexpr char kReserveQuery[] = "SELECT pg_advisory_xact_lock($1)";
+
+constexpr char kSlotIsPastQuery[] =
+    "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn > $2";
 
 // The server's timeouts do not notice a relay that is frozen at the end of a Unix socket.
 constexpr char kEndOldRanges[] = R"sql(
@@ -49,12 +52,9 @@ absl::Status PostgresStream::Start() {
   return absl::OkStatus();
 }
 
-// The slot is free for a moment between two WAL senders. Every relay takes the slot under this
-// lock, so none can do so then.
 absl::Status PostgresStream::WhileSlotIsReserved(absl::FunctionRef<absl::Status()> action) {
-  const auto key = static_cast<int64_t>(StableHash("walpost slot " + settings_.slot_name));
   RETURN_IF_ERROR(primary_.Query(kBeginReservation).status());
-  absl::Status status = primary_.Query(kReserveQuery, {absl::StrCat(key)}).status();
+  absl::Status status = primary_.Query(ReserveSlotSql(settings_.slot_name)).status();
   if (status.ok()) status = action();
   status.Update(primary_.Query("ROLLBACK").status());
   return status;
@@ -186,6 +186,12 @@ absl::Status PostgresStream::Reopen(Lsn from) {
   RETURN_IF_ERROR(AdvanceToAcknowledged());
   RETURN_IF_ERROR(Open(from));
   RETURN_IF_ERROR(Check());
+  // Only walpost heeds the reservation. If someone else has moved the slot on or made it anew, the
+  // server starts from there without a word. The next session names the gap.
+  const Lsn read = std::max(from, acknowledged_);
+  ASSIGN_OR_RETURN(const Rows passed,
+                   primary_.Query(kSlotIsPastQuery, {settings_.slot_name, read.ToString()}));
+  if (!passed.empty()) return Outage("the slot was moved while it was free for a moment");
   open_->Acknowledge(acknowledged_);
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 #include "walpost/base/status.h"
 #include "walpost/postgres/catalog_listing.h"
 #include "walpost/postgres/postgres_database.h"
+#include "walpost/postgres/slot_reservation.h"
 
 namespace walpost {
 namespace {
@@ -32,7 +33,10 @@ absl::StatusOr<std::optional<PublicationUse>> ReadPublicationUse(Connection& con
 }
 
 absl::Status DropUnusedSlot(Connection& connection, const std::string& name) {
-  return connection.Query("SELECT pg_drop_replication_slot($1)", {name}).status();
+  return connection
+      .Query(absl::StrCat(ReserveSlotSql(name), "SELECT pg_drop_replication_slot(",
+                          QuoteLiteral(name), ")"))
+      .status();
 }
 
 absl::Status DropPublication(Connection& connection, const std::string& name) {

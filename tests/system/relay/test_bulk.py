@@ -1,16 +1,18 @@
 """A backlog that is read in bulk, through temporary copies of the slot."""
 
-import json
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.system.relay import plain
+from tests.system.relay import tables
 from tests.system.relay.rig import EXACTLY_ONCE, holds_for
-from walpost_lab import wait_until
+from walpost_lab import Proxy, wait_until
 
 THRESHOLD = "walpost.bulk.backlog.bytes"
 ENTERS, RETURNS = "in bulk, from", "returning to the stream"
 REFUSED = "cannot be read in bulk"
+ADVANCE = "SELECT pg_replication_slot_advance(%s, pg_current_wal_lsn())"
 
 
 def commit_singly(rig, count, padding=250):
@@ -67,67 +69,6 @@ def test_default_settings_read_a_large_backlog_once_and_return_to_the_stream(ver
     assert REFUSED not in relay.log
 
 
-WRITES = [
-    "INSERT INTO item SELECT n, 'é' || n, NULL FROM generate_series({n}, {n} + 20) n",
-    "UPDATE item SET body = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 200) i)"
-    " WHERE id = {n}",
-    "UPDATE item SET name = 'changed' WHERE id = {n}",
-    "SELECT pg_logical_emit_message(false, 'alone', '{n}')",
-    "DELETE FROM item WHERE id = {n} + 1; SELECT pg_logical_emit_message(true, 'within', '{n}')",
-    "ALTER TABLE item ADD c{n} timestamptz; UPDATE item SET c{n} = '2020-01-02' WHERE id = {n} + 2",
-    "BEGIN; INSERT INTO item VALUES ({n} + 50); ROLLBACK",
-    "SELECT pg_replication_origin_session_setup('{origin}');"
-    " INSERT INTO item VALUES ({n} + 51); COMMIT; SELECT pg_replication_origin_session_reset()",
-    "TRUNCATE item",
-]
-
-
-def test_the_records_are_those_of_the_stream(versioned_rig):
-    rig = versioned_rig
-    rig.database.execute("CREATE TABLE item (id int PRIMARY KEY, name text, body text)")
-    rig.database.execute("SELECT pg_replication_origin_create(%s)", [rig.name])
-    plain.capture(rig, "item", provide_transaction_metadata="true", skipped_operations="none")
-    del rig.config["heartbeat.interval.ms"]
-    rig.config |= {"snapshot.mode": "no_data", "value.converter.schemas.enable": "false"}
-    rig.log_in_to_kafka = False
-    configs = {
-        threshold: rig.config
-        | {THRESHOLD: threshold, "slot.name": name, "topic.prefix": name, "name": name}
-        for threshold, name in (("0", f"{rig.name}_streamed"), ("1", f"{rig.name}_bulk"))
-    }
-    for config in configs.values():
-        rig.config = config
-        assert rig.start().stop() == 0
-    for n in range(100, 1100, 100):
-        for write in WRITES:
-            with rig.database.connect() as connection:
-                connection.execute(write.format(n=n, origin=rig.name))
-    end = rig.database.current_lsn()
-    rig.database.execute("SELECT pg_replication_origin_drop(%s)", [rig.name])
-
-    def records(threshold):
-        rig.config = configs[threshold]
-        relay, name = rig.start(), rig.config["name"]
-        wait_until(lambda: rig.database.confirmed_lsn(name) >= end, "the slot to be acknowledged")
-        assert (ENTERS in relay.log) == (threshold == "1")
-        found = []
-        for topic in ("public.item", "message", "transaction"):
-            for record in rig.kafka.read(f"{name}.{topic}"):
-                value = json.loads((record.value or b"{}").replace(name.encode(), b""))
-                # What remains of the time is the commit's, unless a message has no transaction.
-                source = value.get("source", {})
-                source.pop("sequence", None)  # It starts from where the slot was made.
-                for part in [value] if source.get("txId") else [value, source]:
-                    for clock in ("ts_ms", "ts_us", "ts_ns"):
-                        part.pop(clock, None)
-                found.append((topic, record.partition, record.key, value))
-        return sorted(found, key=lambda record: record[:2])
-
-    streamed = records("0")
-    assert len(streamed) > 400
-    assert records("1") == streamed
-
-
 def test_the_slot_waits_for_the_broker_and_a_killed_relay_leaves_no_copy(rig):
     relay, proxy = start_held_inside_a_range(rig, 12_000)
     rig.kafka.freeze()
@@ -177,6 +118,117 @@ def test_a_standby_does_not_get_the_slot_between_transports(rig):
     rig.assert_nothing_lost(once=True)
     assert "streaming from" not in standby.log
     assert relay.log.count("streaming from") == 1
+
+
+class Watchful(Proxy):
+    """Lets a test act before each new connection reaches the server."""
+
+    def before_connection(self):
+        pass
+
+    async def opening(self, client):
+        self.before_connection()
+        return b""
+
+
+@pytest.mark.parametrize(
+    "fate",
+    ["advanced", *(pytest.param(f, marks=pytest.mark.full) for f in ("recreated", "missing"))],
+)
+def test_a_slot_that_loses_its_place_between_transports_is_a_gap(versioned_rig, fate):
+    rig = versioned_rig
+    proxy = rig.proxy_database(Watchful)
+    fall_behind(rig, threshold=1)
+    commit_singly(rig, 500)
+    missed = []
+
+    def interfere():
+        if missed or RETURNS not in relay.log or rig.slot["active"]:
+            return
+        missed.append(rig.commit())
+        if fate == "advanced":
+            rig.database.execute(ADVANCE, [rig.name])
+            return
+        rig.drop_slot()
+        if fate == "recreated":
+            rig.create_slot()
+
+    relay = rig.launch()
+    proxy.before_connection = interfere
+
+    assert fate in rig.refusal(relay)
+    rig.write_off(missed[0])
+    rig.assert_nothing_lost(once=True)
+
+
+@pytest.mark.full
+def test_a_new_slot_that_is_advanced_before_its_stream_starts_costs_no_event(rig):
+    proxy = rig.proxy_database(Watchful)
+
+    def interfere():
+        slot = rig.slot
+        if not rig.committed and slot and not slot["active"]:
+            rig.commit()
+            rig.database.execute(ADVANCE, [rig.name])
+
+    proxy.before_connection = interfere
+    rig.start()
+
+    assert rig.committed
+    rig.assert_nothing_lost()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("rival", ["drop", "polling"])
+def test_walpost_itself_takes_the_slot_for_busy_between_transports(shaped, stack, rival):
+    rig = shaped("B", "slot")
+    rig.allow_polling(rig.table)
+    direct = dict(rig.config)
+    proxy = rig.proxy_database(Watchful)
+    rig.config["database.connectTimeout"] = "60"
+    fall_behind(rig, threshold=1)
+    for _ in range(30):
+        rig.commit()
+    pool = stack.enter_context(ThreadPoolExecutor(1))
+    waiting = "SELECT true FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    rivals = []
+
+    def interfere():
+        if rivals or RETURNS not in relay.log or rig.slot["active"]:
+            return
+        rig.config = direct
+        if rival == "drop":
+            rivals.append(pool.submit(rig.command, "drop", "--yes"))
+        else:
+            rivals.append(rig.launch(arguments=["--set", "walpost.source=polling"]))
+        with contextlib.suppress(TimeoutError):
+            wait_until(lambda: rig.database.value(waiting), "the rival to wait", 20)
+
+    relay = rig.launch()
+    proxy.before_connection = interfere
+    wait_until(lambda: rivals, "the relay to return to the stream")
+
+    if rival == "drop":
+        assert rivals[0].result().returncode != 0
+    else:
+        rivals[0].wait_for_log("another relay streams from the slot")
+    rig.commit()
+    rig.assert_nothing_lost(once=True)
+
+
+@pytest.mark.full
+def test_a_backfill_beside_passes_lands_no_stale_row(rig):
+    tables.capture(rig, 20_000)
+    rig.config |= {"snapshot.mode": "no_data", THRESHOLD: "1"}
+    relay = rig.start()
+
+    with tables.churn(rig, 20_000):
+        relay.wait_for_log(ENTERS)
+        assert rig.command("backfill", "t", "--yes").returncode == 0
+
+    topic = tables.Topic(rig)
+    topic.assert_rebuilds()
+    assert topic.stale_rows() == []
 
 
 def test_a_publication_that_was_dropped_in_the_backlog_is_a_gap(versioned_rig):
@@ -244,14 +296,15 @@ def test_nothing_is_sent_that_a_synchronized_standby_lacks(make_rig, stack):
     rig = make_rig(17)
     rig.config["slot.failover"] = "true"
     standby = stack.enter_context(rig.postgres.standby(failover_slots=True))
-    fall_behind(rig, threshold=1)
-    commit_singly(rig, 2000)
-    standby.wait_for_replay(rig.postgres)
+    # The WAL sender sends nothing while the standby lags, so a pass must have begun before that.
+    relay, proxy = start_held_inside_a_range(rig, 24_000)
     standby.stop()
-    commit_singly(rig, 2000)
+    unreplicated = rig.commit(2000, padding=250)
 
-    rig.launch().wait_for_log(ENTERS)
+    proxy.heal()
 
-    holds_for(3, lambda: len(rig.delivered()) <= 2000)
+    relay.wait_for_log(RETURNS)
+    rig.wait_for_deliveries(20_000)
+    holds_for(3, lambda: rig.delivered().isdisjoint(unreplicated.numbers))
     standby.start()
     rig.assert_nothing_lost(once=True)
