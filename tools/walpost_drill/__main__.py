@@ -40,7 +40,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "--bulk",
         action="store_true",
-        help="have walpost read any lag in bulk",
+        help="have walpost read any lag in bulk, and aim the faults at its passes",
     )
     add("--faults", type=int, default=4, metavar="N", help="faults in each drill (default 4)")
     add("--seed", type=int, default=random.randrange(10**6), help="repeats writes and pauses")
@@ -65,6 +65,8 @@ def _parse_arguments() -> argparse.Namespace:
             parser.error(f"--{option} must be at least 1")
     if arguments.seed < 0:
         parser.error("--seed must be at least 0")
+    if arguments.bulk and arguments.relay != "walpost":
+        parser.error("--bulk is for --relay walpost")
     too_old = (arguments.postgres_version or FIRST_WITH_FAILOVER_SLOTS) < FIRST_WITH_FAILOVER_SLOTS
     for name in arguments.drills:
         if name not in _SUMMARIES:

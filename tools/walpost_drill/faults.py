@@ -3,6 +3,7 @@
 A fault with several forms takes them in turn: `turn` counts from zero.
 """
 
+import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -19,8 +20,11 @@ def relay_kill(stage: Stage, turn: int) -> None:
     """kill -9 the relay; every other time with the broker frozen, so that much is in flight."""
     kafka = stage.servers.kafka
     if turn % 2:
-        kafka.freeze()
+        with stage.aimed():
+            kafka.freeze()
         stage.linger(0.2, 1.5)
+    else:
+        stage.aim()
     stage.relay.process.kill()
     kafka.thaw()
     stage.linger(0, 0.2)
@@ -30,6 +34,7 @@ def relay_kill(stage: Stage, turn: int) -> None:
 
 def relay_freeze(stage: Stage, turn: int) -> None:
     """Freeze the relay until it loses the slot; every other time a standby takes over meanwhile."""
+    stage.aim()
     stage.relay.process.freeze()
     if turn % 2 and stage.relay.has_standby:
         frozen = stage.relay.replace_frozen()
@@ -55,7 +60,8 @@ def broker_kill(stage: Stage, turn: int) -> None:
         # The worst case: the relay can still store its position, but not all of its events.
         victims -= servers.leaders("__walpost-position")
     broker = servers.kafka.brokers[stage.rng.choice(sorted(victims)) - 1]
-    broker.kill()
+    with stage.aimed():
+        broker.kill()
     stage.linger(1.5, 2.5)
     if with_relay:
         stage.relay.process.kill()
@@ -69,11 +75,13 @@ def broker_outage(stage: Stage, turn: int) -> None:
     """Take the only broker away: kill -9 and restart it, or freeze it."""
     kafka = stage.servers.kafka
     if turn % 2:
-        kafka.freeze()
+        with stage.aimed():
+            kafka.freeze()
         stage.linger(2, 6)
         kafka.thaw()
     else:
-        kafka.kill()
+        with stage.aimed():
+            kafka.kill()
         stage.linger(0, 2)
         kafka.start()
     with stage.recovery():
@@ -82,7 +90,8 @@ def broker_outage(stage: Stage, turn: int) -> None:
 
 def postgres_crash(stage: Stage, _turn: int) -> None:
     """End PostgreSQL with no checkpoint, so that it recovers with an older slot."""
-    stage.servers.primary.crash()
+    with stage.aimed():
+        stage.servers.primary.crash()
     stage.linger(0, 0.5)
     stage.servers.primary.start()
     with stage.recovery():
@@ -93,6 +102,8 @@ def switchover(stage: Stage, _turn: int) -> None:
     """Shut the primary down cleanly, and promote its standby."""
     stage.servers.ready_standby()
     stage.linger(0, 0.5)
+    with stage.aimed():
+        stage.servers.primary.process.signal(signal.SIGINT)
     try:
         stage.servers.primary.stop(timeout=_SHUTDOWN_SECONDS)
     except TimeoutError:
@@ -107,7 +118,8 @@ def failover(stage: Stage, _turn: int) -> None:
     """Crash the primary, and promote a standby that has a failover slot."""
     stage.servers.ready_standby()
     stage.linger(0, 0.5)
-    stage.servers.primary.crash()
+    with stage.aimed():
+        stage.servers.primary.crash()
     stage.servers.promote()
     with stage.recovery():
         pass
@@ -121,8 +133,9 @@ def fork(stage: Stage, turn: int) -> None:
     servers.primary.configure(synchronized_standby_slots="")
     stage.linger(0.2, 1)
     stage.await_acknowledgement()
-    old_end = servers.database.current_lsn()
-    servers.primary.crash()
+    with stage.aimed():
+        old_end = servers.database.current_lsn()
+        servers.primary.crash()
     if turn % 2:
         stage.relay.process.freeze()
     standby.start()
@@ -138,10 +151,11 @@ def partition(stage: Stage, turn: int) -> None:
     """Cut the relay off from the database or the broker: with a reset, or in silence for good."""
     servers = stage.servers
     proxy = servers.kafka.proxies[0] if turn % 2 else servers.database_proxy
-    if turn % 4 < 2:
-        proxy.cut(stay_down=True)
-    else:
-        proxy.swallow()
+    with stage.aimed():
+        if turn % 4 < 2:
+            proxy.cut(stay_down=True)
+        else:
+            proxy.swallow()
     stage.linger(0.5, 2)
     proxy.heal()
     with stage.recovery():
@@ -153,6 +167,7 @@ def slot_loss(stage: Stage, turn: int) -> None:
     database = stage.servers.database
     gap_start = stage.load.oldest_open_transaction()
     stage.await_delivery()
+    stage.aim()
     stage.relay.stop()
     # The application's routine clean-up. A snapshot would send these rows again.
     sent = [record.header("id") for record in stage.servers.kafka.read(TOPIC)]

@@ -132,7 +132,9 @@ class Walpost(DrilledRelay):
     def replace_frozen(self) -> Process:
         frozen = self.process
         self.start()
-        self.process.wait_for_log("waiting as a standby")
+        # One that was frozen between two WAL senders has no slot, and keeps it reserved for a while.
+        phrases = ("waiting as a standby", "streaming from")
+        self.process.wait_until(lambda: any(p in self.process.log for p in phrases), "a standby")
         return frozen
 
 

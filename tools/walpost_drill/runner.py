@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from walpost_drill.aim import Phase
 from walpost_drill.checker import Delivery, Outcome, Verdict, check, settle
 from walpost_drill.faults import DRILLS, Drill
 from walpost_drill.load import TOPIC, Load
@@ -47,7 +48,7 @@ def run_drill(name: str, plan: Plan) -> Result:
         observer = stack.enter_context(Observer(servers.kafka))
         load = stack.enter_context(Load(lambda: servers.database, plan.seed, trailing=plan.bulk))
         stage = Stage(servers, relay, load, observer, random.Random(plan.seed))
-        faults = _inject(stage, drill, plan.faults)
+        faults = _inject(stage, drill, plan)
         outcomes = Counter(write.outcome for write in load.writes)
         return Result(
             drill=name,
@@ -60,22 +61,25 @@ def run_drill(name: str, plan: Plan) -> Result:
             verdict=_judge(stage, drill),
             stops=stage.stops,
             bulk_passes=relay.bulk_passes(),
+            landed=dict(stage.landed),
             recovery_seconds=[round(seconds, 3) for seconds in stage.recoveries],
             failings=stage.failings,
             log=str(log_path),
         )
 
 
-def _inject(stage: Stage, drill: Drill, faults: int) -> int:
+def _inject(stage: Stage, drill: Drill, plan: Plan) -> int:
     """Injects the faults and lets the relay finish. Returns how many it got to."""
     injected = 0
     try:
         stage.await_delivery()
         stage.await_acknowledgement()
-        while injected < faults:
+        while injected < plan.faults:
             stage.linger(0.05, 0.5)
+            if plan.bulk:
+                stage.target = list(Phase)[injected % len(Phase)]
             injected += 1
-            print(f"    fault {injected} of {faults}", file=sys.stderr)
+            print(f"    fault {injected} of {plan.faults}", file=sys.stderr)
             drill.inject(stage, injected - 1)
         stage.load.stop()
         # Once each key's last event is there, whatever is missing before it will not come.

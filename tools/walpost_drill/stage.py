@@ -3,9 +3,11 @@
 import contextlib
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from walpost_drill.aim import Phase, freeze_in
 from walpost_drill.load import Load
 from walpost_drill.observer import Observer
 from walpost_drill.relays import Choice, DrilledRelay, Halt
@@ -30,6 +32,23 @@ class Stage:
     failings: list[str] = field(default_factory=list)  # Broken promises that no count shows.
     gaps: list[range] = field(default_factory=list)  # Transactions that only a snapshot can send.
     stops: int = 0  # Times that the relay rightly stopped and named the cause.
+    target: Phase | None = None  # Where in a bulk pass the next fault is to land.
+    landed: Counter[str] = field(default_factory=Counter)  # Faults by where they did.
+
+    def aim(self) -> None:
+        """With a target, leaves the relay frozen there."""
+        if self.target:
+            hit = freeze_in(self.target, self.relay.process, self.servers.database)
+            self.landed[self.target.value if hit else "elsewhere"] += 1
+
+    @contextlib.contextmanager
+    def aimed(self) -> Iterator[None]:
+        """The block's fault finds the relay at the target, from where it then goes on."""
+        self.aim()
+        try:
+            yield
+        finally:
+            self.relay.process.thaw()
 
     def linger(self, shortest_seconds: float, longest_seconds: float) -> None:
         """Lets the load run, for as long as the seed says."""

@@ -102,7 +102,7 @@ def test_walpost_keeps_its_promise(drill, name, mode):
 def test_walpost_keeps_its_promise_in_bulk(drill, name, mode):
     result = assert_kept(drill(name, *mode, "--bulk", "--faults=4", "--json"), faults=4)
     assert result["stops"] == (4 if name in ("fork", "slot-loss") else 0)
-    assert result["bulk_passes"] > 0
+    assert result["landed"].keys() >= {"leaving", "inside", "returning"}
 
 
 @pytest.mark.full

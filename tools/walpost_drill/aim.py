@@ -1,0 +1,56 @@
+"""Stops walpost at a chosen point of a bulk pass, so that a fault is known to land there."""
+
+import enum
+import time
+
+from walpost_lab import Database, Process
+
+_PATIENCE_SECONDS = 20
+# The backlog is what the load writes while the relay is frozen for this long.
+_BACKLOG_SECONDS = 0.3
+_WATCH_SECONDS = 3
+
+# A new session reserves the slot too. Only the first range of a pass has to advance its copy.
+_PHASE = """
+SELECT CASE WHEN EXISTS (SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
+                         WHERE locktype = 'advisory' AND xact_start IS NOT NULL
+                           AND backend_start < xact_start - interval '0.2 s') THEN 'returning'
+            WHEN bool_or(query LIKE 'COPY%' AND query NOT LIKE '%slot_advance%') THEN 'inside'
+            WHEN bool_or(query LIKE '%slot_advance%') THEN 'leaving' END
+FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid WHERE temporary
+"""
+
+
+class Phase(enum.Enum):
+    """Where a relay is in a pass, as its sessions on the server show."""
+
+    LEAVING = "leaving"  # It has left the stream, and has only the first range.
+    INSIDE = "inside"  # It has a later range.
+    RETURNING = "returning"  # It has reserved the slot, to change the WAL sender.
+
+
+def freeze_in(phase: Phase, relay: Process, database: Database) -> bool:
+    """Leaves the relay frozen in `phase`, or returns False and leaves it running."""
+    with database.connect() as connection, database.connect(autocommit=False) as brake:
+
+        def is_there() -> bool:
+            return connection.execute(_PHASE).fetchone() == (phase.value,)
+
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            relay.freeze()
+            time.sleep(_BACKLOG_SECONDS)
+            if phase is not Phase.INSIDE:
+                # A pass ends only once the relay has caught up, so the writers wait for that.
+                brake.execute("LOCK witness IN SHARE MODE")
+            relay.thaw()
+            watch_until = time.monotonic() + _WATCH_SECONDS
+            while time.monotonic() < watch_until:
+                if is_there():
+                    relay.freeze()
+                    if is_there():
+                        return True
+                    relay.thaw()
+                time.sleep(0.002)
+            brake.rollback()
+    return False
