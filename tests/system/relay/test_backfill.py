@@ -35,6 +35,27 @@ def test_it_shows_its_plan_and_sends_the_chosen_rows_only_when_told_to(rig):
     assert relay.log.count("streaming from") == 1
 
 
+def test_a_table_without_statistics_is_not_read_again_for_each_chunk(rig):
+    rows = 50_000
+    rig.database.execute(
+        f"""CREATE TABLE t (id uuid PRIMARY KEY) WITH (autovacuum_enabled = off);
+        INSERT INTO t SELECT md5(n::text)::uuid FROM generate_series(1, {rows}) n;
+        GRANT SELECT ON t TO {rig.role}"""
+    )
+    plain.capture(rig, "t", snapshot_mode="no_data")
+    relay = rig.start()
+
+    assert backfill(rig, "t", "--yes")["rows_sent"] == rows
+
+    # A session has reported what it read once it has ended.
+    rig.stop(relay)
+    sessions = "SELECT count(*) FROM pg_stat_activity WHERE usename = %s"
+    wait_until(lambda: rig.database.value(sessions, [rig.role]) == 0, "the sessions to end")
+    read = """SELECT seq_tup_read + idx_tup_read
+        FROM pg_stat_user_tables t JOIN pg_stat_user_indexes USING (relid) WHERE t.relname = 't'"""
+    assert rows <= rig.database.value(read) < 3 * rows
+
+
 def test_a_condition_can_neither_write_nor_reach_beyond_its_table(rig):
     relay = start(rig, 10, padding=0)
     rig.database.execute(
