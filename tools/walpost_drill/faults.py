@@ -177,10 +177,12 @@ def slot_loss(stage: Stage, turn: int) -> None:
         _invalidate_slot(stage)
     else:
         stage.servers.drop_slot()
+    overlap_start = stage.load.oldest_open_transaction()
     if turn % 3 == 1:
         database.execute("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [SLOT])
     stage.relay.start()
     stage.expect_stop("slot", Choice.SNAPSHOT)
+    stage.overlaps.update(range(overlap_start, stage.load.next_transaction))
     stage.gaps.append(range(gap_start, stage.load.next_transaction))
     stage.await_acknowledgement()
 

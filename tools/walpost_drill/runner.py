@@ -4,7 +4,7 @@ import contextlib
 import random
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from walpost_drill.aim import Phase
@@ -110,4 +110,7 @@ def _judge(stage: Stage, drill: Drill) -> Verdict:
         Delivery(record.header("id") or "", (record.key or b"").decode())
         for record in stage.servers.kafka.read(TOPIC)
     ]
-    return check(writes, deliveries)
+    verdict = check(writes, deliveries)
+    # What is written between a new slot's start and its snapshot comes once from each.
+    in_both = Counter(write.event_id for write in writes if write.transaction in stage.overlaps)
+    return replace(verdict, duplicated=list((Counter(verdict.duplicated) - in_both).elements()))

@@ -31,6 +31,7 @@ class Stage:
     recoveries: list[float] = field(default_factory=list)  # In seconds.
     failings: list[str] = field(default_factory=list)  # Broken promises that no count shows.
     gaps: list[range] = field(default_factory=list)  # Transactions that only a snapshot can send.
+    overlaps: set[int] = field(default_factory=set)  # Those that a new slot may have as well.
     stops: int = 0  # Times that the relay rightly stopped and named the cause.
     target: Phase | None = None  # Where in a bulk pass the next fault is to land.
     landed: Counter[str] = field(default_factory=Counter)  # Faults by where they did.
