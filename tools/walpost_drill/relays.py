@@ -132,7 +132,7 @@ class Walpost(DrilledRelay):
     def replace_frozen(self) -> Process:
         frozen = self.process
         self.start()
-        # One that was frozen between two WAL senders has no slot, and keeps it reserved for a while.
+        # One that is frozen between two WAL senders has no slot, but keeps it reserved a while.
         phrases = ("waiting as a standby", "streaming from")
         self.process.wait_until(lambda: any(p in self.process.log for p in phrases), "a standby")
         return frozen
