@@ -13,6 +13,7 @@
 #include "walpost/cli/render.h"
 #include "walpost/ops/checks.h"
 #include "walpost/postgres/dsn.h"
+#include "walpost/worker/hangup.h"
 
 namespace walpost {
 namespace {
@@ -52,6 +53,7 @@ bool AskToRetire(const std::string& name, const Clock& clock) {
 }  // namespace
 
 int RunCommand(const RunOptions& options, const ConfigSources& common, const Clock& clock) {
+  BlockHangup();
   if (options.log_format == "json") UseJsonLog();
   const absl::StatusOr<std::vector<absl::Status>> outcomes = RunWorker(options, common, clock);
   if (!outcomes.ok()) return ExitFor(outcomes.status());

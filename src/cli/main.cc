@@ -78,7 +78,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"init", "Print a first config for a database, and the SQL that it needs", DefineInit},
-    {"run", "Relay until SIGTERM or SIGINT", DefineRun},
+    {"run", "Relay until SIGTERM or SIGINT; reload on SIGHUP", DefineRun},
     {"check", "Find what would keep a connector from running; changes nothing", DefineCheck},
     {"shadow", "Compare what walpost would send with what the live connector sends", DefineShadow},
     {"status", "Show a connector's state, position and lag", DefineStatus},

@@ -78,7 +78,8 @@ Json::Members AddPositionAndSlot(const StatusReport& report,
     const std::string written = absl::FormatTime(
         "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixMicros(report.config->written_us), absl::UTCTimeZone());
     AddLine(text, "config", report.config->is_given_one ? "this one" : "another than this one",
-            ", written at ", written);
+            ", written at ", written,
+            report.config->is_given_one ? "" : ". To run this one, reload the relay with SIGHUP");
     config = Json::Object({{"written_at", written}, {"is_this_one", report.config->is_given_one}});
   }
   if (slot) {

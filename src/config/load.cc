@@ -50,7 +50,9 @@ absl::StatusOr<RawConfig> ReadConnector(const ConfigSources& sources) {
     raw.connector.insert(sources.posted->begin(), sources.posted->end());
     return raw;
   }
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(sources.connector_path));
+  ASSIGN_OR_RETURN(const std::string text, sources.connector_text
+                                               ? *sources.connector_text
+                                               : ReadTextFile(sources.connector_path));
   absl::StatusOr<RawConfig> raw = ParseConnectorFile(text, sources.connector_path);
   if (!raw.ok()) return Annotate(raw.status(), sources.connector_path);
   const bool server = IsDebeziumServerConfig(raw->connector);
@@ -63,8 +65,8 @@ absl::StatusOr<RawConfig> ReadConnector(const ConfigSources& sources) {
   return raw;
 }
 
-absl::Status AddWorker(const std::string& path, RawConfig& raw) {
-  ASSIGN_OR_RETURN(Properties worker, ReadJavaProperties(path));
+absl::Status AddWorker(const ConfigSources& sources, RawConfig& raw) {
+  ASSIGN_OR_RETURN(Properties worker, ReadWorkerFile(sources));
   raw.worker.merge(worker);
   for (const auto& [key, value] : raw.worker) {
     if (absl::EndsWith(key, "bootstrap.servers") || absl::EndsWith(key, ".converter") ||
@@ -75,7 +77,7 @@ absl::Status AddWorker(const std::string& path, RawConfig& raw) {
     }
   }
   return absl::InvalidArgumentError(absl::StrCat(
-      path, " is not a Connect worker's properties file: it has no `bootstrap.servers`"));
+      sources.worker_path, " is not a Connect worker's properties file: it has no `bootstrap.servers`"));
 }
 
 absl::Status CheckKeysAndValues(const Properties& properties) {
@@ -205,10 +207,18 @@ absl::StatusOr<std::shared_ptr<const IdentityLimits>> LimitPosted(const ConfigSo
 
 }  // namespace
 
+absl::StatusOr<Properties> ReadWorkerFile(const ConfigSources& sources) {
+  if (sources.worker_path.empty()) return Properties();
+  if (!sources.worker_text) return ReadJavaProperties(sources.worker_path);
+  absl::StatusOr<Properties> worker = ParseJavaProperties(*sources.worker_text);
+  RETURN_IF_ERROR(Annotate(worker.status(), sources.worker_path));
+  return worker;
+}
+
 absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources,
                                                const SecretStores& stores) {
   RawConfig file;
-  if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, file));
+  if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources, file));
   ASSIGN_OR_RETURN(RawConfig raw, OperatorsConfig(sources, file.worker));
   RETURN_IF_ERROR(ResolveReferences(sources, stores, raw).status());
   Settings settings;
@@ -219,7 +229,7 @@ absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources,
 
 absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const SecretStores& stores) {
   ASSIGN_OR_RETURN(RawConfig raw, ReadConnector(sources));
-  if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources.worker_path, raw));
+  if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources, raw));
   const Properties worker = raw.worker;
   Inherit(sources, raw);
   Settings settings;

@@ -4,7 +4,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
-#include "walpost/config/java_properties.h"
 #include "walpost/config/keys.h"
 #include "walpost/config/providers.h"
 
@@ -154,10 +153,7 @@ IdentityLimits LimitIdentity(const Properties& operators, const Properties& conn
 
 absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources,
                                            const SecretStores& stores) {
-  Properties worker;
-  if (!sources.worker_path.empty()) {
-    ASSIGN_OR_RETURN(worker, ReadJavaProperties(sources.worker_path));
-  }
+  ASSIGN_OR_RETURN(const Properties worker, ReadWorkerFile(sources));
   for (const auto& [key, value] : sources.posted.value_or(Properties())) {
     // A path would end there for the system, but not for the check against the allowed ones.
     if (absl::StrContains(value, '\0')) return Options().Invalid(key, "holds a NUL character");

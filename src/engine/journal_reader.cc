@@ -1,5 +1,6 @@
 #include "walpost/engine/journal_reader.h"
 
+#include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
@@ -32,6 +33,12 @@ absl::StatusOr<Journal> ReadJournal(const Settings& settings, JournalStore& stor
       },
       [&] { return journal.position.has_value(); }));
   return journal;
+}
+
+absl::Status HonourPause(const Journal& journal, ConnectorStatus& status) {
+  if (!journal.is_paused()) return absl::OkStatus();
+  status.Enter(journal.pause->stopped ? ConnectorState::kStopped : ConnectorState::kPaused);
+  return StopRequested();
 }
 
 }  // namespace walpost

@@ -42,6 +42,7 @@ absl::Status PollingFeed::Start(Session& session) {
   next_count_ = absl::InfinitePast();
   RETURN_IF_ERROR(CountBacklog());
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings_, journal_));
+  RETURN_IF_ERROR(HonourPause(journal, status_));
   RETURN_IF_ERROR(RecallTables(journal.position, was_standby));
   // The turn is a lock on each table, so other tables need another.
   if (TablesHaveChanged()) return RestartSession();

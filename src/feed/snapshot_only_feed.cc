@@ -14,6 +14,7 @@ absl::Status SnapshotOnlyFeed::Start(Session& session) {
       session.window.Open(settings_.exactly_once ? Transactions::kUsed : Transactions::kNone));
   RETURN_IF_ERROR(journal_.Ensure(OwnTopic::kPosition).status());
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings_, journal_));
+  RETURN_IF_ERROR(HonourPause(journal, status_));
   ASSIGN_OR_RETURN(const Server server, database_.Identify());
   const std::string& slot = settings_.database.slot_name;
   Position position = FirstPosition(journal.position, slot, /*snapshot=*/true, clock_.WallTimeUs());

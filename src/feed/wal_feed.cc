@@ -52,6 +52,7 @@ absl::StatusOr<StartupState> WalFeed::ReadState() {
   RETURN_IF_ERROR(journal_.Ensure(OwnTopic::kPosition).status());
   ASSIGN_OR_RETURN(StartupState state,
                    ReadStartupState(settings_, clock_, database_, journal_, keeper_, last_stored_));
+  RETURN_IF_ERROR(HonourPause(state.journal, status_));
   const bool usable = IsUsable(state.slot);
   if (usable && !attempt_->holds_slot) return Outage("another relay has created the slot");
   RETURN_IF_ERROR(leadership_.CheckNotOutdated(state.config));
@@ -208,6 +209,7 @@ absl::Status WalFeed::TakeRequests() {
   // Any role may call, and the stream waits while the topic is read.
   attempt.next_listening = clock_.Now() + 5 * kListeningInterval;
   if (!journal.ok()) return absl::OkStatus();
+  if (journal->is_paused()) return RestartSession();
   attempt.snapshots.value().Edit(
       [&](Snapshots& jobs) { walpost::TakeRequests(journal->requests, jobs); });
   return attempt.reader.value().Checkpoint();

@@ -62,4 +62,9 @@ std::optional<HttpReply> Screen(const HttpOptions& options, bool on_loopback,
   return refusal;
 }
 
+bool MaySeeSecrets(const HttpOptions& options, absl::string_view authorization) {
+  return options.token_shows_secrets && !options.token.empty() &&
+         HasToken(options.token, authorization);
+}
+
 }  // namespace walpost

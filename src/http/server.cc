@@ -268,7 +268,8 @@ class BoundedServer final : public HttpServer, private httplib::Server {
         .query = {given.params.begin(), given.params.end()},
         .host = given.get_header_value("Host"),
         .wants_html = absl::StrContains(given.get_header_value("Accept"), "text/html"),
-        .body = given.body};
+        .body = given.body,
+ .may_see_secrets = MaySeeSecrets(options_, given.get_header_value("Authorization"))};
     const std::string path = given.target.substr(0, given.target.find('?'));
     for (const absl::string_view segment : absl::StrSplit(path, '/', absl::SkipEmpty()))
       request.path.push_back(DecodeSegment(segment));

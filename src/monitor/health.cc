@@ -24,15 +24,17 @@ Health OfEnded(const HealthFacts& facts, const absl::Status& outcome) {
             .cure = "Resume it with PUT /connectors/NAME/resume."};
   }
   if (outcome.ok()) return {.state = ConnectorState::kStopped, .ready = true};
+  const char* then =
+      facts.retries ? ". It then goes on by itself." : ", then POST /connectors/NAME/restart.";
   if (Classify(outcome) != Fault::kGap) {
     return {.state = ConnectorState::kFailed,
             .problem = std::string(outcome.message()),
-            .cure = "Fix the cause, then POST /connectors/NAME/restart."};
+            .cure = absl::StrCat("Fix the cause", then)};
   }
   return {.state = ConnectorState::kFailed,
           .problem = DescribeFailure(outcome),
           .cure = absl::StrCat("Run `walpost recover ", facts.command_line,
-                               "` to see the choices, then POST /connectors/NAME/restart.")};
+                               "` to see the choices", facts.retries ? ", and take one" : "", then)};
 }
 
 Health OfProblem(const HealthFacts& facts, const Problem& problem) {

@@ -135,7 +135,9 @@ absl::Status Connector::Run() {
                DescribeLoadedConfig(sources, settings, written_us, clock));
   if (signal_topic) feed.AddSignalChannel(*signal_topic);
   if (!settings.signals.file.empty()) feed.AddSignalChannel(signal_file);
+  feed.set_has_started(has_started);
   absl::Status outcome = engine.Run(feed);
+  has_started = feed.has_started();
   must_reload = feed.must_reload();
   return outcome;
 }

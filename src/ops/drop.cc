@@ -108,7 +108,9 @@ absl::Status Retire(Connector& connector, const Retirement& plan) {
   ASSIGN_OR_RETURN(Connection * sql, connector.source->Sql());
   if (plan.slot) RETURN_IF_ERROR(DropUnusedSlot(*sql, database.slot_name));
   if (plan.position) {
-    RETURN_IF_ERROR(Annotate(connector.sink->Write(PositionEntry(Retired(*plan.position))),
+    // A later run is not paused, but a relay that is paused now must not resume and make a slot.
+    const JournalEntry entries[] = {PauseEntry({.stopped = true}), PositionEntry(Retired(*plan.position))};
+    RETURN_IF_ERROR(Annotate(connector.sink->WriteAll(entries),
                              "the slot is gone, but the position is not retired; run this again"));
   }
   if (!plan.publication) return absl::OkStatus();

@@ -7,6 +7,11 @@
 namespace walpost {
 namespace {
 
+StatusReport::Condition PausedCondition() {
+  return {ConnectorState::kPaused,
+          "the database keeps every event until a relay gets PUT /connectors/NAME/resume"};
+}
+
 StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
                                     const Settings& settings) {
   if (!survey.ok()) return {ConnectorState::kUnknown, std::string(survey.status().message())};
@@ -21,6 +26,7 @@ StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
   const std::optional<Gap> gap = OpenGap(*survey);
   if (gap && gap->kind != Gap::Kind::kTakeover)
     return {ConnectorState::kGap, std::string(gap->ToStatus().message())};
+  if (survey->journal.is_paused()) return PausedCondition();
   if (const std::optional<HeldEvent> held = FindHeldEvent(survey->journal)) {
     return {
         ConnectorState::kHeld,
@@ -84,6 +90,8 @@ absl::Status ReadPollingStatus(Connector& connector, StatusReport& report) {
   const absl::StatusOr<Journal> journal = ReadJournal(connector.settings, *connector.sink);
   if (!journal.ok()) {
     report.condition = {ConnectorState::kUnknown, std::string(journal.status().message())};
+  } else if (journal->is_paused()) {
+    report.condition = PausedCondition();
   } else if (const std::optional<HeldEvent> held = FindHeldEvent(*journal)) {
     report.condition = {ConnectorState::kHeld,
                         absl::StrCat("at event ", held->id, ": ", held->cause)};

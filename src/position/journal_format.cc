@@ -11,6 +11,7 @@ constexpr char kPositionKey[] = "position";
 constexpr char kHeldKey[] = "held";
 constexpr char kGapKey[] = "gap";
 constexpr char kRequestKey[] = "backfill";
+constexpr char kPauseKey[] = "pause";
 constexpr char kConsentKeyPrefix[] = "skip ";
 
 }  // namespace
@@ -134,6 +135,12 @@ void Members(Format& format, GapNote& note) {
   format.Optional("oids", note.tables.oids);
 }
 
+template <typename Format>
+void Members(Format& format, PauseNote& note) {
+  format("paused", note.paused);
+  format.Optional("stopped", note.stopped);
+}
+
 absl::StatusOr<JsonValue> RecordReader::Parse(absl::string_view text) {
   absl::StatusOr<JsonValue> json = ParseJson(text);
   const JsonValue* member = json.ok() ? json->Find("version") : nullptr;
@@ -167,10 +174,13 @@ JournalEntry RequestEntry(const BackfillRequest& request) {
   return {kRequestKey, RecordWriter::Write(request)};
 }
 
+JournalEntry PauseEntry(const PauseNote& note) { return {kPauseKey, RecordWriter::Write(note)}; }
+
 absl::Status Journal::Add(absl::string_view key, absl::string_view value) {
   if (key == kCatalogKey || absl::StartsWith(key, kTableKeyPrefix)) return absl::OkStatus();
   if (key == kHeldKey) return RecordReader::Read(value, held.emplace());
   if (key == kGapKey) return RecordReader::Read(value, gap.emplace());
+  if (key == kPauseKey) return RecordReader::Read(value, pause.emplace());
   if (key == kRequestKey) return RecordReader::Read(value, requests.emplace_back());
   if (absl::StartsWith(key, kConsentKeyPrefix))
     return RecordReader::Read(value, consents.emplace_back());

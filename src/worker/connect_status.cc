@@ -58,9 +58,10 @@ Json StatusJson(const Call& call, const Runner& runner, const ConnectStatus& sta
        {"type", "source"}});
 }
 
-Json::Members ShownConfig(const Runner& runner) {
+Json::Members ShownConfig(const Call& call, const Runner& runner) {
   const std::optional<Properties>& posted = runner.config().sources().posted;
-  Properties config = posted ? MaskSecrets(*posted) : runner.config().summary()->masked;
+  Properties config = !posted ? runner.config().summary()->masked
+      : call.request.may_see_secrets ? *posted : MaskSecrets(*posted);
   config["name"] = runner.name();
   return {config.begin(), config.end()};
 }
@@ -73,9 +74,9 @@ Json IfItHasATask(const Runner& runner, const Json& task) {
   return runner.target() == TargetState::kStopped ? Json::Array({}) : Json::Array({task});
 }
 
-Json ConnectorInfo(const Runner& runner) {
+Json ConnectorInfo(const Call& call, const Runner& runner) {
   return Json::Object({{"name", runner.name()},
-                       {"config", Json::Object(ShownConfig(runner))},
+                       {"config", Json::Object(ShownConfig(call, runner))},
                        {"tasks", IfItHasATask(runner, TaskId(runner))},
                        {"type", "source"}});
 }
@@ -108,7 +109,7 @@ Answer ListConnectors(const Call& call) {
     Json::Members parts;
     if (Asks(call, "expand", "status"))
       parts.emplace_back("status", StatusJson(call, *runner, ConnectStatusOf(*runner)));
-    if (Asks(call, "expand", "info")) parts.emplace_back("info", ConnectorInfo(*runner));
+    if (Asks(call, "expand", "info")) parts.emplace_back("info", ConnectorInfo(call, *runner));
     expanded.emplace_back(runner->name(), Json::Object(parts));
   }
   return HttpReply::OfJson(call.request.query.contains("expand") ? Json::Object(expanded)
@@ -117,7 +118,7 @@ Answer ListConnectors(const Call& call) {
 
 Answer GetConnector(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
-  return HttpReply::OfJson(ConnectorInfo(*runner));
+  return HttpReply::OfJson(ConnectorInfo(call, *runner));
 }
 
 Answer DeleteConnector(const Call& call) {
@@ -127,7 +128,7 @@ Answer DeleteConnector(const Call& call) {
 
 Answer GetConfig(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
-  return HttpReply::OfJson(Json::Object(ShownConfig(*runner)));
+  return HttpReply::OfJson(Json::Object(ShownConfig(call, *runner)));
 }
 
 Answer GetStatus(const Call& call) {
@@ -137,7 +138,7 @@ Answer GetStatus(const Call& call) {
 
 Answer GetTasks(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, call.supervisor.Find(call.subject()));
-  Json::Members config = ShownConfig(*runner);
+  Json::Members config = ShownConfig(call, *runner);
   config.emplace_back("task.class", absl::StrCat(kConnectorClass, "Task"));
   return HttpReply::OfJson(IfItHasATask(
       *runner, Json::Object({{"id", TaskId(*runner)}, {"config", Json::Object(config)}})));
@@ -160,7 +161,7 @@ Answer RestartConnector(const Call& call) {
   const bool with_tasks = Asks(call, "includeTasks", "true");
   ConnectStatus status = ConnectStatusOf(*runner);
   if (!only_failed || (with_tasks && status.task == "FAILED")) {
-    runner->Restart();
+    RETURN_IF_ERROR(call.supervisor.Restart(runner->name()));
     if (!only_failed) status.connector = "RESTARTING";
     if (!status.task.empty()) status.task = "RESTARTING";
   }
@@ -170,8 +171,25 @@ Answer RestartConnector(const Call& call) {
 
 Answer RestartTask(const Call& call) {
   ASSIGN_OR_RETURN(const RunnerPtr runner, FindTask(call));
-  runner->Restart();
+  RETURN_IF_ERROR(call.supervisor.Restart(runner->name()));
   return HttpReply{204};
+}
+
+Answer ReloadFiles(const Call& call) {
+  const ReloadReport report = call.supervisor.Reload();
+  const auto list = [](const std::vector<std::string>& names) {
+    return Json::Array({names.begin(), names.end()});
+  };
+  std::vector<Json> refused;
+  refused.reserve(report.refused.size());
+  for (const auto& [file, why] : report.refused)
+    refused.push_back(Json::Object({{"file", file}, {"error", why}}));
+  return HttpReply::OfJson(Json::Object({{"added", list(report.added)},
+                                         {"changed", list(report.changed)},
+                                         {"removed", list(report.removed)},
+                                         {"unchanged", list(report.unchanged)},
+                                         {"refused", Json::Array(refused)}}),
+                           refused.empty() ? 200 : 400);
 }
 
 // As in Connect, an unknown connector simply has no topics.

@@ -42,6 +42,7 @@ constexpr ApiRoute kApiRoutes[] = {
     {"GET", "connector-plugins", ListPlugins},
     {"GET", "connector-plugins/*/config", GetPluginConfig},
     {"PUT", "connector-plugins/*/config/validate", ValidateConfig},
+    {"POST", "reload", ReloadFiles},
 };
 
 bool Fits(absl::string_view pattern, const std::vector<std::string>& path) {
@@ -71,7 +72,7 @@ std::optional<HttpReply> Routes::ServeView(const HttpRequest& request) {
   if (request.path.empty()) {
     if (request.wants_html) return PageFile("page.html");
     return HttpReply::OfJson(Json::Object(
-        {{"version", WALPOST_VERSION}, {"commit", "walpost"}, {"kafka_cluster_id", ClusterId()}}));
+        {{"version", kConnectVersion}, {"commit", "walpost"}, {"kafka_cluster_id", ClusterId()}}));
   }
   if (request.path.size() > 1) return std::nullopt;
   const std::string& name = request.path.front();

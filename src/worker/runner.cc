@@ -1,28 +1,46 @@
 #include "walpost/worker/runner.h"
 
 #include "absl/strings/str_replace.h"
-#include "walpost/base/backoff.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/http/errors.h"
 #include "walpost/http/server.h"
+#include "walpost/worker/reload_check.h"
+#include "walpost/worker/stored_pause.h"
 
 namespace walpost {
+namespace {
+
+constexpr absl::Duration kFirstRetryPause = absl::Seconds(1);
+constexpr absl::Duration kLongestRetryPause = absl::Seconds(30);
+
+void LogStart(const std::string& name, const Connector& connector) {
+  const Settings& settings = connector.settings;
+  LogInfo("walpost " WALPOST_VERSION " starts the connector ", name, ": database ",
+          settings.database.name,
+          connector.uses_slot() ? ", slot " + settings.database.slot_name : ", polling", ", ",
+          settings.exactly_once ? "exactly-once" : "at-least-once");
+  for (const std::string& warning : connector.warnings) LogWarning(warning);
+  for (const std::string& note : connector.pipeline->Notes()) LogInfo(note);
+}
+
+}  // namespace
 
 Runner::Runner(std::string name, ConfigSources sources, const Clock& process, absl::Status fault)
     : name_(std::move(name)),
-      config_(std::move(sources), std::move(fault)),
+      config_(std::move(sources), process, std::move(fault)),
+      process_(process),
       clock_(process),
-      lag_(process) {}
+      lag_(process),
+      retry_pauses_(process, kFirstRetryPause, kLongestRetryPause),
+      shares_pause_(!config_.sources().posted) {}
 
 absl::Status Runner::Prepare() {
   absl::StatusOr<std::unique_ptr<Connector>> loaded = config_.Load(clock_);
   if (Classify(loaded.status()) == Fault::kNoAnswer && name_.empty()) {
     // The connector waits for its secret store under the name that its file gives it.
-    ConfigSources file = config_.sources();
-    file.offline = true;
-    ASSIGN_OR_RETURN(const Settings settings, LoadSettings(file));
-    name_ = settings.name;
+    ASSIGN_OR_RETURN(name_, config_.ReadName());
   }
   ASSIGN_OR_RETURN(connector_, std::move(loaded));
   connector_->connector_status = status_;
@@ -42,10 +60,11 @@ absl::Status Runner::PrepareWhenStoresAnswer() {
   }
 }
 
-void Runner::Start(TargetState target, std::function<void()> ended) {
+void Runner::Start(TargetState target, Supervision supervision) {
   const std::lock_guard lock(mutex_);
   target_ = target;
-  ended_ = std::move(ended);
+  target_unstored_ = shares_pause_ && target != TargetState::kRunning;
+  supervision_ = std::move(supervision);
   thread_ = std::thread(&Runner::Loop, this);
 }
 
@@ -59,57 +78,146 @@ void Runner::Loop() {
     clock_.ClearStop();
     status_->Enter(ConnectorState::kStarting);
     const TargetState target = target_;
+    const bool is_retry = failure_.has_value();
     lock.unlock();
-    absl::Status outcome = RunOnce(target);
-    if (!outcome.ok()) LogError(DescribeFailure(outcome));
-    const bool reloads = connector_ != nullptr && connector_->must_reload;
-    connector_.reset();
-    status_->Enter(ConnectorState::kStarting);
+    const absl::Time start = clock_.Now();
+    absl::Status outcome = RunOnce(target, is_retry);
+    if (Classify(outcome) == Fault::kStop) outcome = absl::OkStatus();
+    if (!is_retry || clock_.Now() - start > 2 * kLongestRetryPause) retry_pauses_.Reset();
     lock.lock();
-    due_ |= reloads;
-    if (!due_) outcome_ = std::move(outcome);
-    ended_();
+    Conclude(outcome);
+    const bool waits = !due_;
+    const bool follows_pause = target != TargetState::kRunning && shares_pause_ && outcome.ok();
+    lock.unlock();
+    if (!follows_pause) connector_.reset();
+    if (waits && follows_pause) AwaitResume(target);
+    if (waits && !outcome.ok() && supervision_.retries) AwaitRetry(outcome);
+    connector_.reset();
+    lock.lock();
   }
 }
 
-absl::Status Runner::RunOnce(TargetState target) {
+// With the lock held.
+void Runner::Conclude(absl::Status outcome) {
+  const ConnectorState reached = status_->view().state;
+  status_->Enter(ConnectorState::kStarting);
+  if (!outcome.ok() && outcome != failure_) {
+    LogError(DescribeFailure(outcome));
+    if (supervision_.retries && !due_ && !config_.summary()->snapshot_only) {
+      LogInfo("the connector stays up, and goes on ",
+              Classify(outcome) == Fault::kGap ? "after `walpost recover`" : "once that is fixed");
+    }
+  }
+  if (!due_ && (reached == ConnectorState::kPaused || reached == ConnectorState::kStopped)) {
+    // The relay has met a pause in the position topic.
+    target_ = reached == ConnectorState::kPaused ? TargetState::kPaused : TargetState::kStopped;
+    shares_pause_ = true;
+    Interrupt(/*for_good=*/false);
+  }
+  due_ |= connector_ != nullptr && connector_->must_reload;
+  if (!due_) {
+    // A retry that the end of the process cuts short has cured nothing.
+    if (!outcome.ok()) {
+      failure_ = outcome;
+    } else if (reached != ConnectorState::kStarting || !process_.stop_requested()) {
+      failure_.reset();
+    }
+    outcome_ = failure_.value_or(absl::OkStatus());
+  }
+  supervision_.ended();
+}
+
+absl::Status Runner::RunOnce(TargetState target, bool is_retry) {
   // A connector that is not to run still needs its settings, so that its slot is watched.
+  bool is_news = !is_retry;
   if (connector_ == nullptr) {
-    absl::Status prepared = PrepareWhenStoresAnswer();
-    if (!prepared.ok()) return Classify(prepared) == Fault::kStop ? absl::OkStatus() : prepared;
+    is_news |= Renew(clock_).value_or(false);
+    RETURN_IF_ERROR(PrepareWhenStoresAnswer());
   }
   if (target != TargetState::kRunning) {
+    if (const absl::Status stored = StoreOrder(); !stored.ok())
+      LogWarning("cannot store the pause yet: ", stored.message());
     LogInfo("the connector ", name_, " is ", target == TargetState::kPaused ? "paused" : "stopped");
     return absl::OkStatus();
   }
-  const Settings& settings = connector_->settings;
-  LogInfo("walpost " WALPOST_VERSION " starts the connector ", name_, ": database ",
-          settings.database.name,
-          connector_->uses_slot() ? ", slot " + settings.database.slot_name : ", polling", ", ",
-          settings.exactly_once ? "exactly-once" : "at-least-once");
-  for (const std::string& warning : connector_->warnings) LogWarning(warning);
-  for (const std::string& note : connector_->pipeline->Notes()) LogInfo(note);
-  RETURN_IF_ERROR(connector_->Run());
-  LogInfo("stopped");
-  return absl::OkStatus();
+  RETURN_IF_ERROR(StoreResume());
+  if (is_news) LogStart(name_, *connector_);
+  connector_->has_started = is_retry && has_started_;
+  const absl::Status outcome = connector_->Run();
+  has_started_ = connector_->has_started;
+  if (outcome.ok()) LogInfo("stopped");
+  return outcome;
 }
 
+absl::StatusOr<bool> Runner::Renew(const Clock& clock) {
+  return config_.Renew(clock, [&](Connector& next) -> absl::Status {
+    if (!next.sources.posted && next.settings.name != name_) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the file now names the connector ", next.settings.name, ", which takes a reload"));
+    }
+    RETURN_IF_ERROR(supervision_.find_conflict(ConnectorConfig::Summary::Of(next)));
+    return JudgeSuccessor(next);
+  });
+}
+
+absl::Status Runner::JudgeSuccessor(Connector& next) const {
+  // A connector that has failed has nothing to lose, and its cure may take several steps.
+  if (health().state == ConnectorState::kFailed) return absl::OkStatus();
+  return CheckSuccessor(next, config_);
+}
+
+// With the lock held.
 void Runner::Interrupt(bool for_good) {
   due_ = true;
   outcome_.reset();
+  failure_.reset();
   clock_.RequestStop(for_good);
   wake_.notify_one();
 }
 
-void Runner::SetTargetState(TargetState target) {
+absl::Status Runner::SetTargetState(TargetState target) {
+  const Health before = health();
+  bool stored = false;
+  if (!config_.sources().posted && before.ready && this->target() == TargetState::kRunning) {
+    if (before.state == ConnectorState::kStandby && !config_.summary()->slot &&
+        target != TargetState::kRunning) {
+      return Conflict("This is a standby; ask the relay that polls, and this one follows");
+    }
+    // Before the relay lets go, or a standby would carry on. If Kafka is down, the thread does it
+    // later.
+    const absl::StatusOr<std::unique_ptr<Connector>> connector = config_.LoadCopy(process_);
+    stored = connector.ok() && StoreTarget(**connector, target).ok();
+  }
   const std::lock_guard lock(mutex_);
-  if (std::exchange(target_, target) != target)
-    Interrupt(/*for_good=*/target == TargetState::kStopped);
+  if (std::exchange(target_, target) == target) return absl::OkStatus();
+  target_unstored_ = shares_pause_ && !stored;
+  Interrupt(/*for_good=*/target == TargetState::kStopped);
+  return absl::OkStatus();
 }
 
-void Runner::Restart() {
+absl::StatusOr<bool> Runner::Reload() {
+  ASSIGN_OR_RETURN(const bool changed, Renew(process_));
   const std::lock_guard lock(mutex_);
-  if (target_ == TargetState::kRunning) Interrupt(/*for_good=*/false);
+  if (changed) {
+    Interrupt(/*for_good=*/false);
+  } else if (outcome_ && !outcome_->ok()) {
+    const std::optional<absl::Status> failure = failure_;
+    Interrupt(/*for_good=*/false);
+    failure_ = failure;
+  }
+  return changed;
+}
+
+absl::Status Runner::Restart() {
+  ASSIGN_OR_RETURN(const bool changed, Renew(process_));
+  if (!changed && target() == TargetState::kRunning && health().ready) {
+    // Its providers may give something else by now.
+    ASSIGN_OR_RETURN(const std::unique_ptr<Connector> next, config_.LoadCopy(process_));
+    RETURN_IF_ERROR(next->Probe());
+  }
+  const std::lock_guard lock(mutex_);
+  if (changed || target_ == TargetState::kRunning) Interrupt(/*for_good=*/false);
+  return absl::OkStatus();
 }
 
 void Runner::Finish(bool for_good) {
@@ -126,6 +234,7 @@ void Runner::Observe() {
                health().ready);
   const std::lock_guard lock(mutex_);
   silent_seconds_ = clock_.TakeSignOfLife() || outcome_ ? 0 : silent_seconds_ + 1;
+  if (failure_ && status_->view().state != ConnectorState::kStarting) failure_.reset();
 }
 
 TargetState Runner::target() const {
@@ -142,15 +251,27 @@ Health Runner::health() const {
   HealthFacts facts = {.pending = status_->event_metrics.pending(),
                        .now_us = clock_.WallTimeUs(),
                        .command_line = config_.CommandLine()};
+  std::optional<absl::Status> failure;
+  bool pause_unstored = false;
   {
     const std::lock_guard lock(mutex_);
     facts.target = target_;
     facts.restarting = due_ && target_ == TargetState::kRunning;
     facts.outcome = outcome_;
+    facts.retries = supervision_.retries;
+    failure = failure_;
+    pause_unstored = target_unstored_ && target_ != TargetState::kRunning && outcome_;
     facts.silent_seconds = silent_seconds_;
     facts.connector_status = status_->view();
   }
   Health health = Diagnose(facts);
+  // So that an alert on the failure does not start over with each retry.
+  if (failure && health.state == ConnectorState::kStarting) {
+    facts.outcome = failure;
+    health = Diagnose(facts);
+  }
+  if (pause_unstored)
+    health.problem += "; Kafka has not stored the pause yet, so a restart would end it";
   health.problem = config_.Redact(health.problem);
   absl::StrReplaceAll({{"/NAME/", "/" + EncodeSegment(name_) + "/"}}, &health.cure);
   return health;

@@ -1,11 +1,13 @@
 #include "walpost/worker/supervisor.h"
 
 #include <algorithm>
+#include <future>
 
 #include "absl/algorithm/container.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/worker/hangup.h"
 
 namespace walpost {
 namespace {
@@ -16,15 +18,17 @@ constexpr absl::Duration kStopPoll = absl::Milliseconds(500);
 // The first look comes late enough not to compete with the connectors' own first connections.
 constexpr absl::Duration kFirstObservation = absl::Milliseconds(200);
 
-bool ShareSlot(const ConnectorConfig::Summary& a, const ConnectorConfig::Summary& b) {
-  return a.slot && b.slot && a.slot->slot_name == b.slot->slot_name &&
-         a.slot->connection.at("host") == b.slot->connection.at("host") &&
-         a.slot->connection.at("port") == b.slot->connection.at("port");
-}
-
 }  // namespace
 
-absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
+// The runners' threads call back, so they end before any member does.
+Supervisor::~Supervisor() {
+  for (const std::shared_ptr<Runner>& runner : All()) runner->Finish(/*for_good=*/false);
+}
+
+absl::Status Supervisor::Load(std::vector<std::string> arguments) {
+  arguments_ = std::move(arguments);
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                   ListConnectorFiles(arguments_, common_.worker_path));
   for (SavedConnector& saved : store_ ? store_->Load() : std::vector<SavedConnector>()) {
     ConfigSources sources = common_;
     sources.connector_path = store_->PathOf(saved.name);
@@ -36,44 +40,73 @@ absl::Status Supervisor::Load(const std::vector<std::string>& paths) {
     runners_[saved.name] = std::move(runner);
   }
   for (const std::string& path : paths) {
-    ConfigSources sources = common_;
-    sources.connector_path = path;
-    auto runner = std::make_shared<Runner>("", std::move(sources), clock_);
-    // While its secret store is down, a connector's slot is unknown. If it turns out to be
-    // another's, one of the two becomes a standby.
-    const absl::Status prepared = runner->Prepare();
-    if (Classify(prepared) != Fault::kNoAnswer) RETURN_IF_ERROR(prepared);
-    absl::Status conflict = prepared.ok() ? FindConflict(*runner) : absl::OkStatus();
-    if (const auto twin = runners_.find(runner->name()); twin != runners_.end()) {
-      conflict = Conflict(ShareSlot(*runner->config().summary(), *twin->second->config().summary())
-                              ? "another connector has the same name and slot.name: "
-                              : "another connector has the same name: ",
-                          twin->second->config().sources().connector_path, "; change one of them");
-    }
-    RETURN_IF_ERROR(Annotate(conflict, path));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, PrepareFile(path));
+    RETURN_IF_ERROR(Annotate(FindRoomFor(*runner, /*leaving=*/{}), path));
     runners_[runner->name()] = runner;
   }
+  if (runners_.empty() && !store_) LogWarning("there is no connector file yet; add one, and reload");
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::shared_ptr<Runner>> Supervisor::PrepareFile(const std::string& path) const {
+  ConfigSources sources = common_;
+  sources.connector_path = path;
+  auto runner = std::make_shared<Runner>("", std::move(sources), clock_);
+  // While its secret store is down, a connector's slot is unknown. If it turns out to be another's,
+  // one of the two becomes a standby.
+  const absl::Status prepared = runner->Prepare();
+  if (Classify(prepared) != Fault::kNoAnswer) RETURN_IF_ERROR(prepared);
+  return runner;
+}
+
+absl::Status Supervisor::FindRoomFor(const Runner& newcomer,
+                                     const std::vector<std::shared_ptr<Runner>>& leaving) const {
+  const std::shared_ptr<const ConnectorConfig::Summary> own = newcomer.config().summary();
+  const std::shared_ptr<Runner> twin = Find(newcomer.name()).value_or(nullptr);
+  if (twin == nullptr || absl::c_linear_search(leaving, twin))
+    return FindConflict(newcomer.name(), *own, leaving);
+  return Conflict(own->SharesSlotWith(*twin->config().summary())
+                      ? "another connector has the same name and slot.name: "
+                      : "another connector has the same name: ",
+                  twin->config().sources().connector_path, "; change one of them");
+}
+
 void Supervisor::Launch(Runner& runner, TargetState target) {
-  runner.Start(target, [this] { ended_.notify_one(); });
+  const auto find_conflict = [this, &runner](const ConnectorConfig::Summary& next) {
+    return FindConflict(runner.name(), next);
+  };
+  runner.Start(target, {[this] { ended_.notify_one(); }, find_conflict, retries_});
+}
+
+// A process that only takes a snapshot is a job, and whoever started it waits for its exit code.
+bool Supervisor::IsDone(const Runner& runner, const absl::Status& outcome) const {
+  return runner.target() == TargetState::kRunning &&
+         (outcome.ok() || !retries_ || runner.config().summary()->snapshot_only);
 }
 
 std::vector<absl::Status> Supervisor::Run() {
   if (store_ || runners_.size() > 1) ShowLogConnectors();
   for (const auto& [name, runner] : runners_) Launch(*runner, first_targets_[name]);
   loading_.unlock();
+  // On a thread of its own, since it waits for servers.
+  std::future<ReloadReport> reload;
   for (absl::Time next_look = clock_.Now() + kFirstObservation;;) {
-    const std::vector<std::shared_ptr<Runner>> runners = All();
     const bool stopping = clock_.stop_requested();
+    const bool reloading =
+        reload.valid() && reload.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+    // Halfway through a change, the connectors that are left may all be done.
+    const bool settled = std::unique_lock(changing_, std::try_to_lock).owns_lock();
+    const std::vector<std::shared_ptr<Runner>> runners = All();
     std::vector<absl::Status> outcomes;
     const auto is_over = [&](const std::shared_ptr<Runner>& runner) {
       const std::optional<absl::Status> outcome = runner->outcome();
       if (outcome && !store_) outcomes.push_back(*outcome);
-      return outcome && (stopping || runner->target() == TargetState::kRunning);
+      return outcome && (stopping || IsDone(*runner, *outcome));
     };
-    if ((stopping || !store_) && absl::c_all_of(runners, is_over)) return outcomes;
+    if ((stopping || (!store_ && settled && !runners.empty())) && absl::c_all_of(runners, is_over))
+      return outcomes;
+    if (!stopping && !reloading && TakeHangup())
+      reload = std::async(std::launch::async, &Supervisor::Reload, this);
     if (const absl::Time now = clock_.Now(); now >= next_look) {
       next_look = std::max(next_look + absl::Seconds(1), now);
       for (const std::shared_ptr<Runner>& runner : runners) runner->Observe();
@@ -84,14 +117,11 @@ std::vector<absl::Status> Supervisor::Run() {
   }
 }
 
-absl::Status Supervisor::FindConflict(const Runner& candidate) const {
-  const std::shared_ptr<const ConnectorConfig::Summary> own = candidate.config().summary();
+absl::Status Supervisor::FindConflict(const std::string& name, const ConnectorConfig::Summary& own,
+                                      const std::vector<std::shared_ptr<Runner>>& leaving) const {
   for (const std::shared_ptr<Runner>& runner : All()) {
-    if (runner->name() == candidate.name()) continue;
-    const std::shared_ptr<const ConnectorConfig::Summary> other = runner->config().summary();
-    const char* shared = own->position_topic == other->position_topic ? "topic.prefix and slot.name"
-                         : ShareSlot(*own, *other)                    ? "server and slot.name"
-                                                                      : nullptr;
+    if (runner->name() == name || absl::c_linear_search(leaving, runner)) continue;
+    const char* shared = own.FindShared(*runner->config().summary());
     if (shared == nullptr) continue;
     return Conflict("another connector has the same ", shared, ": ", runner->name(),
                     "; change one of them");
@@ -103,7 +133,7 @@ absl::Status Supervisor::RequireSaved(const Runner* runner) const {
   if (runner != nullptr && !runner->config().sources().posted) {
     return Conflict("Connector ", runner->name(), " already exists, from the file ",
                     runner->config().sources().connector_path,
-                    "; edit that, then restart the connector");
+                    "; edit that, then reload");
   }
   if (store_) return absl::OkStatus();
   return Conflict(
@@ -118,7 +148,7 @@ absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Try(const std::string& name,
   auto runner = std::make_shared<Runner>(name, std::move(sources), clock_);
   absl::Status status = runner->Prepare();
   if (status.ok()) {
-    RETURN_IF_ERROR(FindConflict(*runner));
+    RETURN_IF_ERROR(FindConflict(name, *runner->config().summary()));
     status = Annotate(runner->Probe(), "`database.hostname`");
   }
   if (status.ok()) return runner;
@@ -185,8 +215,16 @@ absl::Status Supervisor::SetTargetState(const std::string& name, TargetState tar
     if (config->empty()) return Conflict(runner->health().problem);
     RETURN_IF_ERROR(store_->Save({name, target, *config}));
   }
-  runner->SetTargetState(target);
-  return absl::OkStatus();
+  return runner->SetTargetState(target);
+}
+
+absl::Status Supervisor::Restart(const std::string& name) {
+  const std::lock_guard changing(changing_);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Find(name));
+  const absl::Status status = runner->Restart();
+  if (status.ok()) return status;
+  return BadRequest("Connector ", name, " was not restarted, and keeps its config: ",
+                    runner->config().Redact(status.message()));
 }
 
 absl::Status Supervisor::WhileStopped(const std::string& name,

@@ -11,6 +11,9 @@ Json::Members DescribeHealth(const Runner& runner, const Health& health) {
       {"name", runner.name()}, {"state", NameOf(health.state)}, {"ready", health.ready}};
   if (!health.problem.empty()) members.emplace_back("problem", health.problem);
   if (!health.cure.empty()) members.emplace_back("cure", health.cure);
+  const ConnectorConfig::Drift drift = runner.config().drift();
+  if (drift.differs) members.emplace_back("file_differs", true);
+  if (!drift.refusal.empty()) members.emplace_back("file_refused", drift.refusal);
   return members;
 }
 
@@ -56,6 +59,8 @@ HttpReply Metrics(const Supervisor& supervisor, bool with_debezium_names) {
   for (const std::shared_ptr<Runner>& runner : supervisor.All()) {
     const ConnectorReading connector = runner->Read();
     AddConnectorMetrics(connector, out);
+    out.Gauge("walpost_config_file_differs", "1 if its files say something else than what runs.",
+              {{"connector", runner->name()}}, runner->config().drift().differs ? 1 : 0);
     if (with_debezium_names) AddDebeziumMetrics(connector, out);
   }
   AddSpanMetrics(out);

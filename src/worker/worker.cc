@@ -7,7 +7,6 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/config/java_properties.h"
 #include "walpost/config/text_file.h"
 #include "walpost/otlp/span_exporter.h"
 #include "walpost/secrets/vault_renewer.h"
@@ -41,6 +40,9 @@ absl::StatusOr<HttpOptions> ReadHttpOptions(const RunOptions& options) {
   ASSIGN_OR_RETURN(http.address,
                    ListenAddress::Parse(options.listen.empty() ? kDefaultListen : options.listen));
   ASSIGN_OR_RETURN(http.token, ReadToken(options.token_path));
+  if (options.show_secrets && http.token.empty())
+    return absl::InvalidArgumentError("--show-secrets needs a token; give --token-file FILE");
+  http.token_shows_secrets = options.show_secrets;
   return http;
 }
 
@@ -70,7 +72,7 @@ absl::StatusOr<Allowance> ReadAllowance(const RunOptions& options) {
 absl::StatusOr<std::unique_ptr<ConnectorStore>> OpenStore(const RunOptions& options,
                                                           const ConfigSources& common) {
   if (options.state_directory.empty() && !options.connector_paths.empty()) return nullptr;
-  if (!common.worker_path.empty()) RETURN_IF_ERROR(ReadJavaProperties(common.worker_path).status());
+  RETURN_IF_ERROR(ReadWorkerFile(common).status());
   if (!options.state_directory.empty()) return ConnectorStore::Open(options.state_directory);
   if (const std::string state = Variable("XDG_STATE_HOME"); !state.empty())
     return ConnectorStore::Open(state + "/walpost");
@@ -104,7 +106,7 @@ absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, C
   const std::string saved_in =
       store ? "; registered connectors are kept in " + store->directory() : "";
   ASSIGN_OR_RETURN(const auto span_exporter, SpanExporter::FromEnvironment(clock));
-  Supervisor supervisor(std::move(common), std::move(store), clock);
+  Supervisor supervisor(std::move(common), std::move(store), !options.no_retry, clock);
   if (const absl::Status status = supervisor.Load(options.connector_paths); !status.ok()) {
     if (Classify(status) == Fault::kStop) return std::vector<absl::Status>();
     return absl::InvalidArgumentError(status.message());

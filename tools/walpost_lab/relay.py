@@ -19,6 +19,7 @@ Config = Mapping[str, object] | Path
 
 # Any free port, so that no run takes the default one.
 _LISTEN = {"WALPOST_LISTEN": f"{HOST}:0"}
+_NO_RETRY = {"WALPOST_NO_RETRY": "true"}
 
 
 def walpost_binary() -> Path:
@@ -54,13 +55,19 @@ class Relay(Process):
         arguments: Sequence[str | Path] = (),
         env: Mapping[str, str] | None = None,
         binary: Path | None = None,
+        retries: bool = False,
     ) -> None:
-        """`config` is a connector file, the keys to write to one, or None for a worker."""
+        """`config` is a connector file or folder, the keys to write to a file, or None for a worker.
+
+        Unless it `retries`, a relay of files ends with its connectors, and so has an exit code.
+        """
         self._directory = scratch_directory("relay")
         self._final_log: str | None = None
         connector = _connector_arguments(config, bootstrap, self._directory)
         command: list[str | Path] = [binary or walpost_binary(), "run", *connector, *arguments]
         own = {**_LISTEN, "XDG_STATE_HOME": str(self._directory)}
+        if config is not None and not retries:
+            own |= _NO_RETRY
         super().__init__(command, self._directory / "walpost.log", env={**own, **(env or {})})
 
     @functools.cached_property
@@ -108,7 +115,7 @@ def run_walpost(
         connector = _connector_arguments(config, bootstrap, Path(directory))
         return subprocess.run(
             [walpost_binary(), command, *connector, *arguments],
-            env={**os.environ, **_LISTEN, **(env or {})},
+            env={**os.environ, **_LISTEN, **_NO_RETRY, **(env or {})},
             capture_output=True,
             text=True,
             timeout=timeout,

@@ -29,7 +29,13 @@ struct ConfigSources {
   // Stands in for the file's text. Pass it through CheckReferences() first: see posted.h.
   std::optional<Properties> posted;
   Allowance allowance;
+  // The files as they were read earlier. Without these, they are read now.
+  std::optional<std::string> connector_text;
+  std::optional<std::string> worker_text;
 };
+
+// Empty if there is no worker file.
+absl::StatusOr<Properties> ReadWorkerFile(const ConfigSources& sources);
 
 // Every failure is a config fault that names the key or the file, and the cure, apart from
 // kNoAnswer while a secret store is down, and kStop.

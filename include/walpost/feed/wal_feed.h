@@ -31,6 +31,10 @@ class WalFeed : public Feed {
   // Before the first session.
   void AddSignalChannel(SignalChannel& channel) { signal_channels_.push_back(&channel); }
 
+  // For a feed that carries on after another one has failed.
+  void set_has_started(bool has_started) { has_started_ = has_started; }
+  bool has_started() const { return has_started_; }
+
   // Whether it has stopped because the config must be loaded again.
   bool must_reload() const { return leadership_.must_reload(); }
 

@@ -18,4 +18,6 @@ struct Caller {
 // The refusal, if there is one.
 std::optional<HttpReply> Screen(const HttpOptions& options, bool on_loopback, const Caller& caller);
 
+bool MaySeeSecrets(const HttpOptions& options, absl::string_view authorization);
+
 }  // namespace walpost

@@ -34,6 +34,7 @@ struct HttpRequest {
   std::string host;
   bool wants_html = false;
   absl::string_view body;  // Valid until the handler returns.
+  bool may_see_secrets = false;
 };
 
 struct HttpReply {
@@ -53,6 +54,8 @@ struct HttpOptions {
   std::string token;
   // The host names that a loopback server answers to, beside localhost.
   std::vector<std::string> host_names;
+  // Whether a request that brings the token may see secrets.
+  bool token_shows_secrets = false;
 };
 
 class HttpServer {

@@ -22,6 +22,7 @@ struct HealthFacts {
   TargetState target = TargetState::kRunning;
   bool restarting = false;
   std::optional<absl::Status> outcome;  // Set once the relay has ended.
+  bool retries = false;                 // A failure is tried again.
   int silent_seconds = 0;               // Since its thread last showed a sign of life.
   ConnectorStatus::View connector_status;
   EventMetrics::Pending pending;

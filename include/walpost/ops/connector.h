@@ -68,6 +68,8 @@ struct Connector {
   std::unique_ptr<SignalChannel> signal_topic;  // If the config has that channel.
   std::unique_ptr<CatalogKeeper> catalog;       // For the commands. A relay has its own.
   bool must_reload = false;                     // Run() has ended because the file has changed.
+  // Kept when a failure is tried again, so that snapshot.mode=always takes no second snapshot.
+  bool has_started = false;
   std::shared_ptr<ConnectorStatus> connector_status = std::make_shared<ConnectorStatus>();
 };
 

@@ -133,6 +133,12 @@ struct GapNote {
   TableSet tables;  // As in Gap.
 };
 
+// What an operator last asked of the connector. It binds every relay that has the connector.
+struct PauseNote {
+  bool paused = false;
+  bool stopped = false;  // With `paused`: Connect's STOPPED, in which offsets may be changed.
+};
+
 // One record of the position topic.
 struct JournalEntry {
   // It borrows from the entry and from `topic`.
@@ -152,6 +158,7 @@ JournalEntry HeldEntry(const HeldEvent& held);
 JournalEntry ConsentEntry(const HeldEvent& held);
 JournalEntry GapEntry(const GapNote& note);
 JournalEntry RequestEntry(const BackfillRequest& request);
+JournalEntry PauseEntry(const PauseNote& note);
 
 // What the position topic says, after its records are added in order.
 struct Journal {
@@ -160,12 +167,14 @@ struct Journal {
 
   const HeldEvent* FindConsent(const HeldEvent& event) const;
   bool HasConsent(const HeldEvent& event) const { return FindConsent(event) != nullptr; }
+  bool is_paused() const { return pause && pause->paused; }
 
   std::optional<Position> position;
   std::optional<HeldEvent> held;
   std::vector<HeldEvent> consents;
   std::optional<GapNote> gap;
   std::vector<BackfillRequest> requests;
+  std::optional<PauseNote> pause;
 };
 
 }  // namespace walpost

@@ -10,6 +10,9 @@
 namespace walpost {
 
 inline constexpr char kConnectorClass[] = "io.debezium.connector.postgresql.PostgresConnector";
+// Clients read the first two numbers to learn which requests they may make. They are those of the
+// Connect that the API is tested against.
+inline constexpr char kConnectVersion[] = "4.4.0-walpost-" WALPOST_VERSION;
 
 struct Call {
   // The connector or the plugin that the path names.
@@ -32,6 +35,7 @@ Endpoint ListConnectors, CreateConnector, GetConnector, DeleteConnector;
 Endpoint GetConfig, PutConfig, PatchConfig;
 Endpoint GetStatus, GetTasks, GetTaskStatus;
 Endpoint PauseConnector, ResumeConnector, StopConnector, RestartConnector, RestartTask;
+Endpoint ReloadFiles;  // walpost's own.
 Endpoint GetTopics, ResetTopics;
 Endpoint GetOffsets, PatchOffsets, DeleteOffsets;
 Endpoint ListPlugins, GetPluginConfig, ValidateConfig;

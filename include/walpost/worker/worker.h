@@ -22,6 +22,8 @@ struct RunOptions {
   std::vector<std::string> identity_hosts;
   std::string log_format;
   bool debezium_metrics = false;
+  bool no_retry = false;
+  bool show_secrets = false;
 };
 
 // `walpost run`. An error means that nothing was started. Otherwise it returns, once it has

@@ -125,10 +125,16 @@ class Rig:
 
     def refusal(self, relay: Relay | None = None, timeout: float = 60) -> str:
         """The last words of a relay, or of a new one, that has to stop to protect data."""
-        relay = relay or self.launch()
-        assert relay.wait(timeout) == STOPPED_TO_PROTECT_DATA
+        if relay:
+            exit_code = relay.wait(timeout)
+        else:
+            relay = self.launch(retries=True)
+            relay.wait_for_log("goes on after `walpost recover`", timeout=timeout)
+            assert relay.http("GET", "/readyz").json["connectors"][0]["state"] == "failed"
+            exit_code = relay.stop()
+        assert exit_code == STOPPED_TO_PROTECT_DATA
         self.wait_for_idle_slot()
-        return relay.log.splitlines()[-1]
+        return [line for line in relay.log.splitlines() if "stopped to protect data" in line][-1]
 
     def recover(self, choice: str) -> None:
         assert self.command("recover", choice).returncode == 0
