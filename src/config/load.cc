@@ -76,8 +76,9 @@ absl::Status AddWorker(const ConfigSources& sources, RawConfig& raw) {
       return absl::OkStatus();
     }
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      sources.worker_path, " is not a Connect worker's properties file: it has no `bootstrap.servers`"));
+  return absl::InvalidArgumentError(
+      absl::StrCat(sources.worker_path,
+                   " is not a Connect worker's properties file: it has no `bootstrap.servers`"));
 }
 
 absl::Status CheckKeysAndValues(const Properties& properties) {

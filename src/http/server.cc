@@ -269,7 +269,7 @@ class BoundedServer final : public HttpServer, private httplib::Server {
         .host = given.get_header_value("Host"),
         .wants_html = absl::StrContains(given.get_header_value("Accept"), "text/html"),
         .body = given.body,
- .may_see_secrets = MaySeeSecrets(options_, given.get_header_value("Authorization"))};
+        .may_see_secrets = MaySeeSecrets(options_, given.get_header_value("Authorization"))};
     const std::string path = given.target.substr(0, given.target.find('?'));
     for (const absl::string_view segment : absl::StrSplit(path, '/', absl::SkipEmpty()))
       request.path.push_back(DecodeSegment(segment));

@@ -33,8 +33,8 @@ Health OfEnded(const HealthFacts& facts, const absl::Status& outcome) {
   }
   return {.state = ConnectorState::kFailed,
           .problem = DescribeFailure(outcome),
-          .cure = absl::StrCat("Run `walpost recover ", facts.command_line,
-                               "` to see the choices", facts.retries ? ", and take one" : "", then)};
+          .cure = absl::StrCat("Run `walpost recover ", facts.command_line, "` to see the choices",
+                               facts.retries ? ", and take one" : "", then)};
 }
 
 Health OfProblem(const HealthFacts& facts, const Problem& problem) {

@@ -109,7 +109,8 @@ absl::Status Retire(Connector& connector, const Retirement& plan) {
   if (plan.slot) RETURN_IF_ERROR(DropUnusedSlot(*sql, database.slot_name));
   if (plan.position) {
     // A later run is not paused, but a relay that is paused now must not resume and make a slot.
-    const JournalEntry entries[] = {PauseEntry({.stopped = true}), PositionEntry(Retired(*plan.position))};
+    const JournalEntry entries[] = {PauseEntry({.stopped = true}),
+                                    PositionEntry(Retired(*plan.position))};
     RETURN_IF_ERROR(Annotate(connector.sink->WriteAll(entries),
                              "the slot is gone, but the position is not retired; run this again"));
   }

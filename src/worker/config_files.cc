@@ -48,7 +48,8 @@ absl::StatusOr<std::vector<std::string>> ListConnectorFiles(
       if (IsConnectorFile(entry->path(), worker_path)) files.insert(entry->path());
     }
     if (error)
-      return absl::InvalidArgumentError(absl::StrCat("cannot list ", argument, ": ", error.message()));
+      return absl::InvalidArgumentError(
+          absl::StrCat("cannot list ", argument, ": ", error.message()));
     paths.insert(paths.end(), files.begin(), files.end());
   }
   return paths;

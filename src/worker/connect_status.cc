@@ -60,8 +60,9 @@ Json StatusJson(const Call& call, const Runner& runner, const ConnectStatus& sta
 
 Json::Members ShownConfig(const Call& call, const Runner& runner) {
   const std::optional<Properties>& posted = runner.config().sources().posted;
-  Properties config = !posted ? runner.config().summary()->masked
-      : call.request.may_see_secrets ? *posted : MaskSecrets(*posted);
+  Properties config = !posted                        ? runner.config().summary()->masked
+                      : call.request.may_see_secrets ? *posted
+                                                     : MaskSecrets(*posted);
   config["name"] = runner.name();
   return {config.begin(), config.end()};
 }

@@ -119,7 +119,8 @@ void ConnectorConfig::Remember(const absl::StatusOr<ConfigFiles>& files, const a
   Refusal refusal = {files.ok() ? std::optional(*files) : std::nullopt, Redact(why.message())};
   const std::lock_guard lock(mutex_);
   if (refusal.why != refusal_.why)
-    LogError("keeping the config that was loaded from ", sources_.connector_path, ": ", refusal.why);
+    LogError("keeping the config that was loaded from ", sources_.connector_path, ": ",
+             refusal.why);
   refusal_ = std::move(refusal);
 }
 
@@ -129,9 +130,9 @@ ConnectorConfig::Drift ConnectorConfig::drift() const {
   if (!accepted || (now.ok() && now->SaySameAs(*accepted, sources_))) return {};
   const std::lock_guard lock(mutex_);
   const std::optional<ConfigFiles>& refused = refusal_.files;
-  const bool was_tried = now.ok() ? refused && refused->connector == now->connector &&
-                                        refused->worker == now->worker
-                                  : !refused;
+  const bool was_tried =
+      now.ok() ? refused && refused->connector == now->connector && refused->worker == now->worker
+               : !refused;
   return {.differs = true, .refusal = was_tried ? refusal_.why : ""};
 }
 

@@ -15,6 +15,10 @@ namespace {
 constexpr absl::Duration kFirstRetryPause = absl::Seconds(1);
 constexpr absl::Duration kLongestRetryPause = absl::Seconds(30);
 
+bool IsPause(ConnectorState state) {
+  return state == ConnectorState::kPaused || state == ConnectorState::kStopped;
+}
+
 void LogStart(const std::string& name, const Connector& connector) {
   const Settings& settings = connector.settings;
   LogInfo("walpost " WALPOST_VERSION " starts the connector ", name, ": database ",
@@ -108,7 +112,7 @@ void Runner::Conclude(absl::Status outcome) {
               Classify(outcome) == Fault::kGap ? "after `walpost recover`" : "once that is fixed");
     }
   }
-  if (!due_ && (reached == ConnectorState::kPaused || reached == ConnectorState::kStopped)) {
+  if (!due_ && IsPause(reached)) {
     // The relay has met a pause in the position topic.
     target_ = reached == ConnectorState::kPaused ? TargetState::kPaused : TargetState::kStopped;
     shares_pause_ = true;
@@ -264,6 +268,9 @@ Health Runner::health() const {
     facts.silent_seconds = silent_seconds_;
     facts.connector_status = status_->view();
   }
+  // A pause that the relay has met counts once the runner has taken it up.
+  if (IsPause(facts.connector_status.state))
+    facts.connector_status.state = ConnectorState::kStarting;
   Health health = Diagnose(facts);
   // So that an alert on the failure does not start over with each retry.
   if (failure && health.state == ConnectorState::kStarting) {

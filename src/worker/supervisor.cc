@@ -44,7 +44,8 @@ absl::Status Supervisor::Load(std::vector<std::string> arguments) {
     RETURN_IF_ERROR(Annotate(FindRoomFor(*runner, /*leaving=*/{}), path));
     runners_[runner->name()] = runner;
   }
-  if (runners_.empty() && !store_) LogWarning("there is no connector file yet; add one, and reload");
+  if (runners_.empty() && !store_)
+    LogWarning("there is no connector file yet; add one, and reload");
   return absl::OkStatus();
 }
 
@@ -132,8 +133,7 @@ absl::Status Supervisor::FindConflict(const std::string& name, const ConnectorCo
 absl::Status Supervisor::RequireSaved(const Runner* runner) const {
   if (runner != nullptr && !runner->config().sources().posted) {
     return Conflict("Connector ", runner->name(), " already exists, from the file ",
-                    runner->config().sources().connector_path,
-                    "; edit that, then reload");
+                    runner->config().sources().connector_path, "; edit that, then reload");
   }
   if (store_) return absl::OkStatus();
   return Conflict(

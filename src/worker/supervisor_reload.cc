@@ -86,7 +86,8 @@ class Supervisor::Reloader {
 
   void Renew(Runner& runner) {
     const absl::StatusOr<bool> changed = runner.Reload();
-    if (changed.ok()) return (*changed ? report_.changed : report_.unchanged).push_back(runner.name());
+    if (changed.ok())
+      return (*changed ? report_.changed : report_.unchanged).push_back(runner.name());
     report_.refused.push_back({PathOf(runner), runner.config().Redact(changed.status().message())});
   }
 

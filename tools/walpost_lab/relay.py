@@ -57,7 +57,7 @@ class Relay(Process):
         binary: Path | None = None,
         retries: bool = False,
     ) -> None:
-        """`config` is a connector file or folder, the keys to write to a file, or None for a worker.
+        """`config` is a connector file or folder, the keys to write to one, or None for a worker.
 
         Unless it `retries`, a relay of files ends with its connectors, and so has an exit code.
         """

@@ -17,8 +17,8 @@ absl::Status ReadPositionTopic(const Settings& settings, JournalStore& store,
 // The position, and the notes that were written around it.
 absl::StatusOr<Journal> ReadJournal(const Settings& settings, JournalStore& store);
 
-// A stop if the connector is paused, which `status` then shows. A feed calls it once it is its turn,
-// so that neither a restart nor a standby ends a pause.
+// A stop if the connector is paused, which `status` then shows. A feed calls it once it is its
+// turn, so that neither a restart nor a standby ends a pause.
 absl::Status HonourPause(const Journal& journal, ConnectorStatus& status);
 
 }  // namespace walpost

@@ -12,8 +12,8 @@
 
 namespace walpost {
 
-// `arguments`, with each folder replaced by the connector files directly in it. Hidden files and the
-// worker's own file are none.
+// `arguments`, with each folder replaced by the connector files directly in it. Hidden files and
+// the worker's own file are none.
 absl::StatusOr<std::vector<std::string>> ListConnectorFiles(
     const std::vector<std::string>& arguments, const std::string& worker_path);
 

@@ -1,5 +1,5 @@
-// SIGHUP, which asks `walpost run` to reload. The signal is blocked and fetched rather than handled,
-// so that it interrupts no thread's system call.
+// SIGHUP, which asks `walpost run` to reload. The signal is blocked and fetched rather than
+// handled, so that it interrupts no thread's system call.
 #pragma once
 
 namespace walpost {

@@ -42,7 +42,8 @@ class Runner {
   // These may wait for the servers, but not for the relay. health() shows when they have taken
   // effect. After an error, all is as it was.
   absl::Status SetTargetState(TargetState target);
-  // Starts the relay again if the files have changed, or if it has failed. Returns whether they have.
+  // Starts the relay again if the files have changed, or if it has failed. Returns whether they
+  // have.
   absl::StatusOr<bool> Reload();
   // The same, but it starts the relay again in any case.
   absl::Status Restart();

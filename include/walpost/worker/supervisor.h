@@ -46,8 +46,8 @@ class Supervisor {
   // Takes in the files and folders, whose faults are errors, and the saved connectors, whose faults
   // show as their state. Nothing runs yet.
   absl::Status Load(std::vector<std::string> arguments);
-  // Runs them, and reloads on SIGHUP, until a stop is requested or, with no store, none has anything
-  // left to wait for. Without a store, it returns how each has ended.
+  // Runs them, and reloads on SIGHUP, until a stop is requested or, with no store, none has
+  // anything left to wait for. Without a store, it returns how each has ended.
   std::vector<absl::Status> Run();
 
   // Reads the files again. Only connectors whose config has changed, and is sound, are interrupted.

@@ -51,8 +51,10 @@ Action DefineInit(CLI::App& command) {
 Action DefineRun(CLI::App& command) {
   auto sources = AddConfigOptions(command);
   auto options = std::make_shared<RunOptions>();
-  command.add_option("CONNECTOR", options->connector_paths,
-                     absl::StrCat(kConnectorHelp, "; or a folder of such files. With none, the REST API registers them"));
+  command.add_option(
+      "CONNECTOR", options->connector_paths,
+      absl::StrCat(kConnectorHelp,
+                   "; or a folder of such files. With none, the REST API registers them"));
   const auto add = [&](const char* flag, auto& value, const char* type, const std::string& help) {
     return command.add_option(flag, value, help)->type_name(type)->allow_extra_args(false);
   };
@@ -78,8 +80,10 @@ Action DefineRun(CLI::App& command) {
   add("--log-format", options->log_format, "FORMAT", "How log lines are written")
       ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
       ->envname("WALPOST_LOG_FORMAT");
-  command.add_flag("--no-retry", options->no_retry,
-                   "Leave a failed connector failed; with files only, exit once all have ended")->envname("WALPOST_NO_RETRY");
+  command
+      .add_flag("--no-retry", options->no_retry,
+                "Leave a failed connector failed; with files only, exit once all have ended")
+      ->envname("WALPOST_NO_RETRY");
   command.add_flag("--show-secrets", options->show_secrets,
                    "Show registered configs unmasked to requests that bring the token");
   command.add_flag("--debezium-metrics", options->debezium_metrics,

@@ -177,6 +177,9 @@ def test_a_reload_adds_a_table_and_refuses_an_older_file(rig, folder):
     include(rig, "a,b")
     folder.write()
     assert "reload" in rig.command("status").stdout
+    assert "ALTER PUBLICATION" in reload(relay)["refused"][0]["error"]
+    rig.config["publication.autocreate.mode"] = "filtered"
+    folder.write()
     assert reload(relay) == {"changed": [rig.name]}
     relay.wait_for_log("streaming from", 2)
     rig.database.execute("INSERT INTO b VALUES (1)")
