@@ -51,9 +51,12 @@ Json TaskStatus(const Call& call, const ConnectStatus& status) {
 }
 
 Json StatusJson(const Call& call, const Runner& runner, const ConnectStatus& status) {
+  Json::Members connector = StateMembers(call, status.connector);
+  if (const std::string drift = runner.config().drift().Describe(); !drift.empty())
+    connector.emplace_back("note", drift);
   return Json::Object(
       {{"name", runner.name()},
-       {"connector", Json::Object(StateMembers(call, status.connector))},
+       {"connector", Json::Object(connector)},
        {"tasks", status.task.empty() ? Json::Array({}) : Json::Array({TaskStatus(call, status)})},
        {"type", "source"}});
 }

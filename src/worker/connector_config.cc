@@ -40,6 +40,12 @@ void ConnectorConfig::Summary::WarnIfSlotIsLeft(const Summary& next) const {
              " any more. It keeps WAL until its config is back, or is retired with `walpost drop`");
 }
 
+std::string ConnectorConfig::Drift::Describe() const {
+  if (!differs) return "";
+  return absl::StrCat("the file differs from the config that runs",
+                      refusal.empty() ? "; reload to run it" : ", and was refused: ", refusal);
+}
+
 ConnectorConfig::Files ConnectorConfig::files() const {
   const std::lock_guard lock(mutex_);
   return files_;

@@ -35,6 +35,9 @@ class ConnectorConfig {
 
   // How the files on disk stand to the config that runs.
   struct Drift {
+    // Empty unless they differ.
+    std::string Describe() const;
+
     bool differs = false;
     std::string refusal;  // Why they were not taken, if they were tried as they are now.
   };

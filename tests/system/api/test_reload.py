@@ -60,6 +60,7 @@ def reload(relay) -> dict:
 def differs(relay, name) -> bool:
     said = health(relay, name).get("file_differs", False)
     assert relay.metrics().value("walpost_config_file_differs", connector=name) == said
+    assert ("note" in relay.http("GET", f"/connectors/{name}/status").json["connector"]) == said
     return said
 
 
@@ -178,8 +179,7 @@ def test_a_reload_adds_a_table_and_refuses_an_older_file(rig, folder):
     folder.write()
     assert "reload" in rig.command("status").stdout
     assert "ALTER PUBLICATION" in reload(relay)["refused"][0]["error"]
-    rig.config["publication.autocreate.mode"] = "filtered"
-    folder.write()
+    rig.database.execute("ALTER TABLE b ADD PRIMARY KEY (id)")
     assert reload(relay) == {"changed": [rig.name]}
     relay.wait_for_log("streaming from", 2)
     rig.database.execute("INSERT INTO b VALUES (1)")
