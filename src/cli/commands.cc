@@ -64,13 +64,16 @@ int RunCommand(const RunOptions& options, const ConfigSources& common, const Clo
 
 int CheckCommand(const ConfigSources& sources, Format format, bool show_payload,
                  const Clock& clock) {
-  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
-  if (connector.ok()) return Print(Render(Check(**connector), show_payload), format);
-  if (format == Format::kText) return ExitForConfig(connector.status());
+  const absl::StatusOr<ConfigReview> review = ReviewConfig(sources, clock);
+  if (review.ok()) {
+    const int code = Print(Render(Check(*review), show_payload), format);
+    return review->faults.empty() ? code : kExitBadUsage;
+  }
+  if (format == Format::kText) return ExitForConfig(review.status());
   Report report;
-  report.Passes("config", connector.status());
+  report.Passes("config", review.status());
   Print(Render(report, show_payload), format);
-  return ExitCodeForConfig(connector.status());
+  return ExitCodeForConfig(review.status());
 }
 
 int StatusCommand(const ConfigSources& sources, const WatchOptions& options, const Clock& clock) {
@@ -80,7 +83,9 @@ int StatusCommand(const ConfigSources& sources, const WatchOptions& options, con
   return Watch(options, clock, [&]() -> Result {
     ASSIGN_OR_RETURN(const StatusReport report, ReadStatus(**connector));
     const std::vector<SlotForecast> slots = history.Add(report.server_read_at, report.server);
-    return Render(report, slots.empty() ? std::nullopt : std::optional(AssessSlot(slots[0], {})));
+    return Render(report, slots.empty()
+                              ? std::nullopt
+                              : std::optional(AssessSlot(slots[0], {.warns_early = true})));
   });
 }
 

@@ -61,10 +61,12 @@ Json::Members AddPolledTables(const std::vector<PolledTableState>& tables, int64
   std::vector<Json> backlogs;
   for (const PolledTableState& table : tables) {
     AddLine(text, "table", DescribePending(table, now_us));
+    const bool has_age = table.backlog.rows == 0 || table.backlog.oldest_us != 0;
     backlogs.push_back(Json::Object(
         {{"table", table.name},
          {"pending_rows", table.backlog.rows},
-         {"oldest_pending_age_seconds", absl::ToDoubleSeconds(OldestPendingAge(table, now_us))}}));
+         {"oldest_pending_age_seconds",
+          has_age ? Json(absl::ToDoubleSeconds(OldestPendingAge(table, now_us))) : Json()}}));
   }
   return {{"tables", Json::Array(backlogs)}};
 }

@@ -21,6 +21,7 @@
 #include "walpost/config/outbox_settings.h"
 #include "walpost/config/posted.h"
 #include "walpost/config/providers.h"
+#include "walpost/config/resolved_config.h"
 #include "walpost/config/signal_settings.h"
 #include "walpost/config/text_file.h"
 
@@ -127,9 +128,9 @@ bool WasPosted(const ConfigSources& sources, const std::string& value) {
          absl::c_none_of(sources.overrides, is_set);
 }
 
-absl::StatusOr<std::shared_ptr<const Credentials>> ResolveReferences(const ConfigSources& sources,
-                                                                     const SecretStores& stores,
-                                                                     RawConfig& raw) {
+absl::StatusOr<std::shared_ptr<const Credentials>> ResolveReferences(
+    const ConfigSources& sources, const SecretStores& stores, RawConfig& raw,
+    Properties* unresolved = nullptr) {
   ASSIGN_OR_RETURN(ConfigProviders providers,
                    ConfigProviders::Create(Options(raw.worker), sources.offline, stores));
   auto credentials = std::make_shared<Credentials>(providers);
@@ -138,7 +139,8 @@ absl::StatusOr<std::shared_ptr<const Credentials>> ResolveReferences(const Confi
   });
   for (Properties* properties : {&raw.connector, &raw.worker}) {
     const Properties written = *properties;
-    ASSIGN_OR_RETURN(const std::set<std::string> referring, providers.Resolve(*properties));
+    ASSIGN_OR_RETURN(const std::set<std::string> referring,
+                     providers.Resolve(*properties, unresolved));
     for (const std::string& key : referring) {
       credentials->Add(key, written.at(key), properties->at(key),
                        WasPosted(sources, written.at(key)) ? &sources.allowance : nullptr);
@@ -228,10 +230,11 @@ absl::StatusOr<KafkaSettings> LoadWorkersKafka(const ConfigSources& sources,
   return std::move(settings.kafka);
 }
 
-absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const SecretStores& stores) {
+absl::StatusOr<ResolvedConfig> ResolveConfig(const ConfigSources& sources,
+                                             const SecretStores& stores, Properties* unresolved) {
   ASSIGN_OR_RETURN(RawConfig raw, ReadConnector(sources));
   if (!sources.worker_path.empty()) RETURN_IF_ERROR(AddWorker(sources, raw));
-  const Properties worker = raw.worker;
+  Properties worker = raw.worker;
   Inherit(sources, raw);
   Settings settings;
   ASSIGN_OR_RETURN(settings.kafka.identity_limits, LimitPosted(sources, worker, raw.connector));
@@ -240,8 +243,14 @@ absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const Secret
 
   AddMasked(raw.connector, /*known=*/false, settings.masked);
   AddMasked(raw.worker, /*known=*/true, settings.masked);
-  ASSIGN_OR_RETURN(settings.credentials, ResolveReferences(sources, stores, raw));
+  ASSIGN_OR_RETURN(settings.credentials, ResolveReferences(sources, stores, raw, unresolved));
   settings.kafka.credentials = settings.credentials;
+  return ResolvedConfig{std::move(raw), std::move(worker), std::move(settings)};
+}
+
+absl::StatusOr<Settings> ReadSettings(ResolvedConfig config, const ConfigSources& sources) {
+  RawConfig& raw = config.raw;
+  Settings settings = std::move(config.settings);
   settings.options = Options(std::move(raw.connector));
   settings.warnings = std::move(raw.warnings);
   RETURN_IF_ERROR(ReadIdentity(settings));
@@ -253,13 +262,22 @@ absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const Secret
   RETURN_IF_ERROR(FitToEventHubs(settings));
   RETURN_IF_ERROR(ReadOutboxSettings(settings));
   RETURN_IF_ERROR(ReadSignalSettings(settings));
-  if (sources.posted) RETURN_IF_ERROR(CheckPostedSignalFile(settings, Options(worker)));
-  if (!sources.offline && !settings.kafka.client.contains("bootstrap.servers")) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("no Kafka broker is named; pass --bootstrap-servers, or ",
-                     raw.offset_name ? "set `debezium.sink.kafka.producer.bootstrap.servers`"
-                                     : "--worker with a worker file that has `bootstrap.servers`"));
-  }
+  if (sources.posted) RETURN_IF_ERROR(CheckPostedSignalFile(settings, Options(config.worker_file)));
+  return settings;
+}
+
+absl::Status CheckBrokersAreNamed(const RawConfig& raw, const Settings& settings) {
+  if (settings.kafka.client.contains("bootstrap.servers")) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("no Kafka broker is named; pass --bootstrap-servers, or ",
+                   raw.offset_name ? "set `debezium.sink.kafka.producer.bootstrap.servers`"
+                                   : "--worker with a worker file that has `bootstrap.servers`"));
+}
+
+absl::StatusOr<Settings> LoadSettings(const ConfigSources& sources, const SecretStores& stores) {
+  ASSIGN_OR_RETURN(const ResolvedConfig config, ResolveConfig(sources, stores));
+  ASSIGN_OR_RETURN(Settings settings, ReadSettings(config, sources));
+  if (!sources.offline) RETURN_IF_ERROR(CheckBrokersAreNamed(config.raw, settings));
   return settings;
 }
 

@@ -151,8 +151,8 @@ IdentityLimits LimitIdentity(const Properties& operators, const Properties& conn
           .kafka_login_is_operators = same("sasl.")};
 }
 
-absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources,
-                                           const SecretStores& stores) {
+absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources, const SecretStores& stores,
+                                           Properties* unresolved) {
   ASSIGN_OR_RETURN(const Properties worker, ReadWorkerFile(sources));
   for (const auto& [key, value] : sources.posted.value_or(Properties())) {
     // A path would end there for the system, but not for the check against the allowed ones.
@@ -166,7 +166,7 @@ absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources,
   for (const std::string& entry : sources.overrides)
     resolved.erase(entry.substr(0, entry.find('=')));
   const Properties written = resolved;
-  ASSIGN_OR_RETURN(const std::set<std::string> referring, providers.Resolve(resolved));
+  ASSIGN_OR_RETURN(const std::set<std::string> referring, providers.Resolve(resolved, unresolved));
   Properties references;
   for (const std::string& key : referring) {
     const std::string value(absl::StripAsciiWhitespace(resolved[key]));

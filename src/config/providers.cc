@@ -315,7 +315,8 @@ absl::StatusOr<std::string> ConfigProviders::ResolveValue(const std::string& key
   }
 }
 
-absl::StatusOr<std::set<std::string>> ConfigProviders::Resolve(Properties& properties) {
+absl::StatusOr<std::set<std::string>> ConfigProviders::Resolve(Properties& properties,
+                                                               Properties* unresolved) {
   std::set<std::string> referring;
   std::vector<std::string> faults;
   for (auto& [key, value] : properties) {
@@ -330,7 +331,13 @@ absl::StatusOr<std::set<std::string>> ConfigProviders::Resolve(Properties& prope
     if (IsStoresFault(resolved.status()))
       return Annotate(resolved.status(), absl::StrCat("`", key, "`"));
     faults.push_back(absl::StrCat("`", key, "`: ", resolved.status().message()));
-    if (faults.size() == kMaxListedFaults || absl::IsResourceExhausted(resolved.status())) break;
+    if (faults.size() == kMaxListedFaults || absl::IsResourceExhausted(resolved.status()))
+      return absl::InvalidArgumentError(absl::StrJoin(faults, ". Also "));
+    if (unresolved != nullptr) (*unresolved)[key] = faults.back();
+  }
+  if (unresolved != nullptr) {
+    for (const auto& [key, message] : *unresolved) properties.erase(key);
+    return referring;
   }
   if (!faults.empty()) return absl::InvalidArgumentError(absl::StrJoin(faults, ". Also "));
   return referring;

@@ -1,12 +1,11 @@
 #include <algorithm>
-#include <numeric>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "walpost/base/nearest.h"
 #include "walpost/config/keys.h"
 #include "walpost/config/load.h"
 
@@ -14,20 +13,6 @@ namespace walpost {
 namespace {
 
 constexpr size_t kMaxUnknownKeyWarnings = 50;
-
-size_t EditDistance(absl::string_view a, absl::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const bool same = absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]);
-      const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (same ? 0 : 1)});
-      diagonal = std::exchange(row[j], best);
-    }
-  }
-  return row.back();
-}
 
 // The empty string if nothing is near.
 std::string NearestKey(const std::string& key, const Options& options) {
@@ -39,16 +24,10 @@ std::string NearestKey(const std::string& key, const Options& options) {
   for (const KeyRule& rule : KeyRules()) {
     if (!absl::EndsWith(rule.key, "*")) known.emplace(rule.key);
   }
-  std::string nearest;
-  size_t limit = std::clamp<size_t>(key.size() / 4, 2, 7) + 1;
-  for (const std::string& candidate : known) {
-    if (key.size() >= candidate.size() + limit || candidate == key) continue;
-    if (const size_t distance = EditDistance(key, candidate); distance < limit) {
-      limit = distance;
-      nearest = candidate;
-    }
-  }
-  return nearest;
+  known.erase(key);
+  NearestName nearest(key, std::clamp<size_t>(key.size() / 4, 2, 7));
+  for (const std::string& candidate : known) nearest.Consider(candidate);
+  return nearest.name();
 }
 
 // Why a key under a transform, a predicate or a converter went unread, if its owner is not in use.

@@ -1,6 +1,19 @@
 #include "walpost/engine/connector_status.h"
 
+#include <algorithm>
+
 namespace walpost {
+
+void ConnectorStatus::Backlog::Add(int64_t more_rows, int64_t their_oldest_us) {
+  rows += more_rows;
+  if (their_oldest_us != 0 && (oldest_us == 0 || their_oldest_us < oldest_us))
+    oldest_us = their_oldest_us;
+}
+
+void ConnectorStatus::Backlog::Schedule(absl::Time started, absl::Time finished) {
+  constexpr int kPausePerCost = 20;
+  next_count = started + std::max(absl::Seconds(1), kPausePerCost * (finished - started));
+}
 
 void ConnectorStatus::Enter(ConnectorState state) {
   const std::lock_guard lock(mutex_);
@@ -24,11 +37,11 @@ void ConnectorStatus::Reconnect(std::string why) {
   ++view_.reconnects;
 }
 
-void ConnectorStatus::Stall(std::string message) {
+void ConnectorStatus::Stall(absl::Time since, std::string message) {
   const std::lock_guard lock(mutex_);
   if (!view_.trouble || view_.trouble->cause != Cause::kKafkaStall)
     ++view_.failures[static_cast<size_t>(Cause::kKafkaStall)];
-  view_.trouble = {Cause::kKafkaStall, std::move(message)};
+  view_.trouble = {.cause = Cause::kKafkaStall, .message = std::move(message), .since = since};
 }
 
 void ConnectorStatus::AwaitRegistry(std::string why) {

@@ -5,6 +5,7 @@
 
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
+#include "walpost/base/units.h"
 
 namespace walpost {
 namespace {
@@ -15,6 +16,11 @@ constexpr absl::Duration kLongestStall = absl::Minutes(5);
 constexpr absl::Duration kThrottleReminder = absl::Minutes(1);
 
 }  // namespace
+
+std::string DescribeStall(absl::Duration length, absl::string_view trouble) {
+  return absl::StrCat("Kafka has confirmed nothing for ", FormatTimeSpan(length),
+                      trouble.empty() ? "" : ": ", trouble);
+}
 
 absl::Status StallMonitor::Check(absl::Time now, bool awaits_brokers) {
   const bool throttled = now < sink_.ThrottledUntil();
@@ -30,19 +36,24 @@ absl::Status StallMonitor::Check(absl::Time now, bool awaits_brokers) {
       status_.EndStall();
     }
     stalled_since_ = absl::InfiniteFuture();
+    logged_ = absl::ZeroDuration();
     return absl::OkStatus();
   }
   stalled_since_ = std::min(stalled_since_, now);
   const absl::Duration stall = absl::Trunc(now - stalled_since_, absl::Seconds(1));
-  if (stall < std::clamp(2 * reported_, kFirstStallReport, kLongestStall)) return absl::OkStatus();
-  reported_ = stall;
+  if (stall < kFirstStallReport || std::exchange(reported_, stall) == stall)
+    return absl::OkStatus();
   const std::string trouble = sink_.Trouble();
-  const std::string report =
-      absl::StrCat("Kafka has confirmed nothing for ", absl::FormatDuration(stall),
-                   "; the database keeps the events", trouble.empty() ? "" : ": ", trouble);
-  if (stall >= kLongestStall) return Outage(report);
-  LogWarning(report);
-  status_.Stall(report);
+  // This text stands until another attempt fails, by when the stall is longer.
+  if (stall >= kLongestStall) {
+    return Outage("Kafka has confirmed nothing for over ", absl::FormatDuration(kLongestStall),
+                  trouble.empty() ? "" : ": ", trouble);
+  }
+  status_.Stall(stalled_since_, trouble);
+  if (stall >= 2 * logged_) {
+    logged_ = stall;
+    LogWarning(DescribeStall(stall, trouble));
+  }
   return absl::OkStatus();
 }
 

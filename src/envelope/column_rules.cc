@@ -116,12 +116,13 @@ absl::StatusOr<Rewrite> HashInKey(absl::string_view rest) {
       absl::StrSplit(rest, absl::MaxSplits(".with.salt.", 1));
   if (parts.second.empty()) {
     return absl::InvalidArgumentError(
-        "column.mask.hash: write the key as column.mask.hash.v2.ALGORITHM.with.salt.SALT");
+        "`column.mask.hash`: write the key as column.mask.hash.v2.ALGORITHM.with.salt.SALT");
   }
   Rewrite hash = HashMask(parts.first, std::string(parts.second), serialised);
   if (hash) return hash;
-  return absl::InvalidArgumentError(absl::StrCat("column.mask.hash: there is no algorithm called ",
-                                                 parts.first, "; use one such as SHA-256"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("`column.mask.hash`: there is no algorithm called ", parts.first,
+                   "; use one such as SHA-256"));
 }
 
 }  // namespace

@@ -24,9 +24,8 @@ namespace {
 constexpr absl::Duration kBusyPause = absl::Milliseconds(5);
 // An open transaction holds up VACUUM and DDL, so none lasts through an outage of Kafka.
 constexpr absl::Duration kLongestClaim = absl::Seconds(4);
-constexpr absl::Duration kCountInterval = absl::Seconds(1);
 constexpr absl::Duration kInventoryInterval = absl::Seconds(10);
-// After counting, or listing the tables, rest this many times as long as it took.
+// After listing the tables, rest this many times as long as it took.
 constexpr int kChorePausePerCost = 20;
 constexpr size_t kMostWaitingKeys = 10'000;
 constexpr int kMostMarkFailures = 10;
@@ -306,10 +305,10 @@ absl::Status PollingFeed::Maintain() {
     if (!unchanged) return RestartSession("the row that was held has changed");
   } else if (claim_ && claim_->rows.holds_locks()) {
     if (clock_.Now() <= claim_->start + kLongestClaim) return absl::OkStatus();
-    const std::optional<Problem> trouble = status_.view().trouble;
+    const std::string trouble = status_.view().trouble.value_or(Problem{}).message;
     RETURN_IF_ERROR(claim_->rows.NoteFailure(
         claim_->sent.empty() ? claim_->current : claim_->sent.front(),
-        absl::StrCat("Kafka has not confirmed it yet", trouble ? ": " + trouble->message : "")));
+        absl::StrCat("Kafka has not confirmed it yet", trouble.empty() ? "" : ": ", trouble)));
     RETURN_IF_ERROR(claim_->rows.Release());
   }
   // A partition may come and go within one outage of Kafka.
@@ -320,15 +319,14 @@ absl::Status PollingFeed::Maintain() {
 absl::Status PollingFeed::CountBacklog() {
   const absl::Time start = clock_.Now();
   if (start < next_count_ || clock_.stop_requested()) return absl::OkStatus();
-  ConnectorStatus::Backlog total;
+  ConnectorStatus::Backlog total = {.tables = std::make_shared<std::vector<TableIdentity>>(known_)};
   for (const PolledTable* table : FindDueTables(/*or_changed=*/true)) {
     ASSIGN_OR_RETURN(const PendingCount count, table->rows->Count());
-    total.rows += count.rows;
-    if (count.oldest_us != 0 && (total.oldest_us == 0 || count.oldest_us < total.oldest_us))
-      total.oldest_us = count.oldest_us;
+    total.Add(count.rows, count.oldest_us);
   }
+  total.Schedule(start, clock_.Now());
   status_.Report(total);
-  next_count_ = start + std::max(kCountInterval, kChorePausePerCost * (clock_.Now() - start));
+  next_count_ = total.next_count;
   return absl::OkStatus();
 }
 

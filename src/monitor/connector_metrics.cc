@@ -31,9 +31,13 @@ void AddEventMetrics(const ConnectorReading& connector, const Labels& labels, Ex
   const EventMetrics::Pending pending = connector.pending;
   out.Gauge("walpost_events_pending", "Events that are read and not yet confirmed.", labels,
             pending.events);
-  out.Gauge("walpost_oldest_unconfirmed_age_seconds",
-            "Time since the commit of the oldest of them.", labels,
-            connector.AgeSeconds(pending.oldest_commit_us));
+  // One that was told not to read cannot know what waits for it.
+  const ConnectorState state = connector.health.state;
+  if (state != ConnectorState::kPaused && state != ConnectorState::kStopped) {
+    out.Gauge("walpost_oldest_unconfirmed_age_seconds",
+              "Time since the commit of the oldest of them.", labels,
+              connector.AgeSeconds(pending.oldest_commit_us));
+  }
   AddDistribution("walpost_delivery_latency_seconds",
                   "From an event's commit to Kafka's confirmation.", labels,
                   event_metrics.latency_us(), 1e6, out);
@@ -68,6 +72,7 @@ void AddStatusMetrics(const ConnectorReading& connector, const Labels& labels, E
   if (!view.backlog) return;
   out.Gauge("walpost_outbox_pending_rows", "Rows of a polled table that are not yet published.",
             labels, view.backlog->rows);
+  if (view.backlog->rows > 0 && view.backlog->oldest_us == 0) return;
   out.Gauge("walpost_outbox_oldest_pending_age_seconds", "The age of the oldest of them.", labels,
             connector.AgeSeconds(view.backlog->oldest_us));
 }
@@ -83,6 +88,8 @@ void AddConnectorMetrics(const ConnectorReading& connector, Exposition& out) {
   }
   out.Gauge("walpost_connector_ready", "1 if the connector passes /readyz.", labels,
             connector.health.ready);
+  out.Gauge("walpost_connector_start_time_seconds", "When its counters began at zero.", labels,
+            static_cast<double>(connector.counting_since_us) / 1e6);
   AddEventMetrics(connector, labels, out);
   AddStatusMetrics(connector, labels, out);
   if (connector.slot) AddSlotMetrics(*connector.slot, labels, out);

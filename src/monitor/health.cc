@@ -4,7 +4,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
+#include "walpost/base/units.h"
 #include "walpost/config/text_file.h"
+#include "walpost/engine/stall_monitor.h"
 
 namespace walpost {
 namespace {
@@ -15,26 +17,34 @@ constexpr int kSilentUntilRestartSeconds = 60;
 // Catches one partition that confirms nothing while the others do, and sessions that keep failing.
 constexpr int64_t kLongestWaitSeconds = 20;
 
+// What follows a person's cure.
+const char* WayOn(const HealthFacts& facts) {
+  if (facts.target != TargetState::kRunning) return ", then PUT /connectors/NAME/resume.";
+  return facts.retries ? ". It then goes on by itself." : ", then POST /connectors/NAME/restart.";
+}
+
+std::string GapCure(const HealthFacts& facts) {
+  return absl::StrCat("Run `walpost recover ", facts.command_line, "` to see the choices",
+                      facts.retries ? ", and take one" : "", WayOn(facts));
+}
+
 Health OfEnded(const HealthFacts& facts, const absl::Status& outcome) {
   if (facts.target != TargetState::kRunning) {
     return {.state = facts.target == TargetState::kPaused ? ConnectorState::kPaused
                                                           : ConnectorState::kStopped,
             .ready = true,
-            .problem = "nothing is relayed, and the database keeps every event until it is",
+            .problem = "nothing is relayed",
             .cure = "Resume it with PUT /connectors/NAME/resume."};
   }
   if (outcome.ok()) return {.state = ConnectorState::kStopped, .ready = true};
-  const char* then =
-      facts.retries ? ". It then goes on by itself." : ", then POST /connectors/NAME/restart.";
   if (Classify(outcome) != Fault::kGap) {
     return {.state = ConnectorState::kFailed,
             .problem = std::string(outcome.message()),
-            .cure = absl::StrCat("Fix the cause", then)};
+            .cure = absl::StrCat("Fix the cause", WayOn(facts))};
   }
   return {.state = ConnectorState::kFailed,
           .problem = DescribeFailure(outcome),
-          .cure = absl::StrCat("Run `walpost recover ", facts.command_line, "` to see the choices",
-                               facts.retries ? ", and take one" : "", then)};
+          .cure = GapCure(facts)};
 }
 
 Health OfProblem(const HealthFacts& facts, const Problem& problem) {
@@ -54,14 +64,95 @@ Health OfProblem(const HealthFacts& facts, const Problem& problem) {
       return unready(ConnectorState::kHeld,
                      "Create the topic, or let walpost write to it. It then goes on by itself.");
     case Cause::kKafkaStall:
-      return unready(ConnectorState::kStalled,
-                     "Check the brokers, their in-sync replicas and the network. Nothing is lost, "
-                     "and it goes on by itself.");
+      return unready(
+          ConnectorState::kStalled,
+          "Check the brokers, their in-sync replicas and the network. It then goes on by itself.");
     case Cause::kConnection:
       break;
   }
   return unready(ConnectorState::kReconnecting,
-                 "Check that server and the network. Nothing is lost, and it goes on by itself.");
+                 "Check that server and the network. It then goes on by itself.");
+}
+
+Health OfRelay(const HealthFacts& facts) {
+  const ConnectorStatus::View& connector_status = facts.connector_status;
+  if (facts.outcome) return OfEnded(facts, *facts.outcome);
+  if (facts.silent_seconds >= kSilentUntilStuckSeconds) {
+    return {.state = ConnectorState::kStuck,
+            .needs_restart = facts.silent_seconds >= kSilentUntilRestartSeconds,
+            .problem = absl::StrCat("its thread has not moved for ", facts.silent_seconds, "s"),
+            .cure = "Restart the process."};
+  }
+  if (facts.restarting) return {.problem = "it is starting again"};
+  // A broker's refusal ends the session. The hold is then the cause, and reconnecting its effect.
+  const bool stalled =
+      connector_status.trouble && connector_status.trouble->cause == Cause::kKafkaStall;
+  if (connector_status.held && !stalled) return OfProblem(facts, *connector_status.held);
+  if (stalled) {
+    const Problem& stall = *connector_status.trouble;
+    return OfProblem(facts, {stall.cause, DescribeStall(facts.now - stall.since, stall.message)});
+  }
+  if (connector_status.trouble) return OfProblem(facts, *connector_status.trouble);
+  if (const int64_t since_us = facts.pending.waiting_since_us; since_us != 0) {
+    const int64_t seconds = (facts.now_us - since_us) / 1'000'000;
+    if (seconds >= kLongestWaitSeconds) {
+      return OfProblem(facts, {Cause::kKafkaStall, "Kafka has not confirmed an event for " +
+                                                       FormatTimeSpan(absl::Seconds(seconds))});
+    }
+  }
+  const ConnectorState state = connector_status.state;
+  if (state != ConnectorState::kStarting && state != ConnectorState::kReconnecting)
+    return {.state = state, .ready = true};
+  return {.problem = "it is connecting, and finding where to start",
+          .cure = "If this lasts, the log says what it waits for."};
+}
+
+void AddLoss(const HealthFacts& facts, const SlotFigures& slot, Health& health) {
+  health.ready = false;
+  health.slot_lost = true;
+  if (health.state == ConnectorState::kFailed && Classify(*facts.outcome) == Fault::kGap) return;
+  // That one's cure would promise that it goes on.
+  if (facts.target == TargetState::kRunning && !health.problem.empty())
+    health.warnings.push_back({std::move(health.problem)});
+  health.problem =
+      absl::StrCat("the server has invalidated the slot ", slot.name, " (", slot.invalidation,
+                   "), so the events that were not yet delivered are lost to the stream");
+  health.cure = GapCure(facts);
+}
+
+// A connector that waits is told that its events are kept only if its slot is seen to keep them.
+void AddSlot(const HealthFacts& facts, const SlotOutlook& outlook, Health& health) {
+  using enum ConnectorState;
+  const ConnectorState state = health.state;
+  const bool waits = !health.cure.empty() && state != kStarting && state != kFailed;
+  if (!outlook.ok()) {
+    // In these states the problem says the same, or soon will.
+    if (state == kStarting || state == kReconnecting || state == kFailed) return;
+    health.warnings.push_back(
+        {absl::StrCat("the slot cannot be read, so its lag and headroom are unknown: ",
+                      outlook.status().message()),
+         "Check PostgreSQL, the network, and the role's limit on connections."});
+    return;
+  }
+  const std::optional<SlotForecast>& forecast = *outlook;
+  if (!forecast) {
+    if (!waits) return;
+    health.warnings.push_back(
+        {"the slot does not exist, so the database keeps no changes for this connector",
+         "A first start creates it. If it was dropped, the connector will stop at that gap."});
+    return;
+  }
+  const SlotFigures& slot = forecast->slot;
+  if (slot.state == SlotState::kInvalid) return AddLoss(facts, slot, health);
+  if (std::optional<Warning> warning = WarnOfInvalidation(*forecast, waits || state == kFailed)) {
+    health.slot_at_risk = true;
+    health.warnings.push_back(*std::move(warning));
+  } else if (waits) {
+    absl::StrAppend(&health.cure, " The slot keeps the events ",
+                    slot.headroom_bytes
+                        ? absl::StrCat("for another ", FormatSize(*slot.headroom_bytes), " of WAL.")
+                        : "meanwhile.");
+  }
 }
 
 }  // namespace
@@ -85,33 +176,9 @@ std::string DescribeFailure(const absl::Status& failure) {
 }
 
 Health Diagnose(const HealthFacts& facts) {
-  const ConnectorStatus::View& connector_status = facts.connector_status;
-  if (facts.outcome) return OfEnded(facts, *facts.outcome);
-  if (facts.silent_seconds >= kSilentUntilStuckSeconds) {
-    return {.state = ConnectorState::kStuck,
-            .needs_restart = facts.silent_seconds >= kSilentUntilRestartSeconds,
-            .problem = absl::StrCat("its thread has not moved for ", facts.silent_seconds, "s"),
-            .cure = "Restart the process. Nothing is lost."};
-  }
-  if (facts.restarting) return {.problem = "it is starting again"};
-  // A broker's refusal ends the session. The hold is then the cause, and reconnecting its effect.
-  const bool stalled =
-      connector_status.trouble && connector_status.trouble->cause == Cause::kKafkaStall;
-  if (connector_status.held && !stalled) return OfProblem(facts, *connector_status.held);
-  if (connector_status.trouble) return OfProblem(facts, *connector_status.trouble);
-  if (const int64_t since_us = facts.pending.waiting_since_us; since_us != 0) {
-    const int64_t seconds = (facts.now_us - since_us) / 1'000'000;
-    if (seconds >= kLongestWaitSeconds) {
-      return OfProblem(facts,
-                       {Cause::kKafkaStall,
-                        absl::StrCat("Kafka has not confirmed an event for ", seconds, "s")});
-    }
-  }
-  const ConnectorState state = connector_status.state;
-  if (state != ConnectorState::kStarting && state != ConnectorState::kReconnecting)
-    return {.state = state, .ready = true};
-  return {.problem = "it is connecting, and finding where to start",
-          .cure = "If this lasts, the log says what it waits for."};
+  Health health = OfRelay(facts);
+  if (facts.slot) AddSlot(facts, *facts.slot, health);
+  return health;
 }
 
 }  // namespace walpost

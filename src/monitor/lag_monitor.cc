@@ -50,10 +50,12 @@ void LagMonitor::Observe(const std::optional<DatabaseSettings>& database, int64_
                          bool ready) {
   Watch(database);
   Sample sample = {clock_.WallTimeUs(), events};
-  if (const auto server = ReadSlot(); server && server->ok() && !(*server)->slots.empty())
-    sample.lag_bytes = (*server)->slots.front().lag_bytes;
+  const std::optional<absl::StatusOr<ServerSlots>> server = ReadSlot();
+  const bool was_read = server && server->ok();
+  if (was_read && !(*server)->slots.empty()) sample.lag_bytes = (*server)->slots.front().lag_bytes;
   const bool blocked = !ready && sample.lag_bytes != 0;
   const std::lock_guard lock(mutex_);
+  if (was_read) trend_.Add(clock_.Now(), **server);
   if (!blocked || blocked_since_us_ == 0) blocked_since_us_ = blocked ? sample.time_us : 0;
   if (history_.size() == kHistorySamples) history_.pop_front();
   history_.push_back(sample);
@@ -63,6 +65,16 @@ std::optional<absl::StatusOr<ServerSlots>> LagMonitor::ReadSlot() const {
   const std::lock_guard lock(mutex_);
   if (!watched_) return std::nullopt;
   return watcher_->Latest(watched_->slot_name);
+}
+
+std::optional<SlotOutlook> LagMonitor::Outlook() const {
+  const std::optional<absl::StatusOr<ServerSlots>> server = ReadSlot();
+  if (!server || server->status().message() == SlotWatcher::kNotReadYet) return std::nullopt;
+  if (!server->ok()) return SlotOutlook(server->status());
+  if ((*server)->slots.empty()) return SlotOutlook(std::optional<SlotForecast>());
+  const std::lock_guard lock(mutex_);
+  // The reading may be newer than the last that Observe() took, and the time left must go with it.
+  return SlotOutlook(std::optional(SlotHistory(trend_).Add(clock_.Now(), **server).front()));
 }
 
 std::vector<LagMonitor::Sample> LagMonitor::History(int64_t after_us) const {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "walpost/base/units.h"
+#include "walpost/monitor/slot_outlook.h"
 
 namespace walpost {
 namespace {
@@ -30,10 +31,14 @@ std::vector<std::string> SlotFindings(const SlotForecast& forecast, const SlotLi
     findings.push_back(
         absl::StrCat("retains ", FormatSize(slot.retained_bytes), ", above --max-retained"));
   }
+  const std::optional<Warning> early =
+      WarnOfInvalidation(forecast, /*stands_still=*/slot.state == SlotState::kInactive);
   if (slot.headroom_bytes == 0) {
     findings.emplace_back(
         "has no headroom left, so the next checkpoint invalidates it. Raise max_slot_wal_keep_size "
         "now to keep it");
+  } else if (limits.warns_early && early) {
+    findings.push_back(absl::StrCat(early->problem, ". ", early->cure));
   } else if (slot.headroom_bytes && *slot.headroom_bytes < limits.min_headroom_bytes.value_or(0)) {
     findings.push_back(absl::StrCat("has ", FormatSize(*slot.headroom_bytes),
                                     " of headroom, below --min-headroom"));

@@ -33,7 +33,7 @@ std::vector<SlotForecast> SlotHistory::Add(absl::Time now, const ServerSlots& se
 
     SlotForecast& forecast = forecasts.emplace_back(SlotForecast{slot});
     if (slot.state == SlotState::kInvalid) continue;
-    forecast.time_left = TimeUntilIdleTimeout(slot, server);
+    forecast.time_left = forecast.idle_time_left = TimeUntilIdleTimeout(slot, server);
     const Reading& first = track.samples.front();
     const absl::Duration span = now - first.time;
     if (span > absl::ZeroDuration()) {

@@ -2,12 +2,21 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "walpost/base/units.h"
+
 namespace walpost {
+namespace {
+
+// Shorter than the time for which a query waits for a server that has gone silent.
+constexpr absl::Duration kReadingGrace = absl::Seconds(4);
+
+}  // namespace
 
 SlotWatcher::SlotWatcher(Opener open, std::string name, absl::Duration period, const Clock& clock)
-    : clock_(clock), thread_([this, open = std::move(open), name = std::move(name), period] {
-        Watch(open, name, period);
-      }) {}
+    : clock_(clock),
+      period_(period),
+      thread_([this, open = std::move(open), name = std::move(name)] { Watch(open, name); }) {}
 
 SlotWatcher::~SlotWatcher() {
   clock_.RequestStop();
@@ -16,6 +25,11 @@ SlotWatcher::~SlotWatcher() {
 
 absl::StatusOr<ServerSlots> SlotWatcher::Latest(absl::string_view name) const {
   const std::lock_guard lock(mutex_);
+  if (const absl::Duration age = clock_.Now() - read_at_;
+      latest_.ok() && age > period_ + kReadingGrace) {
+    return absl::UnavailableError(
+        absl::StrCat("no answer from PostgreSQL for ", FormatTimeSpan(age)));
+  }
   absl::StatusOr<ServerSlots> server = latest_;
   for (const SlotFigures& slot : slots_) {
     if (server.ok() && (name.empty() || slot.name == name)) server->slots.push_back(slot);
@@ -23,7 +37,7 @@ absl::StatusOr<ServerSlots> SlotWatcher::Latest(absl::string_view name) const {
   return server;
 }
 
-void SlotWatcher::Watch(const Opener& open, const std::string& name, absl::Duration period) {
+void SlotWatcher::Watch(const Opener& open, const std::string& name) {
   absl::StatusOr<Connection> connection;
   do {
     if (!connection.ok()) connection = open(clock_);
@@ -33,7 +47,8 @@ void SlotWatcher::Watch(const Opener& open, const std::string& name, absl::Durat
     const std::lock_guard lock(mutex_);
     if (reading.ok()) slots_ = std::exchange(reading->slots, {});
     latest_ = std::move(reading);
-  } while (!clock_.WaitForStop(period));
+    read_at_ = clock_.Now();
+  } while (!clock_.WaitForStop(period_));
 }
 
 }  // namespace walpost

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/status.h"
+#include "walpost/config/compatibility.h"
 #include "walpost/ops/checks.h"
 #include "walpost/ops/polling_reports.h"
 #include "walpost/postgres/failover_check.h"
@@ -21,9 +22,11 @@ class DatabaseCheck {
  public:
   using enum Report::Level;
 
-  DatabaseCheck(Connector& connector, Connection& sql, const ServerFacts& facts, Report& report)
+  DatabaseCheck(Connector& connector, const Doubts& doubts, Connection& sql,
+                const ServerFacts& facts, Report& report)
       : connector_(connector),
         settings_(connector.settings),
+        doubts_(doubts),
         sql_(sql),
         facts_(facts),
         report_(report) {}
@@ -54,15 +57,22 @@ class DatabaseCheck {
   }
 
   absl::Status Publication(const Inventory& today) {
-    ASSIGN_OR_RETURN(const IdentityPlan identities, PlanIdentities(sql_, settings_, today));
+    const absl::StatusOr<IdentityPlan> planned = PlanIdentities(sql_, settings_, today);
+    report_.Passes("publication", planned.status());
+    const IdentityPlan identities = planned.value_or(IdentityPlan{{}, today});
     for (const auto& [oid, alteration] : identities.alterations) {
       report_.Add(kPass, "table", absl::StrCat("walpost will run: ", alteration.sql));
       if (alteration.identity == 'f') full_identities_.push_back(oid);
     }
     const Inventory& inventory = identities.inventory;
-    ASSIGN_OR_RETURN(
-        const PublicationPlan plan,
-        PlanPublication(settings_, inventory, connector_.pipeline->NeedsOnlyInserts()));
+    const bool only_inserts = connector_.pipeline->NeedsOnlyInserts();
+    // Without all the transforms, only what is wrong even for inserts alone is sure to be.
+    const std::vector<absl::Status> faults =
+        FindPublicationFaults(settings_, inventory, only_inserts || doubts_.chain);
+    for (const absl::Status& fault : faults) report_.Passes("publication", fault);
+    if (!faults.empty() || (doubts_.chain && !only_inserts)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const PublicationPlan plan,
+                     PlanPublication(settings_, inventory, only_inserts));
     for (const std::string& warning : plan.warnings) report_.Add(kWarn, "publication", warning);
     if (plan.sql.empty()) {
       report_.Add(kPass, "publication",
@@ -97,12 +107,18 @@ class DatabaseCheck {
         table.replica_identity = 'f';
         for (Column& column : table.columns) column.in_replica_identity = true;
       }
+      if (doubts_.records) {
+        sample.tables.push_back(std::move(table));
+        continue;
+      }
+      WarnIfKeyless(table);
       if (!report_.Passes("table", Annotate(connector_.pipeline->CheckTable(table), name))) {
         sample.unsuitable_tables.push_back(std::move(table));
         continue;
       }
-      report_.Add(kPass, "table", absl::StrCat(name, " suits the config"));
-      CheckLargeValues(connector_, captured.table, table, report_);
+      report_.Add(kPass, "table",
+                  absl::StrCat(name, " suits the config", doubts_.chain ? " so far" : ""));
+      if (!doubts_.chain) CheckLargeValues(connector_, captured.table, table, report_);
       if (captured.table.partitioned) NotePartitions(inventory, captured);
       if (captured.table.inherited) {
         report_.Add(
@@ -120,7 +136,7 @@ class DatabaseCheck {
         sample.newest_rows.push_back(Sample(captured, table));
       sample.tables.push_back(std::move(table));
     }
-    if (sample.tables.size() > kTablesSampled) {
+    if (sample.tables.size() > kTablesSampled && !doubts_.records) {
       report_.Add(kNote, "rows",
                   absl::StrCat("only the first ", kTablesSampled, " tables are previewed"));
     }
@@ -132,8 +148,7 @@ class DatabaseCheck {
     if (can_stream) {
       ASSIGN_OR_RETURN(slot, connector_.source->slot().Find());
     }
-    if (const absl::Status rights = CheckSnapshotRights(inventory, settings_, facts_.role);
-        !rights.ok())
+    for (const absl::Status& rights : FindSnapshotFaults(inventory, settings_, facts_.role))
       report_.Add(slot ? kWarn : kFail, "snapshot", rights.message());
     if (!can_stream) return absl::OkStatus();
     AddSlot(slot);
@@ -151,7 +166,37 @@ class DatabaseCheck {
     return absl::OkStatus();
   }
 
+  // Each table's own fault would have the reader mend tables that were never meant.
+  void BlameMissingList(const Inventory& inventory, const DatabaseSample& sample) {
+    const NameFilter& list = settings_.capture.tables;
+    const size_t captured = inventory.captured().size();
+    if (sample.unsuitable_tables.empty() || captured < 2 || !list.include.empty()) return;
+    std::vector<std::string> suitable;
+    for (const Table& table : sample.tables) {
+      if (suitable.size() < kTablesSampled) suitable.push_back(table.QualifiedName());
+    }
+    report_.Add(kFail, "config",
+                absl::StrCat("`table.include.list` is missing, so ", captured,
+                             " tables are captured, of which the config does not suit ",
+                             sample.unsuitable_tables.size(), "; list those that you want",
+                             suitable.empty() ? "" : ", such as ", absl::StrJoin(suitable, ",")));
+  }
+
  private:
+  void WarnIfKeyless(const Table& table) {
+    if (!table.key.empty() || doubts_.chain || HasTransform(settings_.options, "ValueToKey") ||
+        HasTransform(settings_.options, "EventRouter")) {
+      return;
+    }
+    const std::unique_ptr<Plan> plan = connector_.pipeline->Compile(table);
+    if (!plan->key_cells.empty() || plan->carries_signals) return;
+    report_.Add(kWarn, "table",
+                absl::StrCat(table.QualifiedName(),
+                             " has no primary key, so its records have no key, and the changes of "
+                             "one row keep no order across partitions. Give it one, or name its "
+                             "key in `message.key.columns`"));
+  }
+
   void NotePartitions(const Inventory& inventory, const Inventory::Captured& parent) {
     const std::string& name = parent.table.QualifiedName();
     if (parent.leaves.empty()) {
@@ -202,6 +247,7 @@ class DatabaseCheck {
 
   Connector& connector_;
   const Settings& settings_;
+  const Doubts& doubts_;
   Connection& sql_;
   const ServerFacts& facts_;
   Report& report_;
@@ -210,20 +256,28 @@ class DatabaseCheck {
 
 }  // namespace
 
-absl::Status CheckDatabase(Connector& connector, const FormerNames& former_names, Report& report,
+absl::Status CheckDatabase(Connector& connector, const Doubts& doubts,
+                           const FormerNames& former_names, Report& report,
                            DatabaseSample& sample) {
   ASSIGN_OR_RETURN(Connection sql,
                    Connection::OpenPrimary(connector.settings.database, connector.clock));
   ASSIGN_OR_RETURN(const ServerFacts facts, ServerFacts::Read(sql));
-  DatabaseCheck check(connector, sql, facts, report);
+  DatabaseCheck check(connector, doubts, sql, facts, report);
   const bool can_stream = check.Server();
-  ASSIGN_OR_RETURN(const Inventory inventory, ReadInventory(sql, connector.settings, former_names));
-  if (connector.settings.outbox.polling) {
-    RETURN_IF_ERROR(check.Tables(inventory, sample));
-    return CheckPolledTables(connector, report);
-  }
-  report.Passes("publication", check.Publication(inventory));
+  if (doubts.capture) return absl::OkStatus();
+  const Settings& settings = connector.settings;
+  ASSIGN_OR_RETURN(const Inventory inventory, ReadInventory(sql, settings, former_names));
+  CheckTableLists(settings, inventory, report);
+  if (!settings.outbox.polling) report.Passes("publication", check.Publication(inventory));
   RETURN_IF_ERROR(check.Tables(inventory, sample));
+  check.BlameMissingList(inventory, sample);
+  CheckColumnLists(settings, sample, report);
+  if (settings.outbox.polling) {
+    const bool topic_is_known = connector.sink != nullptr && !doubts.own_topics;
+    return topic_is_known && !doubts.records ? CheckPolledTables(connector, report)
+                                             : absl::OkStatus();
+  }
+  if (doubts.slot) return absl::OkStatus();
   sample.can_stream =
       report.Passes("slot", check.SlotAndFailover(inventory, can_stream)) && can_stream;
   return absl::OkStatus();

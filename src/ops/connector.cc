@@ -61,6 +61,18 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Create(Settings loaded,
                                                              const ConfigSources& sources,
                                                              int64_t written_us,
                                                              const Clock& clock) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Connector> connector,
+                   Assemble(std::move(loaded), sources, written_us, clock));
+  if (sources.offline) return connector;
+  connector->AddDatabase();
+  RETURN_IF_ERROR(connector->AddKafka());
+  return connector;
+}
+
+absl::StatusOr<std::unique_ptr<Connector>> Connector::Assemble(Settings loaded,
+                                                               const ConfigSources& sources,
+                                                               int64_t written_us,
+                                                               const Clock& clock) {
   auto connector =
       std::make_unique<Connector>(Connector{clock, std::move(loaded), sources, written_us});
   const Settings& settings = connector->settings;
@@ -72,15 +84,20 @@ absl::StatusOr<std::unique_ptr<Connector>> Connector::Create(Settings loaded,
   ASSIGN_OR_RETURN(connector->warnings, ReviewUnreadKeys(settings));
   connector->warnings.insert(connector->warnings.begin(), settings.warnings.begin(),
                              settings.warnings.end());
-  if (sources.offline) return connector;
-  connector->source = std::make_unique<PostgresDatabase>(settings, clock);
-  connector->catalog = std::make_unique<CatalogKeeper>(
-      settings, clock, connector->source->catalog(), *connector->pipeline);
-  ASSIGN_OR_RETURN(connector->sink, KafkaSink::Create(settings, clock));
-  if (!settings.signals.topic.empty()) {
-    ASSIGN_OR_RETURN(connector->signal_topic, SignalTopic::Create(settings, clock));
-  }
   return connector;
+}
+
+void Connector::AddDatabase() {
+  source = std::make_unique<PostgresDatabase>(settings, clock);
+  catalog = std::make_unique<CatalogKeeper>(settings, clock, source->catalog(), *pipeline);
+}
+
+absl::Status Connector::AddKafka() {
+  ASSIGN_OR_RETURN(sink, KafkaSink::Create(settings, clock));
+  if (!settings.signals.topic.empty()) {
+    ASSIGN_OR_RETURN(signal_topic, SignalTopic::Create(settings, clock));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Connector::Probe() {

@@ -121,7 +121,7 @@ absl::StatusOr<std::optional<std::string>> PostgresPoller::TryToLead(
 
 absl::StatusOr<std::vector<PolledTableState>> PostgresPoller::Inspect(
     const std::vector<TableIdentity>& known) {
-  RETURN_IF_ERROR(Connect());
+  if (!connection_) RETURN_IF_ERROR(Connect());
   ASSIGN_OR_RETURN(const std::vector<TableIdentity> tables, FindTables(known));
   RETURN_IF_ERROR(CheckTableCount(tables.size()));
   std::vector<PolledTableState> states;

@@ -15,6 +15,7 @@ namespace walpost {
 namespace {
 
 using Captured = Inventory::Captured;
+using Faults = std::vector<absl::Status>;
 
 // Whether table.include.list spells out this very table, as opposed to a pattern that covers it.
 bool IsNamed(const Settings& settings, const CatalogTable& table) {
@@ -57,63 +58,70 @@ absl::Status NothingCaptured() {
       "schema.include.list, and create the table first");
 }
 
-absl::Status CheckLogged(const Settings& settings, const Inventory& inventory) {
+void CheckLogged(const Settings& settings, const Inventory& inventory, Faults& faults) {
   for (const Captured& captured : inventory.captured()) {
     if (captured.IsLogged() ||
         !(IsNamed(settings, captured.table) || inventory.captured().size() == 1))
       continue;
-    return absl::FailedPreconditionError(
+    faults.push_back(absl::FailedPreconditionError(
         absl::StrCat("the table ", captured.table.QualifiedName(),
                      " is unlogged, so its changes never reach the WAL; run: ALTER TABLE ",
-                     SqlName(captured.table), " SET LOGGED;"));
+                     SqlName(captured.table), " SET LOGGED;")));
   }
-  return absl::OkStatus();
 }
 
-// The first table that a publication of updates and deletes would break.
-const CatalogTable* FindWithoutIdentity(const Inventory& inventory, bool all_tables) {
+// The tables that a publication of updates and deletes would break. Of those that are not captured
+// it gives only one, since one setting spares them all.
+std::vector<const CatalogTable*> FindWithoutIdentity(const Inventory& inventory, bool all_tables) {
+  std::vector<const CatalogTable*> found;
   for (const Captured& captured : inventory.captured()) {
     if (!captured.IsLogged() || captured.HasIdentity()) continue;
     const auto leaf = absl::c_find_if(captured.leaves, [](const CatalogTable& each) {
       return !each.has_identity || each.identity_is_generated;
     });
-    return leaf != captured.leaves.end() ? &*leaf : &captured.table;
+    found.push_back(leaf != captured.leaves.end() ? &*leaf : &captured.table);
   }
   for (const auto& [oid, table] : inventory.tables()) {
     if (all_tables && table.logged && !table.partitioned &&
-        (!table.has_identity || table.identity_is_generated)) {
-      return &table;
+        (!table.has_identity || table.identity_is_generated) &&
+        inventory.ReportedAs(table) == nullptr) {
+      found.push_back(&table);
+      break;
     }
   }
-  return nullptr;
+  return found;
 }
 
-absl::StatusOr<std::string> ChooseOperations(const Settings& settings, const Inventory& inventory,
-                                             bool only_inserts_needed, bool all_tables) {
+absl::Status KeylessFault(const CatalogTable& keyless, bool all_tables) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the table ", keyless.QualifiedName(),
+      keyless.has_identity ? " has a generated column in its replica identity"
+                           : " has no replica identity",
+      ", so publishing it would make the application's UPDATE and DELETE on it fail. ",
+      all_tables
+          ? "Set publication.autocreate.mode=filtered to publish only the captured tables. Or "
+          : "Leave it out with table.exclude.list. Or ",
+      keyless.has_identity
+          ? "give it a primary key of plain columns and REPLICA IDENTITY DEFAULT, or create the "
+            "publication yourself WITH (publish_generated_columns = stored)"
+          : absl::StrCat("give it a primary key, or run: ALTER TABLE ", SqlName(keyless),
+                         " REPLICA IDENTITY FULL;")));
+}
+
+std::string ChooseOperations(const Settings& settings, const Inventory& inventory,
+                             bool only_inserts_needed, bool all_tables, Faults& faults) {
   const SkippedOperations& skipped = settings.skipped;
-  const CatalogTable* keyless = FindWithoutIdentity(inventory, all_tables);
-  if (only_inserts_needed && (all_tables || keyless != nullptr)) return "insert";
-  if (keyless != nullptr && !(skipped.updates && skipped.deletes)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the table ", keyless->QualifiedName(),
-        keyless->has_identity ? " has a generated column in its replica identity"
-                              : " has no replica identity",
-        ", so publishing it would make the application's UPDATE and DELETE on it fail. ",
-        all_tables
-            ? "Set publication.autocreate.mode=filtered to publish only the captured tables. Or "
-            : "Leave it out with table.exclude.list. Or ",
-        keyless->has_identity
-            ? "give it a primary key of plain columns and REPLICA IDENTITY DEFAULT, or create the "
-              "publication yourself WITH (publish_generated_columns = stored)"
-            : absl::StrCat("give it a primary key, or run: ALTER TABLE ", SqlName(*keyless),
-                           " REPLICA IDENTITY FULL;")));
+  const std::vector<const CatalogTable*> keyless = FindWithoutIdentity(inventory, all_tables);
+  if (only_inserts_needed && (all_tables || !keyless.empty())) return "insert";
+  if (!(skipped.updates && skipped.deletes)) {
+    for (const CatalogTable* table : keyless) faults.push_back(KeylessFault(*table, all_tables));
   }
   return absl::StrCat(skipped.inserts ? "" : "insert, ", skipped.updates ? "" : "update, ",
                       skipped.deletes ? "" : "delete, ", "truncate");
 }
 
-absl::StatusOr<std::string> CreateStatement(const Settings& settings, const Inventory& inventory,
-                                            bool only_inserts_needed) {
+std::string CreateStatement(const Settings& settings, const Inventory& inventory,
+                            bool only_inserts_needed, Faults& faults) {
   const DatabaseSettings& database = settings.database;
   std::vector<std::string> tables;
   // Changes then carry the parent's name, even after their partition is dropped.
@@ -133,11 +141,11 @@ absl::StatusOr<std::string> CreateStatement(const Settings& settings, const Inve
     // Logical messages need no table, and a config may leave every table out for them.
     if (database.publication_mode == PublicationMode::kFiltered &&
         !settings.capture.tables.include.empty())
-      return NothingCaptured();
+      faults.push_back(NothingCaptured());
     target = "";
   }
-  ASSIGN_OR_RETURN(const std::string operations,
-                   ChooseOperations(settings, inventory, only_inserts_needed, all_tables));
+  const std::string operations =
+      ChooseOperations(settings, inventory, only_inserts_needed, all_tables, faults);
   const bool via_root = database.publish_via_partition_root.value_or(parent_stands_for_partitions);
   return absl::StrCat("CREATE PUBLICATION ", QuoteIdentifier(database.publication_name), target,
                       " WITH (publish = '", operations, "'",
@@ -187,12 +195,14 @@ absl::Status CheckPartitions(const Settings& settings, const Inventory& inventor
   return absl::OkStatus();
 }
 
-absl::StatusOr<PublicationPlan> PlanForExisting(const Settings& settings,
-                                                const Inventory& inventory,
-                                                bool only_inserts_needed) {
+PublicationPlan PlanForExisting(const Settings& settings, const Inventory& inventory,
+                                bool only_inserts_needed, Faults& faults) {
   PublicationPlan plan;
-  RETURN_IF_ERROR(CheckOperations(settings, inventory.publication(), only_inserts_needed));
-  RETURN_IF_ERROR(CheckPartitions(settings, inventory));
+  for (const absl::Status& status :
+       {CheckOperations(settings, inventory.publication(), only_inserts_needed),
+        CheckPartitions(settings, inventory)}) {
+    if (!status.ok()) faults.push_back(status);
+  }
   std::vector<std::string> to_add;
   std::vector<std::string> left_out;
   bool must_add = false;
@@ -212,9 +222,29 @@ absl::StatusOr<PublicationPlan> PlanForExisting(const Settings& settings,
       "let their owner "
       "make sure that each has a replica identity and run: ",
       AddStatement(settings, left_out));
-  if (must_add && settings.database.publication_mode != PublicationMode::kNoTables)
-    return absl::FailedPreconditionError(problem);
-  plan.warnings.push_back(problem);
+  if (must_add && settings.database.publication_mode != PublicationMode::kNoTables) {
+    faults.push_back(absl::FailedPreconditionError(problem));
+  } else {
+    plan.warnings.push_back(problem);
+  }
+  return plan;
+}
+
+// The plan holds only if no fault is added.
+PublicationPlan DraftPlan(const Settings& settings, const Inventory& inventory,
+                          bool only_inserts_needed, Faults& faults) {
+  CheckLogged(settings, inventory, faults);
+  if (inventory.publication().oid != 0)
+    return PlanForExisting(settings, inventory, only_inserts_needed, faults);
+  const PublicationPlan plan = {
+      .sql = CreateStatement(settings, inventory, only_inserts_needed, faults),
+      .of_all_tables = PublishesAllTables(settings, inventory, only_inserts_needed)};
+  if (settings.database.publication_mode == PublicationMode::kDisabled) {
+    // While a table is at fault, the statement would leave it out or break its writers.
+    faults.push_back(absl::NotFoundError(absl::StrCat(
+        "the publication does not exist, and publication.autocreate.mode is disabled. ",
+        faults.empty() ? plan.Instruction() : "Mend the tables before you create it")));
+  }
   return plan;
 }
 
@@ -232,20 +262,9 @@ std::string PublicationPlan::Instruction() const {
 absl::StatusOr<PublicationPlan> PlanPublication(const Settings& settings,
                                                 const Inventory& inventory,
                                                 bool only_inserts_needed) {
-  RETURN_IF_ERROR(CheckLogged(settings, inventory));
-  PublicationPlan plan;
-  if (inventory.publication().oid != 0) {
-    ASSIGN_OR_RETURN(plan, PlanForExisting(settings, inventory, only_inserts_needed));
-  } else {
-    ASSIGN_OR_RETURN(plan.sql, CreateStatement(settings, inventory, only_inserts_needed));
-    plan.of_all_tables = PublishesAllTables(settings, inventory, only_inserts_needed);
-    if (settings.database.publication_mode == PublicationMode::kDisabled) {
-      return absl::NotFoundError(
-          absl::StrCat("the publication does not exist, and publication.autocreate.mode is "
-                       "disabled. ",
-                       plan.Instruction()));
-    }
-  }
+  Faults faults;
+  PublicationPlan plan = DraftPlan(settings, inventory, only_inserts_needed, faults);
+  if (!faults.empty()) return faults.front();
   if (HasWindowForNewOutboxes(settings, inventory, only_inserts_needed)) {
     plan.warnings.push_back(absl::StrCat(
         "there is a window in which events can be lost: the config captures outboxes by a pattern, "
@@ -258,6 +277,14 @@ absl::StatusOr<PublicationPlan> PlanPublication(const Settings& settings,
     plan.warnings.emplace_back(
         "no table matches the config yet; check table.include.list if one should");
   return plan;
+}
+
+std::vector<absl::Status> FindPublicationFaults(const Settings& settings,
+                                                const Inventory& inventory,
+                                                bool only_inserts_needed) {
+  Faults faults;
+  DraftPlan(settings, inventory, only_inserts_needed, faults);
+  return faults;
 }
 
 bool HasWindowForNewOutboxes(const Settings& settings, const Inventory& inventory,
@@ -278,15 +305,23 @@ absl::Status RowSecurityFault(const CatalogTable& table, const std::string& role
 
 absl::Status CheckSnapshotRights(const Inventory& inventory, const Settings& settings,
                                  const std::string& role) {
+  const Faults faults = FindSnapshotFaults(inventory, settings, role);
+  return faults.empty() ? absl::OkStatus() : faults.front();
+}
+
+std::vector<absl::Status> FindSnapshotFaults(const Inventory& inventory, const Settings& settings,
+                                             const std::string& role) {
+  Faults faults;
   if (const std::string grants = MissingGrants(inventory, settings, role); !grants.empty()) {
-    return absl::PermissionDeniedError(
-        absl::StrCat("this role cannot read the tables. Their owner must run: ", grants));
+    faults.push_back(absl::PermissionDeniedError(
+        absl::StrCat("this role cannot read the tables. Their owner must run: ", grants)));
   }
-  for (const Captured& captured : inventory.captured()) {
-    if (captured.table.row_security && IsInSnapshot(settings, captured))
-      return RowSecurityFault(captured.table, role);
-  }
-  return absl::OkStatus();
+  // One statement cures this for all tables.
+  const auto hidden = absl::c_find_if(inventory.captured(), [&](const Captured& captured) {
+    return captured.table.row_security && IsInSnapshot(settings, captured);
+  });
+  if (hidden != inventory.captured().end()) faults.push_back(RowSecurityFault(hidden->table, role));
+  return faults;
 }
 
 std::string MissingGrants(const Inventory& inventory, const Settings& settings,

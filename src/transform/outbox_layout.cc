@@ -1,5 +1,6 @@
 #include "walpost/transform/outbox_layout.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/civil_time.h"
 #include "walpost/base/status.h"
 
@@ -11,6 +12,25 @@ absl::StatusOr<int> FindRouterColumn(const Schema& row, const RouterColumn& colu
   if (index.ok()) return index;
   return TableFault(index.status().message(), "; set `", column.option,
                     "` to the right column, or keep other tables from the router with a predicate");
+}
+
+// Names every column that the table lacks, since a table of another shape lacks several.
+absl::Status RequireRouterColumns(const EventRouterOptions& options, const Schema& row) {
+  std::vector<const RouterColumn*> columns = {&options.payload, &options.id, &options.key,
+                                              &options.route, &options.timestamp};
+  for (const Placement& placement : options.placements) {
+    if (!options.ignore_missing_placements) columns.push_back(&placement.column);
+  }
+  std::erase_if(columns, [&](const RouterColumn* column) {
+    return column->name.empty() || row.Find(column->name);
+  });
+  if (columns.size() < 2) return absl::OkStatus();
+  std::string message(FindRouterColumn(row, *columns.front()).status().message());
+  for (size_t i = 1; i < columns.size(); ++i) {
+    absl::StrAppend(&message, i == 1 ? ". Also missing: '" : ", '", columns[i]->name, "' (`",
+                    columns[i]->option, "`)");
+  }
+  return TableFault(message);
 }
 
 // A message's null member has no type of its own, and so passes for any.
@@ -80,6 +100,7 @@ std::optional<int64_t> ParseUtcMs(absl::string_view text) {
 
 absl::StatusOr<OutboxLayout> OutboxLayout::Find(const EventRouterOptions& options,
                                                 const Schema& row) {
+  RETURN_IF_ERROR(RequireRouterColumns(options, row));
   OutboxLayout layout;
   ASSIGN_OR_RETURN(const int payload, FindRouterColumn(row, options.payload));
   layout.payload = FieldReader(row, payload, options.replace_nulls);

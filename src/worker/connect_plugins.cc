@@ -1,9 +1,10 @@
 // The endpoints under /connector-plugins.
+#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "walpost/base/status.h"
+#include "walpost/config/faulty_keys.h"
 #include "walpost/config/keys.h"
 #include "walpost/config/posted.h"
 #include "walpost/convert/converter.h"
@@ -43,21 +44,26 @@ Json DefinitionOf(const std::string& key) {
                        {"dependents", Json::Array({})}});
 }
 
-absl::Status FindFault(const Call& call, const Properties& posted) {
-  ASSIGN_OR_RETURN(const std::string name, Options(posted).Required("name"));
-  const auto runner = call.supervisor.Find(name);
-  ASSIGN_OR_RETURN(
-      const Properties config,
-      RestoreSecrets(posted, runner.ok()
-                                 ? (*runner)->config().sources().posted.value_or(Properties())
-                                 : Properties()));
-  return call.supervisor.Validate(name, config);
+std::vector<std::string> FindFaults(const Call& call, const Properties& posted) {
+  const absl::StatusOr<std::string> name = Options(posted).Required("name");
+  const auto runner = call.supervisor.Find(name.value_or(""));
+  const absl::StatusOr<Properties> config = RestoreSecrets(
+      posted,
+      runner.ok() ? (*runner)->config().sources().posted.value_or(Properties()) : Properties());
+  std::vector<std::string> faults = config.ok()
+                                        ? call.supervisor.Validate(name.value_or(""), *config)
+                                        : std::vector{std::string(config.status().message())};
+  if (!name.ok()) faults.emplace_back(name.status().message());
+  return faults;
 }
 
-// A config's fault starts with its key in backquotes, if one key is to blame.
-std::string KeyOfFault(absl::string_view message) {
-  const std::vector<std::string> parts = absl::StrSplit(message, '`');
-  return parts.size() > 2 && parts[0].empty() ? WithoutSalt(parts[1]) : "name";
+// A fault that is no one key's goes with the name.
+std::string KeyToBlame(const std::string& fault, const Properties& posted) {
+  if (!absl::StartsWith(fault, "`")) return "name";
+  const std::string key = KeyOfFault(fault);
+  // The Kafka client's faults have Java's names for its keys.
+  const std::string overridden = "producer.override." + key;
+  return WithoutSalt(!posted.contains(key) && posted.contains(overridden) ? overridden : key);
 }
 
 }  // namespace
@@ -97,25 +103,24 @@ Answer ValidateConfig(const Call& call) {
       !IsConnectorClass(Options(posted).String("connector.class", ""))) {
     return BadRequest("The path and `connector.class` must both name ", kConnectorClass);
   }
-  const absl::Status fault = FindFault(call, posted);
-  const std::string faulty_key = KeyOfFault(fault.message());
+  const std::vector<std::string> faults = FindFaults(call, posted);
+  std::map<std::string, std::vector<Json>> errors;
+  for (const std::string& fault : faults) errors[KeyToBlame(fault, posted)].emplace_back(fault);
   const Properties shown = MaskSecrets(posted);
   std::set<std::string> keys = DefinedKeys();
-  keys.insert(faulty_key);
+  for (const auto& [key, messages] : errors) keys.insert(key);
   for (const auto& [key, value] : shown) keys.insert(key);
   std::vector<Json> configs;
   for (const std::string& key : keys) {
-    const bool faulty = !fault.ok() && key == faulty_key;
-    const Json value =
-        Json::Object({{"name", key},
-                      {"value", shown.contains(key) ? Json(shown.at(key)) : Json()},
-                      {"recommended_values", Json::Array({})},
-                      {"errors", faulty ? Json::Array({fault.message()}) : Json::Array({})},
-                      {"visible", true}});
+    const Json value = Json::Object({{"name", key},
+                                     {"value", shown.contains(key) ? Json(shown.at(key)) : Json()},
+                                     {"recommended_values", Json::Array({})},
+                                     {"errors", Json::Array(errors[key])},
+                                     {"visible", true}});
     configs.push_back(Json::Object({{"definition", DefinitionOf(key)}, {"value", value}}));
   }
   return HttpReply::OfJson(Json::Object({{"name", kConnectorClass},
-                                         {"error_count", fault.ok() ? 0 : 1},
+                                         {"error_count", faults.size()},
                                          {"groups", Json::Array({"Common"})},
                                          {"configs", Json::Array(configs)}}));
 }

@@ -18,6 +18,7 @@ ConnectorConfig::Summary ConnectorConfig::Summary::Of(const Connector& connector
           .slot = connector.uses_slot() ? std::optional(settings.database) : std::nullopt,
           .masked = settings.masked,
           .stamp = {DigestOfConfig(settings.masked), connector.written_us},
+          .polled = connector.uses_slot() ? nullptr : std::make_shared<Settings>(settings),
           .snapshot_only =
               connector.uses_slot() && settings.snapshot.mode == SnapshotMode::kInitialOnly};
 }

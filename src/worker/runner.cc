@@ -234,8 +234,13 @@ void Runner::Finish(bool for_good) {
 }
 
 void Runner::Observe() {
-  lag_.Observe(config_.summary()->slot, status_->event_metrics.size_bytes().count(),
-               health().ready);
+  const std::shared_ptr<const ConnectorConfig::Summary> summary = config_.summary();
+  const Health now = health();
+  lag_.Observe(summary->snapshot_only ? std::nullopt : summary->slot,
+               status_->event_metrics.size_bytes().count(), now.ready);
+  alarm_.Observe(name_, now, clock_.Now());
+  if (backlog_ && backlog_->settings() != summary->polled) backlog_.reset();
+  if (!backlog_ && summary->polled) backlog_.emplace(summary->polled, *status_, lag_.clock());
   const std::lock_guard lock(mutex_);
   silent_seconds_ = clock_.TakeSignOfLife() || outcome_ ? 0 : silent_seconds_ + 1;
   if (failure_ && status_->view().state != ConnectorState::kStarting) failure_.reset();
@@ -254,6 +259,7 @@ std::optional<absl::Status> Runner::outcome() const {
 Health Runner::health() const {
   HealthFacts facts = {.pending = status_->event_metrics.pending(),
                        .now_us = clock_.WallTimeUs(),
+                       .slot = lag_.Outlook(),
                        .command_line = config_.CommandLine()};
   std::optional<absl::Status> failure;
   bool pause_unstored = false;
@@ -271,6 +277,7 @@ Health Runner::health() const {
   // A pause that the relay has met counts once the runner has taken it up.
   if (IsPause(facts.connector_status.state))
     facts.connector_status.state = ConnectorState::kStarting;
+  facts.now = clock_.Now();
   Health health = Diagnose(facts);
   // So that an alert on the failure does not start over with each retry.
   if (failure && health.state == ConnectorState::kStarting) {
@@ -280,6 +287,7 @@ Health Runner::health() const {
   if (pause_unstored)
     health.problem += "; Kafka has not stored the pause yet, so a restart would end it";
   health.problem = config_.Redact(health.problem);
+  for (Warning& warning : health.warnings) warning.problem = config_.Redact(warning.problem);
   absl::StrReplaceAll({{"/NAME/", "/" + EncodeSegment(name_) + "/"}}, &health.cure);
   return health;
 }
@@ -292,7 +300,11 @@ ConnectorReading Runner::Read() const {
                               .view = status_->view(),
                               .events = status_->event_metrics,
                               .pending = status_->event_metrics.pending(),
-                              .slot = lag_.ReadSlot()};
+                              .slot = lag_.ReadSlot(),
+                              .polls = config_.summary()->polled != nullptr,
+                              .counting_since_us = counting_since_us_};
+  std::optional<ConnectorStatus::Backlog>& backlog = reading.view.backlog;
+  if (backlog && !(reading.polls && backlog->IsCurrent(clock_.Now()))) backlog.reset();
   // A relay that cannot deliver reads nothing, and so cannot know how old its oldest event is. If
   // the slot is behind, the time when the trouble began stands in for that.
   if (reading.pending.oldest_commit_us == 0 && !reading.health.ready)

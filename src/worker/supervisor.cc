@@ -8,6 +8,7 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/worker/hangup.h"
+#include "walpost/worker/validation.h"
 
 namespace walpost {
 namespace {
@@ -150,13 +151,25 @@ absl::StatusOr<std::shared_ptr<Runner>> Supervisor::Try(const std::string& name,
   if (status.ok()) {
     RETURN_IF_ERROR(FindConflict(name, *runner->config().summary()));
     status = Annotate(runner->Probe(), "`database.hostname`");
+  } else if (Classify(status) != Fault::kNoAnswer) {
+    const std::vector<std::string> faults =
+        FindPostedFaults(runner->config().sources(), /*ask_brokers=*/false, clock_);
+    if (!faults.empty()) return BadRequest(JoinFaults(faults));
   }
   if (status.ok()) return runner;
   return BadRequest(runner->config().Redact(status.message()));
 }
 
-absl::Status Supervisor::Validate(const std::string& name, const Properties& config) const {
-  return Try(name, config, "").status();
+std::vector<std::string> Supervisor::Validate(const std::string& name,
+                                              const Properties& config) const {
+  ConfigSources sources = common_;
+  sources.posted = config;
+  std::vector<std::string> faults = FindPostedFaults(sources, /*ask_brokers=*/true, clock_);
+  Runner runner(name, std::move(sources), clock_);
+  const absl::Status conflict =
+      runner.Prepare().ok() ? FindConflict(name, *runner.config().summary()) : absl::OkStatus();
+  if (!conflict.ok()) faults.emplace_back(conflict.message());
+  return faults;
 }
 
 std::shared_ptr<Runner> Supervisor::Replace(const std::string& name,

@@ -14,11 +14,18 @@ Json::Members DescribeHealth(const Runner& runner, const Health& health) {
   const ConnectorConfig::Drift drift = runner.config().drift();
   if (drift.differs) members.emplace_back("file_differs", true);
   if (!drift.refusal.empty()) members.emplace_back("file_refused", drift.refusal);
+  if (health.slot_lost) members.emplace_back("slot_lost", true);
+  std::vector<Json> warnings;
+  for (const Warning& warning : health.warnings) {
+    Json::Members parts = {{"problem", warning.problem}};
+    if (!warning.cure.empty()) parts.emplace_back("cure", warning.cure);
+    warnings.push_back(Json::Object(parts));
+  }
+  if (!warnings.empty()) members.emplace_back("warnings", Json::Array(warnings));
   return members;
 }
 
-Json DescribeSlot(const Runner& runner) {
-  const std::optional<absl::StatusOr<ServerSlots>> server = runner.lag().ReadSlot();
+Json DescribeSlot(const Runner& runner, const std::optional<absl::StatusOr<ServerSlots>>& server) {
   if (!server) return {};
   if (!server->ok())
     return Json::Object({{"error", runner.config().Redact(server->status().message())}});
@@ -31,24 +38,43 @@ Json DescribeSlot(const Runner& runner) {
                        {"headroom_bytes", slot.headroom_bytes}});
 }
 
+// A null stands for what is not known.
+Json::Members DescribeWaiting(const ConnectorReading& connector) {
+  using enum ConnectorState;
+  std::optional<int64_t> count;
+  int64_t oldest_us = 0;
+  bool more_may_wait = false;
+  if (const std::optional<ConnectorStatus::Backlog>& backlog = connector.view.backlog) {
+    count = backlog->rows;
+    oldest_us = backlog->oldest_us;
+  } else if (!connector.polls) {
+    // A relay knows only the events that it has read. Those behind them show as the slot's lag.
+    const ConnectorState state = connector.health.state;
+    more_may_wait = state != kStreaming && state != kSnapshot;
+    if (!more_may_wait || connector.pending.events > 0) count = connector.pending.events;
+    oldest_us = connector.pending.oldest_commit_us;
+  }
+  const bool has_age = count.value_or(0) > 0 && oldest_us != 0;
+  return {{"pending", count},
+          {"more_may_wait", more_may_wait},
+          {"oldest_seconds", has_age ? Json(connector.AgeSeconds(oldest_us)) : Json()}};
+}
+
 Json DescribeConnector(const Runner& runner, int64_t after_us) {
   const ConnectorReading connector = runner.Read();
-  const EventMetrics::Pending& pending = connector.pending;
   const ConnectorStatus::View& view = connector.view;
   std::vector<Json> samples;
   for (const LagMonitor::Sample& sample : runner.lag().History(after_us))
     samples.push_back(Json::Array({sample.time_us, sample.events, sample.lag_bytes}));
   Json::Members members = DescribeHealth(runner, connector.health);
-  members.insert(members.end(),
-                 {{"slot", DescribeSlot(runner)},
-                  {"published", connector.events.size_bytes().count()},
-                  {"pending", view.backlog ? view.backlog->rows : pending.events},
-                  {"oldest_seconds", connector.AgeSeconds(view.backlog ? view.backlog->oldest_us
-                                                                       : pending.oldest_commit_us)},
-                  {"dead_letters", view.dead_letters},
-                  {"snapshot_rows", view.snapshot.rows},
-                  {"snapshot_rows_estimated", view.snapshot.estimated_rows},
-                  {"samples", Json::Array(samples)}});
+  members.insert(members.end(), {{"slot", DescribeSlot(runner, connector.slot)},
+                                 {"published", connector.events.size_bytes().count()},
+                                 {"counting_since_us", connector.counting_since_us},
+                                 {"dead_letters", view.dead_letters},
+                                 {"snapshot_rows", view.snapshot.rows},
+                                 {"snapshot_rows_estimated", view.snapshot.estimated_rows},
+                                 {"samples", Json::Array(samples)}});
+  for (auto& member : DescribeWaiting(connector)) members.push_back(std::move(member));
   return Json::Object(members);
 }
 

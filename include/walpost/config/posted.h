@@ -35,8 +35,9 @@ IdentityLimits LimitIdentity(const Properties& operators, const Properties& conn
                              const Allowance& allowance);
 
 // Refuses a reference in `sources.posted` that the operator has not allowed. Returns the values
-// that a message might quote, each with the reference to show in its place.
-absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources,
-                                           const SecretStores& stores);
+// that a message might quote, each with the reference to show in its place. For `unresolved`, see
+// ConfigProviders::Resolve().
+absl::StatusOr<Properties> CheckReferences(const ConfigSources& sources, const SecretStores& stores,
+                                           Properties* unresolved = nullptr);
 
 }  // namespace walpost

@@ -41,8 +41,10 @@ class ConfigProviders {
 
   // Replaces ${alias:path:key} and ${VARIABLE} in the values, in one pass. Returns the keys whose
   // values had a reference. The error lists each reference or template mark that is left,
-  // unless a store has given no answer: then it is that fault.
-  absl::StatusOr<std::set<std::string>> Resolve(Properties& properties);
+  // unless a store has given no answer: then it is that fault. With `unresolved`, the keys that the
+  // error would list are moved there instead, each with its message.
+  absl::StatusOr<std::set<std::string>> Resolve(Properties& properties,
+                                                Properties* unresolved = nullptr);
 
  private:
   struct Provider {

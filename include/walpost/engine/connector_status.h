@@ -5,15 +5,20 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "absl/time/time.h"
 #include "walpost/engine/event_metrics.h"
 #include "walpost/model/connector_state.h"
 #include "walpost/position/event_ref.h"
 
 namespace walpost {
+
+struct TableIdentity;
 
 enum class Cause {
   kBadEvent,    // An event cannot be routed or converted, or Kafka refuses it.
@@ -28,6 +33,8 @@ struct Problem {
   std::string message;        // Holds no secret and no payload.
   std::string event_id;       // Of a held event.
   bool needs_answer = false;  // It waits for `walpost decide`, and cannot be skipped.
+  // Of a stall, whose message is only what the client knows of the brokers, and may be empty.
+  absl::Time since;
 };
 
 class ConnectorStatus {
@@ -46,8 +53,18 @@ class ConnectorStatus {
 
   // The rows of a polled table that are not yet published.
   struct Backlog {
+    // How late the next count may be before this one no longer stands for the present.
+    static constexpr absl::Duration kGrace = absl::Seconds(6);
+
+    void Add(int64_t more_rows, int64_t their_oldest_us);
+    // Sets `next_count`, so that counting takes a small share of the database's time.
+    void Schedule(absl::Time started, absl::Time finished);
+    bool IsCurrent(absl::Time now) const { return now - kGrace <= next_count; }
+
     int64_t rows = 0;
     int64_t oldest_us = 0;  // Since 1970; zero if there is none, or the table does not say.
+    absl::Time next_count;
+    std::shared_ptr<const std::vector<TableIdentity>> tables;  // Those that were counted.
   };
 
   struct View {
@@ -68,7 +85,7 @@ class ConnectorStatus {
   // The session has failed, and another will follow.
   void Reconnect(std::string why);
   // Repeat it to update the message.
-  void Stall(std::string message);
+  void Stall(absl::Time since, std::string message);
   void EndStall();
   // The session lives, but waits for a schema registry. EndStall() ends that too.
   void AwaitRegistry(std::string why);

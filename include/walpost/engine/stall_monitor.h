@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "walpost/engine/connector_status.h"
@@ -7,8 +9,11 @@
 
 namespace walpost {
 
-// Reports brokers that confirm nothing, at doubling intervals, and brokers that throttle. One
-// thread.
+// `trouble` is what the client knows of the brokers, and may be empty.
+std::string DescribeStall(absl::Duration length, absl::string_view trouble);
+
+// Reports brokers that confirm nothing, in the log at doubling intervals, and brokers that
+// throttle. One thread.
 class StallMonitor {
  public:
   StallMonitor(const RecordSink& sink, ConnectorStatus& status) : sink_(sink), status_(status) {}
@@ -22,7 +27,8 @@ class StallMonitor {
   ConnectorStatus& status_;
   bool answered_ = false;
   absl::Time stalled_since_ = absl::InfiniteFuture();
-  absl::Duration reported_;
+  absl::Duration reported_;  // The length of the stall as of the last report to the status.
+  absl::Duration logged_;
   absl::Time next_throttle_report_ = absl::InfinitePast();
 };
 

@@ -28,6 +28,8 @@ struct ConnectorReading {
   EventMetrics::Pending pending;
   // Nothing if the connector has no slot, or its first reading is yet to be asked for.
   std::optional<absl::StatusOr<ServerSlots>> slot;
+  bool polls = false;  // `view` then has its backlog, unless the last count is out of date.
+  int64_t counting_since_us = 0;
 };
 
 void AddConnectorMetrics(const ConnectorReading& connector, Exposition& out);

@@ -3,11 +3,13 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "walpost/engine/connector_status.h"
 #include "walpost/model/connector_state.h"
+#include "walpost/monitor/slot_outlook.h"
 
 namespace walpost {
 
@@ -27,7 +29,9 @@ struct HealthFacts {
   ConnectorStatus::View connector_status;
   EventMetrics::Pending pending;
   int64_t now_us = 0;
-  std::string command_line;  // What names this connector to another walpost command.
+  absl::Time now;                   // By the steady clock.
+  std::optional<SlotOutlook> slot;  // Nothing if it uses none, or none has been asked for yet.
+  std::string command_line;         // What names this connector to another walpost command.
 };
 
 struct Health {
@@ -36,6 +40,10 @@ struct Health {
   bool needs_restart = false;
   std::string problem;  // Empty if all is well.
   std::string cure;
+  bool slot_lost = false;     // Whatever its state, it cannot go on without a gap.
+  bool slot_at_risk = false;  // The first of the warnings says how.
+  // What needs a person's eye beside `problem`. These leave a connector ready.
+  std::vector<Warning> warnings;
 };
 
 Health Diagnose(const HealthFacts& facts);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "walpost/config/settings.h"
+#include "walpost/monitor/slot_outlook.h"
 #include "walpost/monitor/slot_watcher.h"
 
 namespace walpost {
@@ -28,8 +29,11 @@ class LagMonitor {
   // Once a second. `database` is unset for a connector that has no slot.
   void Observe(const std::optional<DatabaseSettings>& database, int64_t events, bool ready);
 
+  const Clock& clock() const { return clock_; }
   // Nothing if there is no slot, or before the first Observe().
   std::optional<absl::StatusOr<ServerSlots>> ReadSlot() const;
+  // The same with its trend. Nothing also until the first attempt to read it has ended.
+  std::optional<SlotOutlook> Outlook() const;
   std::vector<Sample> History(int64_t after_us) const;
   // Since when the connector has been unready with its slot behind. Zero if it is not.
   int64_t blocked_since_us() const;
@@ -43,6 +47,7 @@ class LagMonitor {
   std::optional<DatabaseSettings> watched_;  // Observe() may read it without the lock.
   std::shared_ptr<SlotWatcher> watcher_;
   std::deque<Sample> history_;
+  SlotHistory trend_;
   int64_t blocked_since_us_ = 0;
 };
 

@@ -15,6 +15,7 @@ struct SlotLimits {
   std::optional<int64_t> min_headroom_bytes;
   std::optional<absl::Duration> min_time_left;
   absl::Duration abandoned_after = absl::Hours(1);
+  bool warns_early = false;  // As a relay does of its own slot, with no threshold given.
 };
 
 struct AssessedSlot {

@@ -16,6 +16,8 @@ struct SlotForecast {
   std::optional<double> lag_bytes_per_second;  // Negative while it catches up.
   // Until the server gives the slot up, at the present rate. Nothing if it is not heading there.
   std::optional<absl::Duration> time_left;
+  // The same for idle_replication_slot_timeout alone.
+  std::optional<absl::Duration> idle_time_left;
   // An inactive slot has been without a client, or without progress, for at least this long.
   std::optional<absl::Duration> idle_for;
 };

@@ -4,14 +4,23 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "walpost/ops/connector.h"
+#include "walpost/ops/config_review.h"
 #include "walpost/ops/report.h"
 #include "walpost/postgres/newest_rows.h"
 
 namespace walpost {
 
-// For a connector that was loaded offline, only what its config shows.
+// For a config that was reviewed offline, only what it shows itself. For one with faults, also what
+// the servers show of the parts that those leave in no doubt.
+Report Check(const ConfigReview& review);
+// For a connector that has loaded.
 Report Check(Connector& connector);
+
+// Whether the brokers answer, and take the login.
+absl::Status ProbeBrokers(Connector& connector);
+
+// A failure to connect, with the absent key that would explain it, if there is one.
+absl::Status NameMissingKey(const Settings& settings, const absl::Status& failure);
 
 // What the database showed, for the checks that follow.
 struct DatabaseSample {
@@ -23,8 +32,12 @@ struct DatabaseSample {
 };
 
 // The server, the role, the publication, the tables and the slot. An error ends this part early.
-absl::Status CheckDatabase(Connector& connector, const FormerNames& former_names, Report& report,
-                           DatabaseSample& sample);
+absl::Status CheckDatabase(Connector& connector, const Doubts& doubts,
+                           const FormerNames& former_names, Report& report, DatabaseSample& sample);
+
+// Warn of each entry that matches nothing, with the name that was probably meant.
+void CheckTableLists(const Settings& settings, const Inventory& inventory, Report& report);
+void CheckColumnLists(const Settings& settings, const DatabaseSample& sample, Report& report);
 
 // Whether updates that leave a TOASTed value untouched can be sent, and reselection has its rights.
 void CheckLargeValues(Connector& connector, const CatalogTable& listed, const Table& table,

@@ -28,6 +28,14 @@ struct Connector {
                                                            const ConfigSources& sources,
                                                            int64_t written_us, const Clock& clock);
 
+  // Create() in its three steps. The first makes a connector that knows no server.
+  static absl::StatusOr<std::unique_ptr<Connector>> Assemble(Settings loaded,
+                                                             const ConfigSources& sources,
+                                                             int64_t written_us,
+                                                             const Clock& clock);
+  void AddDatabase();
+  absl::Status AddKafka();
+
   // Whether the database lets it in.
   absl::Status Probe();
 

@@ -38,7 +38,7 @@ class PostgresPoller : public PolledDatabase {
   absl::StatusOr<std::optional<std::string>> TryToLead(
       const std::vector<TableIdentity>& tables) override;
 
-  // Connects. It changes nothing, and may run beside a relay.
+  // Connects if need be. It changes nothing, and may run beside a relay.
   absl::StatusOr<std::vector<PolledTableState>> Inspect(const std::vector<TableIdentity>& known);
 
  private:

@@ -23,6 +23,11 @@ absl::StatusOr<PublicationPlan> PlanPublication(const Settings& settings,
                                                 const Inventory& inventory,
                                                 bool only_inserts_needed);
 
+// All that PlanPublication() would fail for, one after another.
+std::vector<absl::Status> FindPublicationFaults(const Settings& settings,
+                                                const Inventory& inventory,
+                                                bool only_inserts_needed);
+
 // The statements that let `role` take the snapshot that the config asks for, or empty if it already
 // may.
 std::string MissingGrants(const Inventory& inventory, const Settings& settings,
@@ -31,6 +36,9 @@ std::string MissingGrants(const Inventory& inventory, const Settings& settings,
 // Why `role` cannot take the snapshot that the config asks for, with the cure.
 absl::Status CheckSnapshotRights(const Inventory& inventory, const Settings& settings,
                                  const std::string& role);
+// The same, with every cause.
+std::vector<absl::Status> FindSnapshotFaults(const Inventory& inventory, const Settings& settings,
+                                             const std::string& role);
 absl::Status RowSecurityFault(const CatalogTable& table, const std::string& role);
 
 // Whether an outbox that is created later would be captured, but would be outside the publication

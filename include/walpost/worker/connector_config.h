@@ -30,7 +30,8 @@ class ConnectorConfig {
     std::optional<DatabaseSettings> slot;  // Nothing for a connector that polls.
     Properties masked;
     ConfigStamp stamp;
-    bool snapshot_only = false;
+    std::shared_ptr<const Settings> polled;  // Null unless it polls.
+    bool snapshot_only = false;              // It then has no use for `slot`.
   };
 
   // How the files on disk stand to the config that runs.

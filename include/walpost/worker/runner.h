@@ -13,6 +13,8 @@
 #include "walpost/monitor/active_topics.h"
 #include "walpost/monitor/connector_metrics.h"
 #include "walpost/monitor/lag_monitor.h"
+#include "walpost/monitor/slot_alarm.h"
+#include "walpost/worker/backlog_watcher.h"
 #include "walpost/worker/connector_config.h"
 
 namespace walpost {
@@ -88,7 +90,10 @@ class Runner {
   const Clock& process_;
   StoppableClock clock_;
   const std::shared_ptr<ConnectorStatus> status_ = std::make_shared<ConnectorStatus>();
+  const int64_t counting_since_us_ = clock_.WallTimeUs();
   LagMonitor lag_;
+  SlotAlarm alarm_;                        // Observe()'s alone,
+  std::optional<BacklogWatcher> backlog_;  // and so is this.
   ActiveTopics topics_{status_->event_metrics};
   // The thread's, once that runs.
   std::unique_ptr<Connector> connector_;

@@ -61,8 +61,8 @@ class Supervisor {
   // Runs `job` while nothing can start the connector, which must be stopped.
   absl::Status WhileStopped(const std::string& name,
                             absl::FunctionRef<absl::Status(Connector&)> job);
-  // What Put() would find wrong with a config.
-  absl::Status Validate(const std::string& name, const Properties& config) const;
+  // What Put() would find wrong with a config, and whether its own brokers let it in.
+  std::vector<std::string> Validate(const std::string& name, const Properties& config) const;
 
   absl::StatusOr<std::shared_ptr<Runner>> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Runner>> All() const;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.system.api import small_slot
 from tests.system.api.views import health, register, wait_for_metric, wait_for_state
 from walpost_lab import outbox
 
@@ -203,24 +204,17 @@ def test_a_standby_is_ready_and_says_what_it_is(rig):
 
 
 def test_headroom_shows_before_the_slot_is_lost(make_rig, start_worker):
-    settings = {"max_slot_wal_keep_size": "32MB", "min_wal_size": "32MB", "max_wal_size": "32MB"}
-    rig = make_rig(settings=settings)
+    rig = make_rig(settings=small_slot.SETTINGS)
     worker = start_worker()
     register(worker, rig.config)
     worker.http("PUT", f"/connectors/{rig.name}/pause")
     wait_for_state(worker, rig.name, "paused")
 
-    def write_a_segment():
-        rig.write_noise()
-        rig.database.execute("SELECT pg_switch_wal()")
-
     headroom = "walpost_slot_headroom_bytes"
     before = wait_for_metric(worker, headroom, lambda left: left > 30 << 20).value(headroom)
-    write_a_segment()
+    small_slot.write_a_segment(rig)
     wait_for_metric(worker, headroom, lambda left: 0 < left < before)
-    while rig.slot["wal_status"] != "lost":
-        write_a_segment()
-        rig.database.execute("CHECKPOINT")
+    small_slot.lose_the_slot(rig)
     wait_for_metric(worker, "walpost_slot_state", bool, state="invalid")
 
     worker.http("PUT", f"/connectors/{rig.name}/resume")

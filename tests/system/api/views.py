@@ -34,3 +34,24 @@ def register(worker, config, state="streaming", **more):
     reply = worker.http("POST", "/connectors", {"name": config["name"], "config": config, **more})
     assert reply.status == 201, reply.text
     return wait_for_state(worker, config["name"], state)
+
+
+def wait_for_health(relay, name, condition, what, timeout=60):
+    """Returns the connector's entry of /readyz once that meets the condition."""
+
+    def reached():
+        entry = health(relay, name)
+        return entry if condition(entry) else None
+
+    return relay.wait_until(reached, what, timeout)
+
+
+def overview(relay):
+    """What the page is told of the one connector."""
+    (connector,) = relay.http("GET", "/overview").json["connectors"]
+    return connector
+
+
+def pause(relay, name):
+    relay.http("PUT", f"/connectors/{name}/pause")
+    return wait_for_state(relay, name, "paused")

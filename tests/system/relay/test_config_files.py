@@ -70,7 +70,7 @@ def test_a_file_that_cannot_be_read_gets_its_cure(sample, spoil, cure, tmp_path)
     done = run_walpost("check", tmp_path / sample, arguments=["--offline"])
 
     assert done.returncode == 2
-    assert cure in done.stderr
+    assert cure in done.stdout + done.stderr
 
 
 def test_offline_shows_the_effective_config_and_no_secret(tmp_path):

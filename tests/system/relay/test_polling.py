@@ -83,7 +83,7 @@ def test_refuses_what_polling_cannot_do(shaped):
     assert "ADD COLUMN published_at" in relay.log
     done = rig.command("check", "--offline", "--set", "exactly.once.support=required")
     assert done.returncode == 2
-    assert "at-least-once" in done.stderr
+    assert "at-least-once" in done.stdout
 
 
 def test_sends_a_row_that_commits_late(shaped):

@@ -43,7 +43,7 @@ def refusal(rig, reference, **options):
     config, bootstrap = rig.connector()
     done = run_walpost("check", config | {"database.password": reference}, bootstrap, **options)
     assert done.returncode == 2
-    return done.stderr
+    return done.stdout + done.stderr
 
 
 def vault_token(vault, policy, **options):

@@ -42,8 +42,9 @@ TEST_F(SendWindowTest, AStallIsReportedUntilKafkaConfirms) {
   kafka.silent_until = absl::Seconds(20);
   ASSERT_TRUE(Send("a").ok());
   while (clock.elapsed() < absl::Seconds(6)) ASSERT_TRUE(window.Wait(absl::Seconds(1)).ok());
-  EXPECT_THAT(status.view().trouble.value_or(Problem{}).message,
-              testing::HasSubstr("confirmed nothing for 5s"));
+  const Problem stall = status.view().trouble.value_or(Problem{});
+  EXPECT_EQ(stall.cause, Cause::kKafkaStall);
+  EXPECT_EQ(absl::ToInt64Seconds(clock.Now() - stall.since), 5);
   ASSERT_TRUE(window.Drain().ok());
   EXPECT_FALSE(status.view().trouble);
 }
