@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "walpost/base/printed_commands.h"
 
 namespace walpost {
 namespace {
@@ -81,7 +82,8 @@ std::string Printable(absl::string_view text) {
 
 void Log(LogLevel level, absl::string_view message, const Json::Members& fields) {
   if (!Logger().should_log(ToSpdlog(level))) return;
-  const std::string line = log_is_json ? JsonLineEnd(message, fields) : TextLine(message, fields);
+  const std::string text = CommandScope::Complete(message);
+  const std::string line = log_is_json ? JsonLineEnd(text, fields) : TextLine(text, fields);
   Logger().log(ToSpdlog(level), spdlog::string_view_t(line));
 }
 

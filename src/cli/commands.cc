@@ -9,9 +9,11 @@
 #include "absl/strings/ascii.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/cli/answers.h"
 #include "walpost/cli/progress_bar.h"
 #include "walpost/cli/render.h"
 #include "walpost/ops/checks.h"
+#include "walpost/ops/invocation.h"
 #include "walpost/postgres/dsn.h"
 #include "walpost/worker/hangup.h"
 
@@ -23,6 +25,7 @@ using Result = absl::StatusOr<Rendering>;
 // Loads the connector, and prints what `work` makes of it.
 int PrintFor(const ConfigSources& sources, const Clock& clock, Format format,
              absl::FunctionRef<Result(Connector&)> work) {
+  const CommandScope scope([&] { return InvocationOf(sources); });
   const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
   return connector.ok() ? Print(work(**connector), format) : ExitForConfig(connector.status());
 }
@@ -55,7 +58,14 @@ bool AskToRetire(const std::string& name, const Clock& clock) {
 int RunCommand(const RunOptions& options, const ConfigSources& common, const Clock& clock) {
   BlockHangup();
   if (options.log_format == "json") UseJsonLog();
-  const absl::StatusOr<std::vector<absl::Status>> outcomes = RunWorker(options, common, clock);
+  Answerer answerer;
+  const auto answer = [&](Connector& connector,
+                          const CommandRequest& request) -> absl::StatusOr<Json> {
+    ASSIGN_OR_RETURN(const CommandAnswer given, answerer.Answer(connector, request));
+    return given.ToJson();
+  };
+  const absl::StatusOr<std::vector<absl::Status>> outcomes =
+      RunWorker(options, common, answer, clock);
   if (!outcomes.ok()) return ExitFor(outcomes.status());
   int code = kExitSuccess;
   for (const absl::Status& outcome : *outcomes) code = std::max(code, ExitCodeOf(outcome));
@@ -64,6 +74,7 @@ int RunCommand(const RunOptions& options, const ConfigSources& common, const Clo
 
 int CheckCommand(const ConfigSources& sources, Format format, bool show_payload,
                  const Clock& clock) {
+  const CommandScope scope([&] { return InvocationOf(sources); });
   const absl::StatusOr<ConfigReview> review = ReviewConfig(sources, clock);
   if (review.ok()) {
     const int code = Print(Render(Check(*review), show_payload), format);
@@ -76,19 +87,6 @@ int CheckCommand(const ConfigSources& sources, Format format, bool show_payload,
   return ExitCodeForConfig(review.status());
 }
 
-int StatusCommand(const ConfigSources& sources, const WatchOptions& options, const Clock& clock) {
-  const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, clock);
-  if (!connector.ok()) return ExitForConfig(connector.status());
-  SlotHistory history;
-  return Watch(options, clock, [&]() -> Result {
-    ASSIGN_OR_RETURN(const StatusReport report, ReadStatus(**connector));
-    const std::vector<SlotForecast> slots = history.Add(report.server_read_at, report.server);
-    return Render(report, slots.empty()
-                              ? std::nullopt
-                              : std::optional(AssessSlot(slots[0], {.warns_early = true})));
-  });
-}
-
 int SlotsCommand(const SlotsOptions& options, const Clock& clock) {
   const absl::StatusOr<Properties> keywords = ParseDsn(options.dsn);
   if (!keywords.ok()) return ExitForConfig(keywords.status());
@@ -99,33 +97,6 @@ int SlotsCommand(const SlotsOptions& options, const Clock& clock) {
   return Watch(options.watch, clock, [&]() -> Result {
     ASSIGN_OR_RETURN(const SlotsReport report, reporter.Next());
     return Render(report);
-  });
-}
-
-int SkipCommand(const ConfigSources& sources, const std::string& id, const Clock& clock) {
-  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
-    ASSIGN_OR_RETURN(const HeldEvent held, Skip(connector.settings, *connector.sink, id));
-    return RenderSkipped(held, connector.settings.dead_letters.topic);
-  });
-}
-
-int DecideCommand(const ConfigSources& sources, const std::string& table,
-                  const std::string& send_as, const Clock& clock) {
-  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
-    ASSIGN_OR_RETURN(const HeldEvent held,
-                     Decide(connector.settings, *connector.sink, table, send_as));
-    return RenderDecided(held);
-  });
-}
-
-int RecoverCommand(const ConfigSources& sources, std::optional<Remedy> remedy, const Clock& clock) {
-  return PrintFor(sources, clock, Format::kText, [&](Connector& connector) -> Result {
-    if (!remedy) {
-      ASSIGN_OR_RETURN(const RecoveryChoices choices, ListRecoveryChoices(connector));
-      return Render(choices);
-    }
-    ASSIGN_OR_RETURN(const Position position, ApplyRemedy(connector, *remedy));
-    return RenderRecovered(position);
   });
 }
 
@@ -152,11 +123,6 @@ int VerifyCommand(const ConfigSources& sources, const VerifyArguments& arguments
 int ReplayCommand(const ConfigSources& sources, const ReplayArguments& arguments, Format format,
                   const Clock& clock) {
   return PrintWithProgress(sources, clock, format, RunReplay, arguments);
-}
-
-int BackfillCommand(const ConfigSources& sources, const BackfillArguments& arguments, Format format,
-                    const Clock& clock) {
-  return PrintWithProgress(sources, clock, format, RunBackfill, arguments);
 }
 
 int PruneCommand(const ConfigSources& sources, const PruneArguments& arguments, Format format,

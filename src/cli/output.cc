@@ -3,7 +3,9 @@
 #include <cstdio>
 
 #include "walpost/base/fault.h"
+#include "walpost/base/json_strings.h"
 #include "walpost/base/log.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/monitor/health.h"
 
 namespace walpost {
@@ -12,13 +14,17 @@ bool PrintNow(const std::string& text) {
   return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
 }
 
+std::string TextOf(const Rendering& rendering, Format format) {
+  if (format == Format::kText) return CommandScope::Complete(rendering.text);
+  const Json json = HasCommands(rendering.json.text())
+                        ? ChangeStrings(rendering.json, CommandScope::Complete)
+                        : rendering.json;
+  return (rendering.indents_json ? json.Indented() : json.text()) + "\n";
+}
+
 int Print(const absl::StatusOr<Rendering>& result, Format format) {
   if (!result.ok()) return ExitFor(result.status());
-  const Json& json = result->json;
-  const bool printed = PrintNow(
-      format == Format::kText ? result->text
-                              : (result->indents_json ? json.Indented() : json.text()) + "\n");
-  return printed && !result->finding ? kExitSuccess : kExitFailure;
+  return PrintNow(TextOf(*result, format)) && !result->finding ? kExitSuccess : kExitFailure;
 }
 
 int ExitCodeOf(const absl::Status& status) {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/log.h"
+#include "walpost/ops/invocation.h"
 
 namespace walpost {
 namespace {
@@ -110,6 +111,7 @@ Rendering Render(const ShadowReport& report) {
 
 int ShadowCommand(const ConfigSources& sources, const ShadowArguments& arguments, Format format,
                   const Clock& clock) {
+  const CommandScope scope([&] { return InvocationOf(sources); });
   UnstoppedClock own_clock(clock);
   own_clock.PassOnStops(true);
   const absl::StatusOr<std::unique_ptr<Connector>> connector = Connector::Load(sources, own_clock);

@@ -18,8 +18,8 @@ Rendering RenderFailure(const absl::Status& failure) {
 std::string FrameOf(const Rendering& rendering, const Clock& clock) {
   const std::string time = absl::FormatTime(
       "%Y-%m-%d %H:%M:%S %Z", absl::FromUnixMicros(clock.WallTimeUs()), absl::LocalTimeZone());
-  return absl::StrCat(isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "", time, "\n", rendering.text,
-                      "\n");
+  return absl::StrCat(isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "", time, "\n",
+                      TextOf(rendering, Format::kText), "\n");
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ int Watch(const WatchOptions& options, const Clock& clock,
     const absl::StatusOr<Rendering> seen = look();
     if (clock.stop_requested()) break;
     const Rendering& shown = seen.ok() ? *seen : RenderFailure(seen.status());
-    if (!PrintNow(options.format == Format::kJson ? shown.json.text() + "\n"
+    if (!PrintNow(options.format == Format::kJson ? TextOf(shown, Format::kJson)
                                                   : FrameOf(shown, clock)))
       break;
   } while (SleepUnlessStopped(options.interval, clock));

@@ -1,5 +1,7 @@
 #include "walpost/config/connection_settings.h"
 
+#include <filesystem>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -45,8 +47,10 @@ absl::Status ReadHosts(const Options& database, Properties& out) {
 // The JDBC driver reads two forms of key that libpq does not.
 absl::Status CheckClientKey(const Options& database) {
   const std::string path = database.String("sslkey", "");
+  std::error_code ignored;
+  const std::string whole = std::filesystem::absolute(path, ignored);
   const std::string files =
-      absl::StrCat(" -in ", ShellWord(path), " -out ", ShellWord(path + ".pem"));
+      absl::StrCat(" -in ", ShellWord(whole), " -out ", ShellWord(whole + ".pem"));
   if (absl::EndsWithIgnoreCase(path, ".p12") || absl::EndsWithIgnoreCase(path, ".pfx")) {
     return database.Invalid(
         "sslkey",

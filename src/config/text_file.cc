@@ -5,10 +5,14 @@
 #include <cstdio>
 #include <cstring>
 
+#include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "walpost/base/json.h"
 #include "walpost/base/status.h"
 
 namespace walpost {
@@ -47,7 +51,18 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
 }
 
 std::string ShellWord(const std::string& path) {
-  return absl::StrCat("'", absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
+  // A backtick would end the command in its message, and the log rewrites control characters.
+  const auto needs_escape = [](char c) { return c == '`' || absl::ascii_iscntrl(c); };
+  const bool is_utf8 = ValidUtf8(path) == path;
+  if (is_utf8 && absl::c_none_of(path, needs_escape))
+    return absl::StrCat("'", absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
+  std::string word = "$'";
+  for (const char c : path) {
+    const bool escaped =
+        needs_escape(c) || c == '\'' || c == '\\' || (!is_utf8 && !absl::ascii_isascii(c));
+    word += escaped ? absl::StrFormat("\\%03o", static_cast<uint8_t>(c)) : std::string(1, c);
+  }
+  return word + "'";
 }
 
 }  // namespace walpost

@@ -7,6 +7,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/config/text_file.h"
 #include "walpost/engine/dead_letter.h"
 #include "walpost/engine/event_fields.h"
 #include "walpost/engine/journal_reader.h"
@@ -254,7 +255,8 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
       Log(LogLevel::kError,
           absl::StrCat("held at event ", Caption(event, held), ": ", held.cause,
                        ". Nothing is lost. Fix the cause, or pass this one event with `walpost "
-                       "skip CONNECTOR --id ID`"),
+                       "skip --id ",
+                       ShellWord(held.id), "`"),
           LogFields(event, held));
       next_announcement = clock_.Now() + kHoldReminder;
       announced = true;

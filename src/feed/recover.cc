@@ -46,8 +46,9 @@ absl::StatusOr<Cursor> RepairSlot(ReplicationSlot& slot, const StartupState& sta
 
 std::optional<Gap> OpenGap(const StartupState& state) {
   const std::optional<GapNote>& note = state.journal.gap;
-  if (state.gap || !note || note->generation != state.position.generation) return state.gap;
-  return GapOf(*note, state.position);
+  if (state.gap) return WithTimes(*state.gap, state.position);
+  if (!note || note->generation != state.position.generation) return std::nullopt;
+  return WithTimes(GapOf(*note, state.position), state.position);
 }
 
 std::vector<RemedyOffer> OfferRemedies(const StartupState& state) {
@@ -82,7 +83,7 @@ absl::StatusOr<Position> Recover(const Settings& settings, const Clock& clock, D
   if (absl::c_none_of(OfferRemedies(state),
                       [&](const RemedyOffer& offer) { return offer.remedy == remedy; })) {
     return absl::FailedPreconditionError(
-        "that choice does not apply here; run `walpost recover` without one to see those that do");
+        "that choice does not apply here; `walpost recover` shows those that do");
   }
   if (state.slot && state.slot->holder_pid != 0) {
     return absl::FailedPreconditionError(absl::StrCat("the slot is in use by server process ",

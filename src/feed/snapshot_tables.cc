@@ -5,6 +5,7 @@
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/catalog/hidden_columns.h"
+#include "walpost/config/text_file.h"
 #include "walpost/feed/snapshot_plan.h"
 #include "walpost/feed/snapshot_queue.h"
 
@@ -104,9 +105,11 @@ absl::Status SnapshotQueue::CheckOpened(const SnapshotJob& job) {
   });
   lacks_key_ =
       job.kind == SnapshotJob::Kind::kIncremental && table.key.empty() && job.surrogate_key.empty();
-  return lacks_key_ ? absl::FailedPreconditionError(
-                          "it has no key; give a surrogate-key, or use `walpost backfill`")
-                    : absl::OkStatus();
+  return lacks_key_
+             ? absl::FailedPreconditionError(absl::StrCat(
+                   "it has no key; give a surrogate-key, or use `walpost backfill CONNECTOR ",
+                   ShellWord(table.QualifiedName()), "`"))
+             : absl::OkStatus();
 }
 
 // Only a record's mark depends on this, so a table that cannot be read now counts as having rows.

@@ -262,7 +262,7 @@ absl::Status NoteGap(JournalStore& journal, const Position& position, const GapN
   // Without the note the gap could not be recovered from, so find it again rather than stop.
   if (const absl::Status written = journal.Write(GapEntry(note)); !written.ok())
     return Outage(note.cause, "; ", written.message());
-  return GapOf(note, position).ToStatus();
+  return WithTimes(GapOf(note, position), position).ToStatus();
 }
 
 absl::Status NoteGap(JournalStore& journal, const Position& position, const absl::Status& status,

@@ -303,14 +303,14 @@ absl::Status WalFeed::StopAtGap(const Gap& gap, const Position& stored) {
         journal_.Write(GapEntry({.generation = stored.generation, .cause = gap.cause}));
     if (!noted.ok()) return Outage(gap.cause, "; ", noted.message());
   }
-  if (gap.kind != Gap::Kind::kLeftPublication) return gap.ToStatus();
+  if (gap.kind != Gap::Kind::kLeftPublication) return WithTimes(gap, stored).ToStatus();
   std::vector<JournalEntry> entries = keeper_.catalog().TakeChanges();
   entries.push_back(GapEntry({.generation = stored.generation,
                               .cause = gap.cause,
                               .binding = true,
                               .tables = gap.tables}));
   const absl::Status written = journal_.WriteAll(entries);
-  if (written.ok()) return gap.ToStatus();
+  if (written.ok()) return WithTimes(gap, stored).ToStatus();
   return attempt_->session.window.Fail(Outage(gap.cause, "; ", written.message()));
 }
 

@@ -182,6 +182,7 @@ class BoundedServer final : public HttpServer, private httplib::Server {
   }
 
   const ListenAddress& address() const override { return options_.address; }
+  bool takes_changes() const override { return on_loopback_ || !options_.token.empty(); }
 
  private:
   void Accept() {

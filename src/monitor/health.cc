@@ -24,7 +24,7 @@ const char* WayOn(const HealthFacts& facts) {
 }
 
 std::string GapCure(const HealthFacts& facts) {
-  return absl::StrCat("Run `walpost recover ", facts.command_line, "` to see the choices",
+  return absl::StrCat("Run `walpost recover CONNECTOR` to see the choices",
                       facts.retries ? ", and take one" : "", WayOn(facts));
 }
 
@@ -47,7 +47,7 @@ Health OfEnded(const HealthFacts& facts, const absl::Status& outcome) {
           .cure = GapCure(facts)};
 }
 
-Health OfProblem(const HealthFacts& facts, const Problem& problem) {
+Health OfProblem(const Problem& problem) {
   const auto unready = [&](ConnectorState state, std::string cure) {
     return Health{.state = state, .problem = problem.message, .cure = std::move(cure)};
   };
@@ -55,11 +55,11 @@ Health OfProblem(const HealthFacts& facts, const Problem& problem) {
     case Cause::kBadEvent:
       if (problem.needs_answer)
         return unready(ConnectorState::kHeld,
-                       "Change the config, or answer with `walpost decide`.");
+                       "Change the config, or answer with one of those two commands.");
       return unready(ConnectorState::kHeld,
                      absl::StrCat("Fix the cause, or pass this one event as a dead letter with "
-                                  "`walpost skip ",
-                                  facts.command_line, " --id ", ShellWord(problem.event_id), "`."));
+                                  "`walpost skip --id ",
+                                  ShellWord(problem.event_id), "`."));
     case Cause::kTopic:
       return unready(ConnectorState::kHeld,
                      "Create the topic, or let walpost write to it. It then goes on by itself.");
@@ -87,17 +87,17 @@ Health OfRelay(const HealthFacts& facts) {
   // A broker's refusal ends the session. The hold is then the cause, and reconnecting its effect.
   const bool stalled =
       connector_status.trouble && connector_status.trouble->cause == Cause::kKafkaStall;
-  if (connector_status.held && !stalled) return OfProblem(facts, *connector_status.held);
+  if (connector_status.held && !stalled) return OfProblem(*connector_status.held);
   if (stalled) {
     const Problem& stall = *connector_status.trouble;
-    return OfProblem(facts, {stall.cause, DescribeStall(facts.now - stall.since, stall.message)});
+    return OfProblem({stall.cause, DescribeStall(facts.now - stall.since, stall.message)});
   }
-  if (connector_status.trouble) return OfProblem(facts, *connector_status.trouble);
+  if (connector_status.trouble) return OfProblem(*connector_status.trouble);
   if (const int64_t since_us = facts.pending.waiting_since_us; since_us != 0) {
     const int64_t seconds = (facts.now_us - since_us) / 1'000'000;
     if (seconds >= kLongestWaitSeconds) {
-      return OfProblem(facts, {Cause::kKafkaStall, "Kafka has not confirmed an event for " +
-                                                       FormatTimeSpan(absl::Seconds(seconds))});
+      return OfProblem({Cause::kKafkaStall, "Kafka has not confirmed an event for " +
+                                                FormatTimeSpan(absl::Seconds(seconds))});
     }
   }
   const ConnectorState state = connector_status.state;

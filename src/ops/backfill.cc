@@ -11,6 +11,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/base/stoppable_clock.h"
 #include "walpost/engine/journal_reader.h"
 #include "walpost/feed/backfill_requests.h"
 #include "walpost/feed/recover.h"
@@ -24,7 +25,6 @@ namespace {
 using BackfillAction = BackfillRequest::Action;
 using BackfillStage = BackfillState::Stage;
 
-constexpr absl::Duration kBackfillWatchInterval = absl::Milliseconds(200);
 constexpr absl::Duration kRepeatRequestAfter = absl::Seconds(2);
 constexpr absl::Duration kLongestWaitForRelay = absl::Seconds(60);
 
@@ -32,14 +32,13 @@ absl::StatusOr<StartupState> ReadRelayState(Connector& connector) {
   if (!connector.uses_slot() || connector.settings.snapshot.mode == SnapshotMode::kInitialOnly) {
     return absl::InvalidArgumentError(
         "a backfill runs beside a stream, and this connector has none; for an outbox that is "
-        "polled, "
-        "use `walpost replay`");
+        "polled, use the replay command");
   }
   if (!connector.source->Sql().ok()) RETURN_IF_ERROR(connector.source->Connect());
   ASSIGN_OR_RETURN(StartupState state, connector.ReadState());
   if (!IsResumable(state.journal.position)) {
     return absl::FailedPreconditionError(
-        "walpost has not run this connector yet; start it with `walpost run` first");
+        "walpost has not run this connector yet; start its relay first");
   }
   return state;
 }
@@ -155,25 +154,42 @@ absl::StatusOr<BackfillOutcome> ListBackfills(Connector& connector, const std::s
   return outcome;
 }
 
-absl::Status ControlBackfill(Connector& connector, const BackfillArguments& arguments) {
-  ASSIGN_OR_RETURN(const BackfillOutcome before, ListBackfills(connector, arguments.id));
+absl::Status ControlBackfill(Connector& connector, const BackfillArguments& arguments,
+                             const std::string& id) {
+  ASSIGN_OR_RETURN(const BackfillOutcome before, ListBackfills(connector, id));
   if (absl::c_none_of(before.backfills, [](const BackfillState& each) {
         return each.stage < BackfillStage::kDone;
       })) {
-    return absl::NotFoundError(absl::StrCat("there is no unfinished backfill",
-                                            arguments.id.empty() ? "" : " ", arguments.id));
+    return absl::NotFoundError(
+        absl::StrCat("there is no unfinished backfill", id.empty() ? "" : " ", id));
   }
   const BackfillRequest request = {
       .action = arguments.action,
-      .job = {.id = arguments.id, .rows_per_second = arguments.rate.value_or(-1)}};
+      .job = {.id = id, .rows_per_second = arguments.rate.value_or(-1)}};
   return Request(connector, request, [&](const Snapshots& snapshots) {
     return absl::c_all_of(snapshots.jobs, [&](const SnapshotJob& job) {
-      return job.kind != SnapshotJob::Kind::kBackfill ||
-             (!arguments.id.empty() && job.id != arguments.id) ||
+      return job.kind != SnapshotJob::Kind::kBackfill || (!id.empty() && job.id != id) ||
              (request.action != BackfillAction::kCancel &&
               job.paused == (request.action == BackfillAction::kPause));
     });
   });
+}
+
+absl::StatusOr<BackfillProgress> ReadBackfill(Connector& connector, const std::string& id,
+                                              SnapshotJob& job) {
+  ASSIGN_OR_RETURN(const Journal journal, ReadJournal(connector.settings, *connector.sink));
+  Snapshots snapshots = journal.position.value_or(Position()).snapshots;
+  TakeRequests(journal.requests, snapshots);
+  const SnapshotJob* found = snapshots.FindBackfill(id);
+  if (found == nullptr) return absl::NotFoundError("the position no longer has the backfill " + id);
+  job = *found;
+  const std::optional<HeldEvent> held = FindHeldEvent(journal);
+  return BackfillProgress{
+      .id = id,
+      .goes_on = !job.paused && absl::c_linear_search(snapshots.jobs, job),
+      .rows = job.rows,
+      .estimated_rows = job.estimated_rows,
+      .hold = held ? absl::StrCat("the relay is held at event ", held->id, ": ", held->cause) : ""};
 }
 
 }  // namespace
@@ -209,37 +225,39 @@ absl::Status SubmitBackfill(Connector& connector, const SnapshotJob& job) {
   });
 }
 
-absl::StatusOr<SnapshotJob> AwaitBackfill(Connector& connector, const std::string& id,
-                                          absl::FunctionRef<void(const SnapshotJob&)> progress) {
+absl::Status AwaitBackfill(const std::string& id,
+                           absl::FunctionRef<absl::StatusOr<BackfillProgress>()> look,
+                           absl::Duration interval, const Clock& clock) {
   std::string told;
-  for (; !connector.clock.stop_requested(); connector.clock.Sleep(kBackfillWatchInterval)) {
-    const absl::StatusOr<Journal> journal = ReadJournal(connector.settings, *connector.sink);
-    if (Classify(journal.status()) == Fault::kOutage ||
-        Classify(journal.status()) == Fault::kNoAnswer)
-      continue;
-    RETURN_IF_ERROR(journal.status());
-    Snapshots snapshots = journal->position.value_or(Position()).snapshots;
-    TakeRequests(journal->requests, snapshots);
-    const SnapshotJob* job = snapshots.FindBackfill(id);
-    if (job == nullptr) return absl::NotFoundError("the position no longer has the backfill " + id);
-    if (job->paused || !absl::c_linear_search(snapshots.jobs, *job)) return *job;
-    progress(*job);
-    const std::optional<HeldEvent> held = FindHeldEvent(*journal);
-    if (held && held->id != std::exchange(told, held->id))
-      LogWarning("the relay is held at event ", held->id, ": ", held->cause);
-  }
-  return absl::AbortedError(absl::StrCat("the backfill ", id,
-                                         " goes on in the relay. To end it, run `walpost backfill "
-                                         "CONNECTOR --cancel --id ",
-                                         id, "`"));
+  do {
+    const absl::StatusOr<BackfillProgress> progress = look();
+    const Fault fault = Classify(progress.status());
+    if (fault == Fault::kStop) break;
+    if (fault != Fault::kOutage && fault != Fault::kNoAnswer) RETURN_IF_ERROR(progress.status());
+    if (progress.ok() && !progress->goes_on) return absl::OkStatus();
+    const std::string obstacle = progress.ok()
+                                     ? progress->hold
+                                     : absl::StrCat("still waiting: ", progress.status().message());
+    if (!obstacle.empty() && std::exchange(told, obstacle) != obstacle) LogWarning(obstacle);
+  } while (SleepUnlessStopped(interval, clock));
+  return absl::AbortedError(absl::StrCat(
+      "the backfill ", id, " goes on in the relay. To end it, run `walpost backfill --cancel --id ",
+      id, "`"));
 }
 
-absl::StatusOr<BackfillOutcome> RunBackfill(
-    Connector& connector, const BackfillArguments& arguments,
-    absl::FunctionRef<void(int64_t done, int64_t total)> progress) {
+absl::StatusOr<SnapshotJob> AwaitBackfill(Connector& connector, const std::string& id) {
+  SnapshotJob job;
+  const auto look = [&] { return ReadBackfill(connector, id, job); };
+  RETURN_IF_ERROR(AwaitBackfill(id, look, kBackfillWatchInterval, connector.clock));
+  return job;
+}
+
+absl::StatusOr<BackfillOutcome> RunBackfill(Connector& connector,
+                                            const BackfillArguments& arguments,
+                                            const std::string& id) {
   if (arguments.action != BackfillAction::kStart)
-    RETURN_IF_ERROR(ControlBackfill(connector, arguments));
-  if (arguments.tables.empty()) return ListBackfills(connector, arguments.id);
+    RETURN_IF_ERROR(ControlBackfill(connector, arguments, id));
+  if (arguments.tables.empty()) return ListBackfills(connector, id);
   ASSIGN_OR_RETURN(const SnapshotJob job, PlanBackfill(connector, arguments.tables, arguments.where,
                                                        arguments.rate.value_or(0)));
   if (!arguments.yes) {
@@ -248,19 +266,24 @@ absl::StatusOr<BackfillOutcome> RunBackfill(
   }
   RETURN_IF_ERROR(SubmitBackfill(connector, job));
   ASSIGN_OR_RETURN(BackfillOutcome outcome, ListBackfills(connector, job.id));
-  if (arguments.no_wait || !outcome.relay_is_running) return outcome;
-  bool drawn = false;
-  // The estimate is of the whole table, and may be too low.
-  ASSIGN_OR_RETURN(const SnapshotJob last,
-                   AwaitBackfill(connector, job.id, [&](const SnapshotJob& now) {
-                     drawn = true;
-                     progress(now.rows, std::max(now.estimated_rows, now.rows + 1));
-                   }));
-  const BackfillStage stage = last.paused ? BackfillStage::kPaused : StageOfEnded(last);
-  outcome.backfills = {StateOfJob(last, stage, connector.catalog->inventory())};
-  if (stage == BackfillStage::kDone && drawn) progress(last.rows, last.rows);
-  outcome.failed = stage != BackfillStage::kDone;
+  if (!arguments.no_wait && outcome.relay_is_running)
+    outcome.awaited = {.id = job.id, .goes_on = true};
   return outcome;
+}
+
+absl::StatusOr<BackfillOutcome> FollowBackfill(Connector& connector, const std::string& id) {
+  SnapshotJob job;
+  ASSIGN_OR_RETURN(const BackfillProgress progress, ReadBackfill(connector, id, job));
+  if (progress.goes_on) return BackfillOutcome{.awaited = progress};
+  BackfillState state = {job.paused ? BackfillStage::kPaused : StageOfEnded(job), job};
+  if (!job.TablesLeft().empty()) {
+    // Only the database has their names, and a connection may not have lasted through the wait.
+    connector.source->Disconnect();
+    RETURN_IF_ERROR(ReadRelayState(connector).status());
+    state = StateOfJob(job, state.stage, connector.catalog->inventory());
+  }
+  return BackfillOutcome{
+      .backfills = {state}, .failed = state.stage != BackfillStage::kDone, .awaited = progress};
 }
 
 }  // namespace walpost

@@ -6,6 +6,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
 #include "walpost/ops/checks.h"
+#include "walpost/ops/invocation.h"
 
 namespace walpost {
 namespace {
@@ -104,13 +105,18 @@ class RecordCheck {
       preview.headers.emplace_back(std::string(header.name), Owned(header.value));
   }
 
+  std::string BrokersOption() const {
+    return " --bootstrap-server " + ShellArgument(kafka_.client.at("bootstrap.servers"));
+  }
+
   void CheckMissingTopic(const std::string& name, const SampledTopic& topic) {
     const auto group = absl::c_find_if(kafka_.topic_creation, [&](const TopicCreationGroup& group) {
       return group.topics.Allows(name);
     });
-    const std::string cure = absl::StrCat(
-        "run kafka-topics.sh --create --topic ", name,
-        ", or set topic.creation.default.partitions and topic.creation.default.replication.factor");
+    const std::string cure =
+        absl::StrCat("run `kafka-topics.sh --create --topic ", name, BrokersOption(),
+                     "`, or set topic.creation.default.partitions and "
+                     "topic.creation.default.replication.factor");
     std::optional<size_t> limit_bytes = broker_.max_batch_bytes;
     if (group != kafka_.topic_creation.end()) {
       report_.Add(kPass, "topic", absl::StrCat("walpost will create ", name));
@@ -152,8 +158,9 @@ class RecordCheck {
             name, " takes records of up to ", *limit_bytes, " bytes, and ",
             too_large ? absl::StrCat("one has ", topic.largest_bytes)
                       : absl::StrCat("the producer allows ", producer_bytes),
-            "; run kafka-configs.sh --alter --topic ", name, " --add-config max.message.bytes=",
-            topic.largest_bytes > producer_bytes ? 2 * topic.largest_bytes : producer_bytes));
+            "; run `kafka-configs.sh --alter --topic ", name, " --add-config max.message.bytes=",
+            topic.largest_bytes > producer_bytes ? 2 * topic.largest_bytes : producer_bytes,
+            BrokersOption(), "`"));
   }
 
   Connector& connector_;

@@ -53,8 +53,8 @@ absl::Status PlanPositionDrop(Connector& connector, const Server& server, Retire
     return absl::OkStatus();
   }
   plan.position = stored;
-  plan.steps.push_back(absl::StrCat("Retire the position in ", topic,
-                                    ", so that a later `walpost run` starts afresh."));
+  plan.steps.push_back(
+      absl::StrCat("Retire the position in ", topic, ", so that a later run starts afresh."));
   return absl::OkStatus();
 }
 

@@ -89,8 +89,7 @@ absl::Status Outbox::Backfill(const PlannedTable& table, const std::string& cond
         "only a running relay can send them in order with its stream; start it, and repair again");
   }
   RETURN_IF_ERROR(SubmitBackfill(connector_, job));
-  ASSIGN_OR_RETURN(const SnapshotJob last,
-                   AwaitBackfill(connector_, job.id, [](const SnapshotJob&) {}));
+  ASSIGN_OR_RETURN(const SnapshotJob last, AwaitBackfill(connector_, job.id));
   if (last.error.empty() && !last.paused && !last.cancelled) return absl::OkStatus();
   return absl::AbortedError(absl::StrCat("the backfill ", job.id,
                                          last.paused      ? " was paused"

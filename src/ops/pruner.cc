@@ -80,8 +80,8 @@ absl::Status Pruner::FindDelivered(OutboxReader& reader, TopicScanner& scanner,
     report_.notes.push_back(absl::StrCat(
         "snapshot.mode=no_data or an accepted gap passed over rows written until ",
         FormatUtc(progress.unsent_until_us.value_or(0)),
-        ", so those count as sent only if they are on their topic. Send them with `walpost "
-        "replay`, or delete them with SQL"));
+        ", so those count as sent only if they are on their topic. Send them with the replay "
+        "command, or delete them with SQL"));
   }
   return absl::OkStatus();
 }

@@ -300,9 +300,9 @@ absl::StatusOr<Reconciliation> Reconciler::Judge(const std::string& dead_letter_
   }
   for (size_t doubt = 0; doubt < kDoubts; ++doubt) {
     if (doubts_[doubt] == 0) continue;
-    result_.notes.push_back(absl::StrCat("--repair leaves out ", doubts_[doubt],
-                                         " of the missing events: ", kDoubtNotes[doubt],
-                                         ". `walpost replay --id` sends an event in any case"));
+    result_.notes.push_back(absl::StrCat(
+        "--repair leaves out ", doubts_[doubt], " of the missing events: ", kDoubtNotes[doubt],
+        ". The replay command sends an event in any case, by its --id"));
   }
   return std::move(result_);
 }

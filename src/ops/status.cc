@@ -2,14 +2,25 @@
 
 #include "absl/strings/str_cat.h"
 #include "walpost/base/status.h"
+#include "walpost/config/text_file.h"
 #include "walpost/postgres/failover_check.h"
 
 namespace walpost {
 namespace {
 
 StatusReport::Condition PausedCondition() {
-  return {ConnectorState::kPaused,
-          "the database keeps every event until a relay gets PUT /connectors/NAME/resume"};
+  return {
+      ConnectorState::kPaused,
+      "the database keeps every event until the connector is resumed through a relay's REST API"};
+}
+
+StatusReport::Condition ConditionOf(const HeldEvent& held) {
+  std::string detail = absl::StrCat("at event ", held.id, ": ", held.cause);
+  if (held.table.empty()) {
+    absl::StrAppend(&detail, ". Fix the cause, or pass the event with `walpost skip --id ",
+                    ShellWord(held.id), "`");
+  }
+  return {ConnectorState::kHeld, std::move(detail)};
 }
 
 StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
@@ -27,20 +38,15 @@ StatusReport::Condition ConditionOf(const absl::StatusOr<StartupState>& survey,
   if (gap && gap->kind != Gap::Kind::kTakeover)
     return {ConnectorState::kGap, std::string(gap->ToStatus().message())};
   if (survey->journal.is_paused()) return PausedCondition();
-  if (const std::optional<HeldEvent> held = FindHeldEvent(survey->journal)) {
-    return {
-        ConnectorState::kHeld,
-        absl::StrCat(
-            "at event ", held->id, ": ", held->cause,
-            held->table.empty() ? ". Fix the cause, or pass the event with `walpost skip`" : "")};
-  }
+  if (const std::optional<HeldEvent> held = FindHeldEvent(survey->journal))
+    return ConditionOf(*held);
   if (!stored || stored->retired) {
     if (survey->slot) {
       return {ConnectorState::kForeign,
               "the slot exists, but walpost has not taken it over. See `walpost check`", in_use};
     }
     if (stored && stored->polled) return {ConnectorState::kNew, "so far it has only polled", true};
-    if (stored) return {ConnectorState::kDropped, "the next `walpost run` starts afresh", true};
+    if (stored) return {ConnectorState::kDropped, "the next run starts afresh", true};
     return {ConnectorState::kNew, "it has never run", true};
   }
   if (!in_use)
@@ -93,8 +99,7 @@ absl::Status ReadPollingStatus(Connector& connector, StatusReport& report) {
   } else if (journal->is_paused()) {
     report.condition = PausedCondition();
   } else if (const std::optional<HeldEvent> held = FindHeldEvent(*journal)) {
-    report.condition = {ConnectorState::kHeld,
-                        absl::StrCat("at event ", held->id, ": ", held->cause)};
+    report.condition = ConditionOf(*held);
     report.held_event = held->id;
   }
   return absl::OkStatus();

@@ -143,7 +143,7 @@ std::vector<std::string> TableRepair::Notes() const {
     if (count > 0) notes.push_back(absl::StrCat("--repair leaves out ", count, " of the ", why));
   };
   add(without_lookup_,
-      "rows: their table has no key to find them by. `walpost backfill` sends a whole table");
+      "rows: their table has no key to find them by. A backfill sends a whole table");
   add(without_delete_,
       "surplus keys: the config makes no delete with such a key, so they may be another "
       "producer's, or from an earlier config");

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "walpost/base/units.h"
 
 namespace walpost {
 namespace {
@@ -33,9 +34,8 @@ Gap Fork(const Position& stored, const Server& server, Lsn fork) {
 }  // namespace
 
 absl::Status Gap::ToStatus() const {
-  return absl::DataLossError(
-      absl::StrCat(cause, ". ", at_stake,
-                   ". Run `walpost recover` with this config to see the ways across the gap"));
+  return absl::DataLossError(absl::StrCat(
+      cause, ". ", at_stake, ". Run `walpost recover` to see the ways across the gap"));
 }
 
 std::optional<Gap> FindServerGap(const Position& stored, const Server& server) {
@@ -94,6 +94,22 @@ std::optional<Gap> FindSlotGap(const Position& stored, const std::optional<Slot>
           " is ahead of the stored position: it was recreated, or advanced by something else"),
       absl::StrCat("Events committed between ", stored.cursor.lsn.ToString(), " and ",
                    slot->confirmed.ToString(), " may be missing")};
+}
+
+Gap WithTimes(Gap gap, const Position& stored) {
+  if (gap.kind == Gap::Kind::kTakeover) return gap;
+  const Witness& last = stored.cursor.last;
+  if (last.xid == 0) {
+    gap.at_stake += ". When the gap began is not known, as no change was streamed before it";
+    return gap;
+  }
+  // Nothing records when an LSN was written, so the end is known no better than "by now".
+  const bool history_differs = gap.kind == Gap::Kind::kRestore || gap.kind == Gap::Kind::kFork;
+  absl::StrAppend(&gap.at_stake, ". The last delivered change was committed at ",
+                  FormatUtc(last.commit_time_us), ", so the ",
+                  history_differs ? "events that Kafka lacks lie" : "gap lies",
+                  " between then and now");
+  return gap;
 }
 
 Gap GapOf(const GapNote& note, const Position& stored) {

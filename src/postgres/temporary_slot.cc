@@ -43,7 +43,7 @@ absl::StatusOr<Lsn> TemporarySlot::Open() {
       });
   if (SqlStateOf(created.status()) == "53400") {
     return absl::ResourceExhaustedError(
-        "the server has no free replication slot; drop an unused one (`walpost slots` lists "
+        "the server has no free replication slot; drop an unused one (pg_replication_slots lists "
         "them), or raise max_replication_slots and restart PostgreSQL");
   }
   RETURN_IF_ERROR(created.status());

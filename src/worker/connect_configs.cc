@@ -50,7 +50,8 @@ Answer Apply(const Call& call, const std::string& name, Supervisor::Edit edit,
   ASSIGN_OR_RETURN(const bool created, call.supervisor.Put(name, edit, target));
   const HttpRequest lookup = {.path = {"connectors", name},
                               .may_see_secrets = call.request.may_see_secrets};
-  ASSIGN_OR_RETURN(HttpReply reply, GetConnector({call.supervisor, lookup, call.worker_id}));
+  ASSIGN_OR_RETURN(HttpReply reply,
+                   GetConnector({call.supervisor, lookup, call.worker_id, call.commands}));
   if (created) {
     reply.status = 201;
     reply.headers["Location"] = "/connectors/" + EncodeSegment(name);

@@ -4,9 +4,9 @@
 #include "absl/strings/str_replace.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/config/posted.h"
-#include "walpost/config/text_file.h"
 #include "walpost/secrets/stores.h"
 
 namespace walpost {
@@ -148,19 +148,11 @@ std::shared_ptr<const ConnectorConfig::Summary> ConnectorConfig::summary() const
   return summary_;
 }
 
-std::string ConnectorConfig::CommandLine() const {
-  std::string line = ShellWord(sources_.connector_path);
-  if (!sources_.worker_path.empty())
-    absl::StrAppend(&line, " --worker ", ShellWord(sources_.worker_path));
-  if (!sources_.bootstrap_servers.empty())
-    absl::StrAppend(&line, " --bootstrap-servers ", ShellWord(sources_.bootstrap_servers));
-  // The values of --set are left out, since they may be secret.
-  return sources_.overrides.empty() ? line : line + " --set ...";
-}
-
 std::string ConnectorConfig::Redact(absl::string_view message) const {
   const std::lock_guard lock(mutex_);
-  return absl::StrReplaceAll(message, references_);
+  // A command has no word from the config, but a role may well be called walpost.
+  return ChangeAroundCommands(
+      message, [&](absl::string_view text) { return absl::StrReplaceAll(text, references_); });
 }
 
 }  // namespace walpost

@@ -39,6 +39,8 @@ constexpr ApiRoute kApiRoutes[] = {
     {"GET", "connectors/*/offsets", GetOffsets},
     {"PATCH", "connectors/*/offsets", PatchOffsets},
     {"DELETE", "connectors/*/offsets", DeleteOffsets},
+    {"GET", "connectors/*/commands/*", ServeCommand},
+    {"POST", "connectors/*/commands/*", ServeCommand},
     {"GET", "connector-plugins", ListPlugins},
     {"GET", "connector-plugins/*/config", GetPluginConfig},
     {"PUT", "connector-plugins/*/config/validate", ValidateConfig},
@@ -96,7 +98,8 @@ HttpReply Routes::ServeApi(const HttpRequest& request) {
     if (!Fits(route.pattern, request.path)) continue;
     path_exists = true;
     if (route.method != request.method) continue;
-    const bool slow = request.method != "GET" || route.endpoint == GetOffsets;
+    const bool slow =
+        request.method != "GET" || route.endpoint == GetOffsets || route.endpoint == ServeCommand;
     if (slow && !slow_places_.try_acquire())
       return HttpReply::Error(503, "Too many changes are waiting; try again in a moment");
     const absl::Cleanup leave = [&] {
@@ -105,7 +108,7 @@ HttpReply Routes::ServeApi(const HttpRequest& request) {
     // A body that is taken apart is some twenty times its size, so large ones take turns.
     std::unique_lock turn(large_body_mutex_, std::defer_lock);
     if (slow && request.body.size() > kLargeBodyBytes) turn.lock();
-    Answer answer = route.endpoint({supervisor_, request, request.host});
+    Answer answer = route.endpoint({supervisor_, request, request.host, commands_});
     if (answer.ok()) return *std::move(answer);
     return HttpReply::Error(static_cast<int>(HttpErrorOf(answer.status())),
                             answer.status().message());

@@ -1,11 +1,10 @@
 #include "walpost/worker/runner.h"
 
-#include "absl/strings/str_replace.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
 #include "walpost/http/errors.h"
-#include "walpost/http/server.h"
+#include "walpost/worker/own_address.h"
 #include "walpost/worker/reload_check.h"
 #include "walpost/worker/stored_pause.h"
 
@@ -74,6 +73,7 @@ void Runner::Start(TargetState target, Supervision supervision) {
 
 void Runner::Loop() {
   SetLogConnector(name_);
+  const CommandScope scope([this] { return InvocationOf(name_, config_.sources()); });
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [&] { return due_ || finishing_; });
@@ -102,7 +102,7 @@ void Runner::Loop() {
 }
 
 // With the lock held.
-void Runner::Conclude(absl::Status outcome) {
+void Runner::Conclude(const absl::Status& outcome) {
   const ConnectorState reached = status_->view().state;
   status_->Enter(ConnectorState::kStarting);
   if (!outcome.ok() && outcome != failure_) {
@@ -259,8 +259,7 @@ std::optional<absl::Status> Runner::outcome() const {
 Health Runner::health() const {
   HealthFacts facts = {.pending = status_->event_metrics.pending(),
                        .now_us = clock_.WallTimeUs(),
-                       .slot = lag_.Outlook(),
-                       .command_line = config_.CommandLine()};
+                       .slot = lag_.Outlook()};
   std::optional<absl::Status> failure;
   bool pause_unstored = false;
   {
@@ -288,7 +287,7 @@ Health Runner::health() const {
     health.problem += "; Kafka has not stored the pause yet, so a restart would end it";
   health.problem = config_.Redact(health.problem);
   for (Warning& warning : health.warnings) warning.problem = config_.Redact(warning.problem);
-  absl::StrReplaceAll({{"/NAME/", "/" + EncodeSegment(name_) + "/"}}, &health.cure);
+  CompleteCommands(name_, config_.sources(), health);
   return health;
 }
 

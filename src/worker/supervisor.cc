@@ -213,9 +213,9 @@ absl::Status Supervisor::Delete(const std::string& name) {
   if (!slot || slot->drop_slot_on_stop) {
     LogInfo("deleted the connector ", name);
   } else {
-    LogWarning(
-        "deleted the connector ", name, ". Its slot ", slot->slot_name,
-        " keeps WAL until the connector is registered again, or retired with `walpost drop`");
+    LogWarning("deleted the connector ", name, ". Its slot ", slot->slot_name,
+               " keeps WAL until the connector is registered again, or its config is given to the "
+               "drop command");
   }
   return absl::OkStatus();
 }

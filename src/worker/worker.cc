@@ -3,36 +3,19 @@
 #include <cstdlib>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
-#include "walpost/config/text_file.h"
 #include "walpost/otlp/span_exporter.h"
 #include "walpost/secrets/vault_renewer.h"
+#include "walpost/worker/own_address.h"
 #include "walpost/worker/routes.h"
 
 namespace walpost {
 namespace {
 
-constexpr size_t kShortestToken = 16;
-
 std::string Variable(const char* name) {
   return std::string(absl::NullSafeStringView(std::getenv(name)));
-}
-
-absl::StatusOr<std::string> ReadToken(const std::string& path) {
-  std::string token = Variable("WALPOST_TOKEN");
-  if (path.empty() && token.empty()) return token;
-  if (!path.empty()) {
-    ASSIGN_OR_RETURN(token, ReadTextFile(path));
-  }
-  absl::StripAsciiWhitespace(&token);
-  const auto fits = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
-  if (token.size() >= kShortestToken && absl::c_all_of(token, fits)) return token;
-  return absl::InvalidArgumentError(
-      "the token must have 16 or more ASCII characters, and no space or %; make one with `openssl "
-      "rand -hex 32`");
 }
 
 absl::StatusOr<HttpOptions> ReadHttpOptions(const RunOptions& options) {
@@ -97,10 +80,11 @@ absl::StatusOr<std::unique_ptr<HttpServer>> Listen(HttpOptions http, bool any_po
 }  // namespace
 
 absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, ConfigSources common,
-                                                    const Clock& clock) {
+                                                    CommandHandler commands, const Clock& clock) {
   ASSIGN_OR_RETURN(const HttpOptions http, ReadHttpOptions(options));
   ASSIGN_OR_RETURN(common.allowance, ReadAllowance(options));
   ASSIGN_OR_RETURN(std::unique_ptr<ConnectorStore> store, OpenStore(options, common));
+  const bool ends_at_gap = store == nullptr && options.no_retry;
   // Scripts look for a worker at its address. A relay of files can do without: it may be a standby.
   const bool any_port_will_do = options.listen.empty() && store == nullptr;
   const std::string saved_in =
@@ -111,9 +95,14 @@ absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, C
     if (Classify(status) == Fault::kStop) return std::vector<absl::Status>();
     return absl::InvalidArgumentError(status.message());
   }
-  Routes routes(supervisor, options.debezium_metrics);
+  Routes routes(supervisor, options.debezium_metrics, std::move(commands));
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> server,
                    Listen(http, any_port_will_do, routes));
+  SetOwnAddress({.address = LocalAddress(server->address()),
+                 .takes_changes = server->takes_changes(),
+                 .has_token = !http.token.empty(),
+                 .ends_at_gap = ends_at_gap,
+                 .token_path = options.token_path});
   LogInfo("listening on http://", server->address().ToString(), saved_in);
   const VaultRenewer renewer(clock);
   return supervisor.Run();

@@ -24,6 +24,9 @@ struct Rendering {
 
 enum class Format { kText, kJson };
 
+// With its commands filled in, as base/printed_commands.h says.
+std::string TextOf(const Rendering& rendering, Format format);
+
 // False if nobody reads the output.
 bool PrintNow(const std::string& text);
 

@@ -25,7 +25,7 @@ Rendering Render(const PruneOutcome& outcome);
 Rendering Render(const BackfillOutcome& outcome);
 
 Rendering Render(const RecoveryChoices& choices);
-Rendering RenderRecovered(const Position& position);
+Rendering Render(const Recovery& recovery);
 Rendering RenderDecided(const HeldEvent& held);
 Rendering RenderSkipped(const HeldEvent& held, const std::string& dead_letter_topic);
 Rendering Render(const Retirement& plan);

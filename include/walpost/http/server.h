@@ -70,6 +70,8 @@ class HttpServer {
 
   // With the port that was bound.
   virtual const ListenAddress& address() const = 0;
+  // False if it refuses every change, for want of a token.
+  virtual bool takes_changes() const = 0;
 };
 
 }  // namespace walpost

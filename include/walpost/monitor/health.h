@@ -31,7 +31,6 @@ struct HealthFacts {
   int64_t now_us = 0;
   absl::Time now;                   // By the steady clock.
   std::optional<SlotOutlook> slot;  // Nothing if it uses none, or none has been asked for yet.
-  std::string command_line;         // What names this connector to another walpost command.
 };
 
 struct Health {

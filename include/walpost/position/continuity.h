@@ -66,6 +66,9 @@ struct Gap {
 std::optional<Gap> FindServerGap(const Position& stored, const Server& server);
 std::optional<Gap> FindSlotGap(const Position& stored, const std::optional<Slot>& slot);
 
+// Adds when the gap lies to what is at stake, as far as `stored` tells. Call it once, to show it.
+Gap WithTimes(Gap gap, const Position& stored);
+
 // The gap that a note stands for.
 Gap GapOf(const GapNote& note, const Position& stored);
 

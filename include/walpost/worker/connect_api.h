@@ -14,6 +14,8 @@ inline constexpr char kConnectorClass[] = "io.debezium.connector.postgresql.Post
 // Connect that the API is tested against.
 inline constexpr char kConnectVersion[] = "4.4.0-walpost-" WALPOST_VERSION;
 
+class CommandRoutes;
+
 struct Call {
   // The connector or the plugin that the path names.
   const std::string& subject() const { return request.path[1]; }
@@ -21,6 +23,7 @@ struct Call {
   Supervisor& supervisor;
   const HttpRequest& request;
   const std::string& worker_id;
+  CommandRoutes& commands;
 };
 
 // An error is a 500, unless http/errors.h gave it another status.
@@ -38,6 +41,7 @@ Endpoint PauseConnector, ResumeConnector, StopConnector, RestartConnector, Resta
 Endpoint ReloadFiles;  // walpost's own.
 Endpoint GetTopics, ResetTopics;
 Endpoint GetOffsets, PatchOffsets, DeleteOffsets;
+Endpoint ServeCommand;
 Endpoint ListPlugins, GetPluginConfig, ValidateConfig;
 
 }  // namespace walpost

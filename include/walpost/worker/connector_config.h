@@ -65,8 +65,6 @@ class ConnectorConfig {
 
   const ConfigSources& sources() const { return sources_; }
   std::shared_ptr<const Summary> summary() const;
-  // The arguments that name this connector to another walpost command.
-  std::string CommandLine() const;
   // The message without any value that came from a provider.
   std::string Redact(absl::string_view message) const;
 

@@ -75,7 +75,7 @@ class Runner {
   absl::StatusOr<bool> Renew(const Clock& clock);
   absl::Status PrepareWhenStoresAnswer();
   absl::Status RunOnce(TargetState target, bool is_retry);
-  void Conclude(absl::Status outcome);
+  void Conclude(const absl::Status& outcome);
   void Interrupt(bool for_good);
 
   // runner_waits.cc

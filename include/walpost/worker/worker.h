@@ -5,6 +5,7 @@
 
 #include "walpost/base/clock.h"
 #include "walpost/config/load.h"
+#include "walpost/worker/command_routes.h"
 
 namespace walpost {
 
@@ -29,6 +30,6 @@ struct RunOptions {
 // `walpost run`. An error means that nothing was started. Otherwise it returns, once it has
 // stopped, how each connector from a file has ended; they have logged that themselves.
 absl::StatusOr<std::vector<absl::Status>> RunWorker(const RunOptions& options, ConfigSources common,
-                                                    const Clock& clock);
+                                                    CommandHandler commands, const Clock& clock);
 
 }  // namespace walpost

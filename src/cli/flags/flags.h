@@ -11,6 +11,7 @@
 
 #include "walpost/base/units.h"
 #include "walpost/cli/commands.h"
+#include "walpost/cli/incident_command.h"
 
 namespace walpost {
 
@@ -23,6 +24,8 @@ inline constexpr char kConnectorHelp[] =
 std::shared_ptr<ConfigSources> AddConfigOptions(CLI::App& command);
 // For a command about one connector.
 std::shared_ptr<ConfigSources> AddConnector(CLI::App& command);
+// For one that also takes the connector's name, and then asks the relay.
+std::shared_ptr<IncidentOptions> AddConnectorOrName(CLI::App& command, CommandRequest::Verb verb);
 void AddJsonFlag(CLI::App& command, Format& format, const char* description);
 
 template <typename Target>

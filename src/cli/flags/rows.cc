@@ -67,8 +67,8 @@ Action DefineReplay(CLI::App& command) {
 }
 
 Action DefineBackfill(CLI::App& command) {
-  auto sources = AddConnector(command);
-  auto arguments = std::make_shared<BackfillArguments>();
+  auto options = AddConnectorOrName(command, CommandRequest::Verb::kBackfill);
+  BackfillArguments* arguments = &options->request.backfill;
   CLI::Option* tables =
       command.add_option("TABLE", arguments->tables,
                          "A captured table, as SCHEMA.TABLE. With none, backfills are listed");
@@ -80,7 +80,7 @@ Action DefineBackfill(CLI::App& command) {
           "--rate", [arguments](int64_t rate) { arguments->rate = rate; },
           "The most rows a second; 0 for no limit. With --resume, a new limit")
       ->type_name("COUNT")
-      ->check(CLI::Range(0, 100'000'000).description(""));
+      ->check(CLI::Range(int64_t{0}, kHighestBackfillRate).description(""));
   command.add_flag("--yes", arguments->yes, "Start it; without this, only show what would be sent");
   command.add_flag("--no-wait", arguments->no_wait, "Return once it has started");
   CLI::App* choices = command.add_option_group("Choices", "For backfills that have started");
@@ -94,12 +94,11 @@ Action DefineBackfill(CLI::App& command) {
   add("--resume", BackfillRequest::Action::kResume, "Let them go on");
   add("--cancel", BackfillRequest::Action::kCancel, "End them");
   choices->require_option(0, 1);
-  command.add_option("--id", arguments->id, "Only this backfill")
+  command.add_option("--id", options->request.id, "Only this backfill")
       ->type_name("ID")
       ->excludes(tables);
-  auto format = std::make_shared<Format>();
-  AddJsonFlag(command, *format, "Report as JSON");
-  return [=](const Clock& clock) { return BackfillCommand(*sources, *arguments, *format, clock); };
+  AddJsonFlag(command, options->output.format, "Report as JSON");
+  return [=](const Clock& clock) { return IncidentCommand(*options, clock); };
 }
 
 Action DefinePrune(CLI::App& command) {

@@ -102,10 +102,9 @@ Action DefineCheck(CLI::App& command) {
 }
 
 Action DefineStatus(CLI::App& command) {
-  auto sources = AddConnector(command);
-  auto options = std::make_shared<WatchOptions>();
-  AddWatchOptions(command, *options);
-  return [=](const Clock& clock) { return StatusCommand(*sources, *options, clock); };
+  auto options = AddConnectorOrName(command, CommandRequest::Verb::kStatus);
+  AddWatchOptions(command, options->output);
+  return [=](const Clock& clock) { return IncidentCommand(*options, clock); };
 }
 
 Action DefineSlots(CLI::App& command) {

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.system.api.responder import Responder
+
 
 @pytest.fixture
 def start_worker(start_relay, kafka, tmp_path):
@@ -12,3 +14,8 @@ def start_worker(start_relay, kafka, tmp_path):
         return start_relay(None, kafka.bootstrap, arguments=arguments, **options)
 
     return start
+
+
+@pytest.fixture
+def responder(tmp_path):
+    return Responder(tmp_path / "elsewhere")

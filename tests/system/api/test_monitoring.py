@@ -166,8 +166,7 @@ def test_a_held_event_is_named_in_health_and_in_a_json_log_without_its_payload(r
     assert metrics.value("walpost_oldest_unconfirmed_age_seconds") > 0
 
     # The cure can be pasted into a shell.
-    command = held["cure"].split("`")[1].replace("walpost", '"$WALPOST"', 1)
-    subprocess.run(command, shell=True, check=True, env={"WALPOST": f"/proc/{relay.pid}/exe"})
+    subprocess.run(held["cure"].split("`")[1], shell=True, check=True, env={})
     wait_for_state(relay, rig.name, "streaming")
     metrics = relay.metrics()
     assert metrics.value("walpost_failures_total", cause="bad_event") == 1

@@ -46,7 +46,7 @@ def test_the_page_shows_state_rate_lag_and_the_cure(rig, start_worker, browser, 
     assert browser.texts(".published")[0] == f"{len(rig.committed):,}"
     assert "<b>no topic</b>" in browser.texts(".problem")[0]
     (command,) = browser.texts(".cure code")
-    assert command.startswith("walpost skip")
+    assert "walpost skip" in command
     assert event.id in command
     for line in ("rate", "lag"):
         box = browser.evaluate(f"document.querySelector('.{line} .line').getBBox()")

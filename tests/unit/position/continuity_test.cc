@@ -67,5 +67,18 @@ TEST(ContinuityTest, TheSlotMayTrailThePositionButNotLeadIt) {
   EXPECT_EQ(KindOf(FindSlotGap(Position{}, std::nullopt)), std::nullopt);
 }
 
+TEST(ContinuityTest, AGapBeginsAfterTheLastDeliveredCommit) {
+  const auto at_stake = [](Gap::Kind kind, Witness last) {
+    return WithTimes({kind, "", "Lost"}, {.cursor = {.last = last}}).at_stake;
+  };
+  const Witness last = {.xid = 7, .commit_time_us = 86'400'999'999};
+  EXPECT_EQ(at_stake(Gap::Kind::kSlotMissing, last),
+            "Lost. The last delivered change was committed at 1970-01-02T00:00:00Z, so the gap "
+            "lies between then and now");
+  EXPECT_EQ(at_stake(Gap::Kind::kSlotMissing, {}),
+            "Lost. When the gap began is not known, as no change was streamed before it");
+  EXPECT_EQ(at_stake(Gap::Kind::kTakeover, last), "Lost");
+}
+
 }  // namespace
 }  // namespace walpost
