@@ -5,6 +5,7 @@ option(WALPOST_TESTS "Build the unit tests, the simulator and the microbenchmark
 option(WALPOST_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(WALPOST_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 option(WALPOST_EXAMPLES "Build the programs of tools/checkout, as the tests do" OFF)
+option(WALPOST_ARCHIVE "Build the binary for tools/archive" OFF)
 option(WALPOST_WERROR "Treat compiler warnings as errors" ${WALPOST_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)

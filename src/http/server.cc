@@ -38,6 +38,10 @@ class BoundedStream final : public httplib::Stream {
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   socket_t socket() const override { return socket_; }
+  // These override only in the archive's version of the library, which is newer than Debian's.
+  virtual bool wait_readable() const { return true; }
+  virtual bool wait_writable() const { return true; }
+  virtual time_t duration() const { return 0; }
 
   ssize_t read(char* out, size_t size) override {
     if (allowed_bytes == 0) return Refuse(in_body ? 413 : 431);

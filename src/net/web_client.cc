@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 
 #include "absl/cleanup/cleanup.h"
@@ -62,6 +63,8 @@ void SetPem(CURL* easy, CURLoption option, const std::string& pem) {
 void SetTls(CURL* easy, const TlsOptions& tls) {
   curl_easy_setopt(easy, CURLOPT_SSLVERSION, CurlLong{CURL_SSLVERSION_TLSv1_2});
   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, CurlLong{tls.check_host_name ? 2 : 0});
+  // OpenSSL reads this variable for the other clients, but libcurl does not.
+  if (const char* file = std::getenv("SSL_CERT_FILE")) curl_easy_setopt(easy, CURLOPT_CAINFO, file);
   // A trust store stands in place of the system's authorities, not beside them.
   if (!tls.trusted.empty()) curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
   SetPem(easy, CURLOPT_CAINFO_BLOB, tls.trusted);

@@ -1,6 +1,11 @@
 # `cmake --install` installs the component `program`. The .deb adds `service`.
 include(GNUInstallDirs)
 
+if(WALPOST_ARCHIVE)
+  target_sources(walpost PRIVATE ${CMAKE_CURRENT_LIST_DIR}/archive/relocate.cc)
+  target_link_libraries(walpost PRIVATE sasl2)
+endif()
+
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_custom_command(

@@ -47,6 +47,15 @@ class DebianRoot:
         enter = ["unshare", "--mount", "sh", "-c", _ENTER, "sh", str(self.path)]
         return [*enter, user or self.user, share, *env, *words]
 
+    def launcher(self, path: Path, *words: str, share: Path, keep: Sequence[str] = ()) -> Path:
+        """Writes a program that runs `words` inside as root, and passes on the variables `keep`."""
+        (self.path / share.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        enter = shlex.join(self.command(user="0:0", share=str(share)))
+        kept = " ".join(f'${{{name}+"{name}=${name}"}}' for name in keep)
+        path.write_text(f'#!/bin/sh\nexec {enter} {kept} {shlex.join(words)} "$@"\n')
+        path.chmod(0o755)
+        return path
+
     def run(self, script: str) -> str:
         """Runs a shell script inside, and returns its output."""
         command = self.command("sh", "-c", script)

@@ -93,7 +93,7 @@ def unsigned_token(scope: str = OAUTH_SCOPE, seconds: int = 3600) -> str:
     return "".join(base64.urlsafe_b64encode(part).decode().rstrip("=") + "." for part in parts)
 
 
-def token_endpoint(port: int = 0) -> Service:
+def token_endpoint(port: int = 0, tls: Identity | None = None) -> Service:
     """An OAuth server that gives USER unsigned tokens in return for OAUTH_SECRET."""
 
     def answer(call: Call) -> tuple[int, object]:
@@ -103,7 +103,7 @@ def token_endpoint(port: int = 0) -> Service:
         scope = OAUTH_SCOPE if f"scope={OAUTH_SCOPE}" in call.body else "none"
         return HTTPStatus.OK, {"access_token": unsigned_token(scope)}
 
-    return Service(answer, port)
+    return Service(answer, port, tls)
 
 
 def newer_librdkafka() -> Mapping[str, str]:
