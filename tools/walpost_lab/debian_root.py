@@ -1,6 +1,5 @@
-"""A Debian system in a folder, and a Dockerfile's steps run in one. Both need root."""
+"""A Debian system in a folder. It needs root."""
 
-import json
 import os
 import shlex
 import shutil
@@ -11,7 +10,6 @@ from pathlib import Path
 from walpost_lab.cache import cache_directory, cached, fetch
 from walpost_lab.process import LabError
 
-_SUITES = {"debian:13-slim": "trixie"}
 # The mounts exist only in the command's own namespace, so the folder is always safe to delete.
 _ENTER = """
 root=$1 user=$2 shared=$3; shift 3
@@ -65,37 +63,7 @@ class DebianRoot:
         return done.stdout
 
     def copy_in(self, source: Path, target: str) -> None:
-        """Replaces `target`. Files keep their times, so that a build can resume."""
+        """Replaces `target`."""
         inside = self.path / target.lstrip("/")
         shutil.rmtree(inside, ignore_errors=True)
         subprocess.run(["cp", "-aT", source, inside], check=True)
-
-
-def build_image(dockerfile: Path, context: Path, directory: Path) -> Sequence[DebianRoot]:
-    """Runs the Dockerfile's steps, and returns its stages. Named ones resume an earlier run."""
-    stages: dict[str, DebianRoot] = {}
-    for line in dockerfile.read_text().replace("\\\n", "").splitlines():
-        instruction, _, rest = line.partition(" ")
-        if instruction in ("", "#", "EXPOSE", "CMD"):
-            continue
-        print(f"==> {line}", flush=True)
-        words = shlex.split(rest)
-        if instruction == "FROM":
-            name = words[2] if len(words) > 1 else "image"
-            shutil.rmtree(directory / "image", ignore_errors=True)
-            root = stages[name] = DebianRoot(_SUITES[words[0]], directory / name)
-        elif instruction == "RUN":
-            root.run(rest)
-        elif instruction == "COPY":
-            stage = words[0].removeprefix("--from=")
-            origin = stages[stage].path if len(words) == 3 else context
-            root.copy_in(origin / words[-2].lstrip("/"), words[-1])
-        elif instruction == "ENV":
-            root.env |= dict(word.split("=", 1) for word in words)
-        elif instruction == "USER":
-            root.user = rest
-        elif instruction == "ENTRYPOINT":
-            root.entrypoint = json.loads(rest)
-        else:
-            raise LabError(f"{dockerfile}: {instruction} is not supported here")
-    return list(stages.values())

@@ -1,7 +1,7 @@
 """The .deb and the image, each in a fresh Debian system made with debootstrap.
 
-The image is built from a clone of the checkout's HEAD, which takes several minutes. To let a later
-run resume that build, name a folder in WALPOST_IMAGE_DIR.
+buildah builds the image from a clone of the checkout's HEAD, which takes several minutes. To keep
+its layers for a later run, name a folder in WALPOST_IMAGE_DIR.
 """
 
 import json
@@ -10,16 +10,16 @@ import platform
 import re
 import shlex
 import subprocess
-import sys
-import tempfile
 import urllib.request
 from pathlib import Path
 
 import pytest
 
+from tests.system.packaging.inside import ROOT, assert_suite_passes
 from tests.system.relay.first_steps import FirstSteps
 from walpost_lab import Process, free_port, wait_until, walpost_binary
-from walpost_lab.debian_root import DebianRoot, build_image
+from walpost_lab.debian_root import DebianRoot
+from walpost_lab.images import Images
 from walpost_lab.ports import HOST
 from walpost_lab.process import scratch_directory
 
@@ -28,18 +28,24 @@ pytestmark = [
     pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap and chroot need root"),
 ]
 
-ROOT = Path(__file__).parents[3]
-
 
 @pytest.fixture(scope="module")
-def stages():
+def images():
     directory = Path(os.environ.get("WALPOST_IMAGE_DIR") or scratch_directory("image"))
     clone = directory / "clone"
     if not clone.exists():
         subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), clone], check=True)
     subprocess.run(["git", "fetch", "--quiet", ROOT.as_uri(), "HEAD"], cwd=clone, check=True)
     subprocess.run(["git", "checkout", "--quiet", "FETCH_HEAD"], cwd=clone, check=True)
-    return build_image(clone / "docker" / "Dockerfile", clone, directory)
+    images = Images(directory)
+    images.build(clone / "docker/Dockerfile", clone, "build", "--target=build")
+    images.build(clone / "docker/Dockerfile", clone, "walpost")
+    return images
+
+
+@pytest.fixture(scope="module")
+def stages(images):
+    return images.unpack("build"), images.unpack("walpost")
 
 
 @pytest.fixture
@@ -168,16 +174,19 @@ def test_the_image_relays_without_root(stages, rig, launch):
     assert not (image.path / "usr/bin/g++").exists()
 
 
-def test_the_image_logs_in_to_kafka_with_scram(stages, tmp_path):
+def test_a_container_of_the_image_sends_a_snapshot(images, rig):
+    config = scratch_directory("config") / "connector.json"
+    config.write_text(json.dumps(rig.config | {"snapshot.mode": "initial_only"}))
+    config.chmod(0o644)
+    rig.commit(20)
+    arguments = ["/connector.json", "--bootstrap-servers", rig.bootstrap, "--listen", f"{HOST}:0"]
+    images.run("walpost", "run", *arguments, volume=f"{config}:/connector.json:ro")
+    rig.assert_nothing_lost(once=True)
+
+
+def test_the_image_logs_in_to_kafka_with_scram(stages):
     """Runs the tests of secured servers on the image's binary and libraries."""
     build, image = stages
-    # As root, who owns the tests' key files.
-    command = image.command(*image.entrypoint, user="0:0", share=tempfile.gettempdir())
-    wrapper = tmp_path / "walpost"
-    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-    wrapper.chmod(0o755)
     libraries = next(build.path.glob("usr/lib/*/pkgconfig/rdkafka.pc")).parent
     assert float(build.run("pkg-config --modversion rdkafka | cut -d. -f1,2")) >= 2.7
-    env = os.environ | {"WALPOST": str(wrapper), "PKG_CONFIG_PATH": str(libraries)}
-    tests = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("test_security.py")]
-    subprocess.run(tests, env=env, cwd=ROOT, check=True)
+    assert_suite_passes(image, "walpost", libraries, "tests/system/relay/test_security.py")
