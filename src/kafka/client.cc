@@ -1,6 +1,7 @@
 #include "walpost/kafka/client.h"
 
-#include <sys/mman.h>
+#include <linux/memfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -91,8 +92,11 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Properties& propert
   Properties all = properties;
   all.insert(login.properties.begin(), login.properties.end());
   // Older librdkafka sends intermediate certificates only if it reads them from a file, which it
-  // does as the client is made.
-  const int chain = login.chain.empty() ? -1 : memfd_create("certificate-chain", MFD_CLOEXEC);
+  // does as the client is made. The archive's glibc has no function for this system call.
+  const int chain =
+      login.chain.empty()
+          ? -1
+          : static_cast<int>(syscall(SYS_memfd_create, "certificate-chain", MFD_CLOEXEC));
   const absl::Cleanup close_chain = [chain] {
     if (chain >= 0) close(chain);
   };

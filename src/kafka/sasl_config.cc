@@ -163,7 +163,7 @@ absl::Status MapSaslSettings(const Options& java, const KafkaLibrary& library,
                         absl::StrCat("SCRAM needs librdkafka 2.6.1 or later to log in to Kafka 4, "
                                      "and this is ",
                                      LibraryVersionText(library),
-                                     "; run walpost on Debian 13 or with a newer librdkafka"));
+                                     "; use the archive that tools/archive builds, or Debian 13"));
   }
   return absl::OkStatus();
 }

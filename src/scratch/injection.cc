@@ -1,17 +1,42 @@
 #include "walpost/scratch/injection.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 
 namespace walpost {
+namespace {
+
+// Runs in the child. posix_spawn can do all this only from glibc 2.34, and the archive runs
+// on 2.17.
+[[noreturn]] void BecomeInjection(char* const* words, char* const* environment) {
+  // In a session of its own, it can be ended with all its children, and a prompt for a password
+  // fails at once for lack of a terminal.
+  setsid();
+  std::signal(SIGPIPE, SIG_DFL);
+  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  // A server that the command starts must not keep the relay's connections open.
+  if (DIR* files = opendir("/proc/self/fd")) {
+    while (const dirent* entry = readdir(files)) {
+      const int file = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+      if (file > STDERR_FILENO) fcntl(file, F_SETFD, FD_CLOEXEC);
+    }
+    execve(words[0], words, environment);
+  }
+  _exit(127);  // As a shell does for a command that it cannot run.
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Injection>> Injection::Start(const std::string& command,
                                                             const Properties& variables,
@@ -26,32 +51,13 @@ absl::StatusOr<std::unique_ptr<Injection>> Injection::Start(const std::string& c
   for (std::string& entry : own) environment.push_back(entry.data());
   environment.push_back(nullptr);
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-  // A server that the command starts must not keep the relay's connections open.
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-  // In a session of its own, it can be ended with all its children, and a prompt for a password
-  // fails at once for lack of a terminal.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t ignored;
-  sigemptyset(&ignored);
-  sigaddset(&ignored, SIGPIPE);
-  posix_spawnattr_setsigdefault(&attributes, &ignored);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-
   std::string shell = "/bin/sh";
   std::string flag = "-c";
   std::string text = command;
   char* const words[] = {shell.data(), flag.data(), text.data(), nullptr};
-  pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, shell.c_str(), &files, &attributes, words, environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) return absl::InternalError(absl::StrCat("cannot start: ", std::strerror(error)));
+  const pid_t pid = fork();
+  if (pid < 0) return absl::InternalError(absl::StrCat("cannot start: ", std::strerror(errno)));
+  if (pid == 0) BecomeInjection(words, environment.data());
   return std::make_unique<Injection>(pid, clock);
 }
 
