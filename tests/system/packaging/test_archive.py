@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.system.packaging.inside import ROOT, assert_suite_passes
+from tests.system.relay import plain
 from tests.system.relay import test_security as security
 from tests.system.relay.first_steps import FirstSteps
 from walpost_lab import secured
@@ -156,10 +157,8 @@ def test_its_newer_libraries_pass_the_tests_of_logins_and_of_the_http_server(roo
 def test_it_has_its_own_time_zones_and_runs_through_a_link(root, rig, start_in):
     rig.database.execute(f"""CREATE TABLE visits (id int PRIMARY KEY, at timestamptz);
         INSERT INTO visits VALUES (1, '2026-07-01 12:00Z'); GRANT SELECT ON visits TO {rig.role}""")
-    rig.publish("TABLE visits")
-    rig.config = {key: text for key, text in rig.config.items() if "transforms" not in key} | {
-        "table.include.list": "public.visits",
-        "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+    plain.capture(rig, "visits")
+    rig.config |= {
         "transforms": "zone",
         "transforms.zone.type": "io.debezium.transforms.TimezoneConverter",
         "transforms.zone.converted.timezone": "US/Pacific",

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.system.relay import plain
 from tests.system.relay.rig import EXACTLY_ONCE
 from walpost_lab import Postgres, outbox, roles, wait_until
 from walpost_lab.process import LabError
@@ -103,13 +104,7 @@ def test_a_plain_table_keeps_its_key_its_types_and_its_mask(make_rig, stack, old
         CREATE TYPE state AS ENUM ('new', 'paid'); CREATE DOMAIN cents AS int;
         CREATE TABLE orders (gone int, id int PRIMARY KEY, state state, total cents, card text);
         ALTER TABLE orders DROP gone; GRANT SELECT ON orders TO {rig.role}""")
-    rig.publish("TABLE orders")
-    rig.config = {key: text for key, text in rig.config.items() if "transforms" not in key} | {
-        "table.include.list": "public.orders",
-        "key.converter": "org.apache.kafka.connect.json.JsonConverter",
-        "key.converter.schemas.enable": "false",
-        "column.mask.with.3.chars": "public.orders.card",
-    }
+    plain.capture(rig, "orders", column_mask_with_3_chars="public.orders.card")
     relay = rig.start()
     rig.database.execute("INSERT INTO orders VALUES (1, 'new', 250, '4111')")
     rig.wait_for_acknowledgement()
