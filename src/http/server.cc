@@ -27,21 +27,26 @@ constexpr size_t kMaxBodyBytes = 1 << 20;
 constexpr auto kTransferTime = std::chrono::seconds(5);  // For a whole request, or a whole reply.
 constexpr auto kLingerTime = std::chrono::seconds(1);
 
+// Debian's versions of the library and the archive's each ask for some of these.
+// NOLINTBEGIN(modernize-use-override)
+struct ReadyStream : httplib::Stream {
+  virtual bool is_readable() const { return true; }
+  virtual bool is_writable() const { return true; }
+  virtual bool wait_readable() const { return true; }
+  virtual bool wait_writable() const { return true; }
+  virtual time_t duration() const { return 0; }
+};
+// NOLINTEND(modernize-use-override)
+
 // One connection, which carries one request within a budget of bytes and of time.
-class BoundedStream final : public httplib::Stream {
+class BoundedStream final : public ReadyStream {
  public:
   explicit BoundedStream(int socket) : socket_(socket) {}
   ~BoundedStream() override { close(socket_); }
 
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return true; }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   socket_t socket() const override { return socket_; }
-  // These override only in the archive's version of the library, which is newer than Debian's.
-  virtual bool wait_readable() const { return true; }
-  virtual bool wait_writable() const { return true; }
-  virtual time_t duration() const { return 0; }
 
   ssize_t read(char* out, size_t size) override {
     if (allowed_bytes == 0) return Refuse(in_body ? 413 : 431);
