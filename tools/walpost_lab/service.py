@@ -37,8 +37,9 @@ class Service:
                 status, reply = answer(Call(self.path, self.headers, body))
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(text := json.dumps(reply).encode())))
                 self.end_headers()
-                self.wfile.write(json.dumps(reply).encode())
+                self.wfile.write(text)
 
             def do_POST(self) -> None:
                 self.do_GET()

@@ -10,7 +10,7 @@ from walpost_lab.process import scratch_directory
 ROOT = Path(__file__).parents[3]
 # What those suites give a relay.
 VARIABLES = ["WALPOST_LISTEN", "WALPOST_TOKEN", "WALPOST_TOKEN_FILE", "XDG_STATE_HOME"]
-VARIABLES += ["KRB5_CONFIG", "KRB5CCNAME", "KRB5_CLIENT_KTNAME"]
+VARIABLES += ["WALPOST_NO_RETRY", "KRB5_CONFIG", "KRB5CCNAME", "KRB5_CLIENT_KTNAME"]
 
 
 def assert_suite_passes(root, program, pkg_config: Path, *arguments):

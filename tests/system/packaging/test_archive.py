@@ -166,7 +166,7 @@ def test_it_has_its_own_time_zones_and_runs_through_a_link(root, rig, start_in):
     (root.path / "usr/local/bin/walpost").symlink_to(PROGRAM)
     start_in(root, "walpost").wait_for_log("streaming from")
     (record,) = rig.kafka.wait_for_records(f"{rig.name}.public.visits", 1)
-    assert record.json()["after"]["at"] == "2026-07-01T05:00:00.000000-07:00"
+    assert record.json()["after"]["at"] == "2026-07-01T05:00:00-07:00"
 
 
 def test_init_leads_from_the_archive_to_a_first_event(root, postgres, database, kafka, stack):
@@ -197,7 +197,7 @@ def test_it_relays_on_glibc_2_17_alone(archive, rig, authority, start_relay, tmp
     config, bootstrap = rig.connector()
     (top / "connector.json").write_text(json.dumps(config))
     launcher = tmp_path / "walpost"
-    enter = f'mount -t proc proc {top}/proc && exec chroot {top} "$@"'
+    enter = f'mount -t proc proc {top}/proc && exec env -u SSL_CERT_FILE chroot {top} "$@"'
     launcher.write_text(f"#!/bin/sh\nexec unshare --mount sh -c '{enter}' sh '{PROGRAM}' \"$@\"\n")
     launcher.chmod(0o755)
     assert_main_job(rig, start_relay(Path("/connector.json"), bootstrap, binary=launcher))
