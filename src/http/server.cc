@@ -2,6 +2,8 @@
 // request may trickle in nor how large its head or a chunked body may be.
 #include "walpost/http/server.h"
 
+// The head's size is its only limit, in the versions that count headers too.
+#define CPPHTTPLIB_HEADER_MAX_COUNT 10000
 #include <httplib.h>
 #include <poll.h>
 

@@ -150,7 +150,8 @@ def test_it_logs_in_with_kerberos(root):
 
 def test_its_newer_libraries_pass_the_tests_of_logins_and_of_the_http_server(roots):
     suites = ["tests/system/relay/test_security.py", "tests/system/api/test_guards.py"]
-    arguments = ["--full", *suites, "-k", "not newer"]
+    # The test of the default port makes a namespace, from which the root cannot be entered.
+    arguments = ["--full", *suites, "-k", "not newer and not default_port"]
     assert_suite_passes(roots[13], PROGRAM, BUILD_LIBRARIES / "lib/pkgconfig", *arguments)
 
 
