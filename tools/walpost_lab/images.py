@@ -17,7 +17,7 @@ class Images:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._buildah = ["buildah", f"--root={directory}/storage", f"--runroot={directory}/run"]
-        if f"localhost/{_BASE}" not in self._output("images", "--format={{.Name}}:{{.Tag}}"):
+        if _BASE not in self._output("images", "--format={{.Name}}:{{.Tag}}"):
             container = self._output("from", "scratch")
             base = DebianRoot(_BASE_SUITE, directory / "base")
             self._output("add", container, str(base.path), "/")

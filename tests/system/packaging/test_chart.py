@@ -236,8 +236,12 @@ class Pod:
                 (folder / name).write_text(moved(text))
         command, *self.arguments = map(moved, self.container["args"])
         assert command == "run"
-        self.env = {variable["name"]: moved(variable["value"]) for variable in self.container["env"]}
-        assert self.env["WALPOST_LISTEN"].endswith(f":{self.container['ports'][0]['containerPort']}")
+        self.env = {
+            variable["name"]: moved(variable["value"]) for variable in self.container["env"]
+        }
+        assert self.env["WALPOST_LISTEN"].endswith(
+            f":{self.container['ports'][0]['containerPort']}"
+        )
         self.env["WALPOST_LISTEN"] = f"{HOST}:0"
 
     def start(self, start_relay) -> Relay:
@@ -289,4 +293,11 @@ def test_a_pod_that_waits_for_a_person_is_alive_and_not_ready(make_pod, rig, sta
     wait_for_state(pod.start(start_relay), "orders-outbox", "streaming")
     rig.commit(route="not a topic")
     wait_for_state(pod.relay, "orders-outbox", "held")
+    assert pod.probes() == (200, 503)
+
+    assert pod.relay.stop() == 0
+    rig.wait_for_idle_slot()
+    rig.drop_slot()
+    at_a_gap = wait_for_state(pod.start(start_relay), "orders-outbox", "failed")
+    assert "slot" in at_a_gap["problem"]
     assert pod.probes() == (200, 503)

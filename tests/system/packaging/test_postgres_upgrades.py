@@ -144,7 +144,9 @@ def test_a_move_by_logical_replication_where_the_outboxs_oid_is_another_tables(
     old, new = rig.database, stack.enter_context(Postgres(18)).create_database(rig.name)
     new.execute(f"""{outbox.DEBEZIUM_TABLE}; ALTER TABLE outbox RENAME TO drafts;
         {outbox.DEBEZIUM_TABLE}; {outbox.NOISE_TABLE}""")
-    assert old.value("SELECT 'outbox'::regclass::oid") == new.value("SELECT 'drafts'::regclass::oid")
+    assert old.value("SELECT 'outbox'::regclass::oid") == new.value(
+        "SELECT 'drafts'::regclass::oid"
+    )
     old.execute("CREATE PUBLICATION move FOR TABLE outbox")
     new.execute(f"CREATE SUBSCRIPTION move CONNECTION '{old.dsn}' PUBLICATION move")
     drain(rig)
