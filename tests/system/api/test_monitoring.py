@@ -233,7 +233,7 @@ def test_only_a_thread_that_is_stuck_asks_for_a_restart(rig, tmp_path):
     # Like a file on a mount that hangs.
     secret.unlink()
     os.mkfifo(secret)
-    relay.http("POST", f"/connectors/{rig.name}/restart")
+    rig.database.execute("SELECT pg_terminate_backend(%s)", [rig.slot["active_pid"]])
 
     relay.wait_until(lambda: relay.http("GET", "/healthz").status == 503, "/healthz to fail", 120)
     assert health(relay, rig.name)["state"] == "stuck"

@@ -97,7 +97,7 @@ def test_the_page_warns_while_headroom_shrinks_and_shows_the_loss(
     small_slot.lose_the_slot(rig)
     wait_until(lambda: browser.texts(".lost"), "the loss", 20)
     browser.save_screenshot(tmp_path / "lost.png")
-    assert browser.texts(".cure code")[0].startswith("walpost recover")
+    assert "walpost recover " in browser.texts(".cure code")[0]
     assert browser.texts("section.bad .headroom") == ["none"]
     assert "1 slot lost" in title(browser)
     assert not re.search("Nothing is lost|keeps the events", text(browser, "section"))

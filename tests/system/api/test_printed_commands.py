@@ -159,7 +159,7 @@ def test_a_relay_that_ends_at_a_gap_prints_a_command_that_needs_none(rig, respon
     rig.stop(rig.start())
     rig.drop_slot()
     rig.commit(3)
-    recover = printed(rig.refusal(), "recover")
+    recover = printed(rig.refusal(rig.launch()), "recover")
     assert "is missing" in responder.paste(recover).stdout
     assert responder.paste(f"{recover} --snapshot").returncode == 0
     rig.start()

@@ -129,7 +129,7 @@ class Rig:
             exit_code = relay.wait(timeout)
         else:
             relay = self.launch(retries=True)
-            relay.wait_for_log("goes on after `walpost recover`", timeout=timeout)
+            relay.wait_for_log("stays up, and goes on after", timeout=timeout)
             assert relay.http("GET", "/readyz").json["connectors"][0]["state"] == "failed"
             exit_code = relay.stop()
         assert exit_code == STOPPED_TO_PROTECT_DATA
