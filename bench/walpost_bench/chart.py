@@ -1,4 +1,4 @@
-"""Draws the README's chart: four panels of bars, as SVG."""
+"""Draws the README's chart: panels of bars, as SVG."""
 
 from dataclasses import dataclass
 from html import escape
@@ -7,7 +7,9 @@ from walpost_bench.report import number
 from walpost_bench.results import CPU, DEBEZIUM, LIMIT, P99, RATE, RSS, TUNED, WALPOST, Results
 
 _PANELS = (
-    ("Backlog, events per second (more is better)", "backlog-100", RATE),
+    ("Backlog of 1 per transaction, events/s (more is better)", "backlog-1", RATE),
+    ("Backlog of 100 per transaction, events/s (more is better)", "backlog-100", RATE),
+    ("Backlog for 1,000 topics, events/s (more is better)", "topics-1000", RATE),
     ("CPU per event, µs (less is better)", "backlog-100", CPU),
     ("p99 latency at 1,000 events/s, ms (less is better)", "steady-1k", P99),
     ("Peak memory, MiB (less is better)", "backlog-100", RSS),
