@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from walpost_bench.events import AvroEvents, Events, PlainEvents
+from walpost_bench.events import AvroEvents, Events, OutboxEvents
 from walpost_bench.results import DEBEZIUM, TUNED
 from walpost_lab import Connect, Database, Kafka, Process, Relay, outbox
 from walpost_lab.converters import CONFLUENT_AVRO
@@ -53,6 +53,7 @@ class Job:
     snapshot: bool = False
     exactly_once: bool = False
     delayed: bool = False  # Reach the broker through its proxy.
+    encrypted: bool = False  # Reach it over TLS.
     scraped: bool = False  # Have its metrics read every second.
     tuning: Mapping[str, str] = field(default_factory=lambda: TUNED_FOR_RATE)
     config: Mapping[str, str] = field(default_factory=dict)  # More of the connector's keys.
@@ -146,7 +147,9 @@ class Relays:
         )
 
     def _bootstrap(self, job: Job) -> str:
-        return self._kafka.address("PROXIED") if job.delayed else self._kafka.bootstrap
+        return self._kafka.address(
+            "PROXIED" if job.delayed else "TLS" if job.encrypted else "PLAINTEXT"
+        )
 
     def config(self, contender: str, job: Job, slot: str) -> dict[str, str]:
         """The connector's keys."""
@@ -155,7 +158,7 @@ class Relays:
             "table.include.list": f"public.{job.events.table}",
             "snapshot.mode": "initial" if job.snapshot else "no_data",
         }
-        if isinstance(job.events, PlainEvents):
+        if not isinstance(job.events, OutboxEvents):
             config = {k: v for k, v in config.items() if not k.startswith("transforms")}
             config["key.converter"] = config["value.converter"]
             config["key.converter.schemas.enable"] = "false"
@@ -167,6 +170,6 @@ class Relays:
         config |= job.config
         if job.exactly_once:
             config["exactly.once.support"] = "required"
-        if contender in (DEBEZIUM, TUNED) and job.delayed:
+        if contender in (DEBEZIUM, TUNED) and (job.delayed or job.encrypted):
             config["producer.override.bootstrap.servers"] = self._bootstrap(job)
         return config | dict(job.tuning) if contender == TUNED else config

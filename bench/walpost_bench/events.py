@@ -10,6 +10,8 @@ from functools import cached_property
 
 from confluent_kafka import Message
 
+from walpost_bench.features import MixedEvents
+
 _KEYS = 1000
 _FIRST_ORDER = 1_000_000_000  # Keeps every order number at ten digits.
 MIN_PAYLOAD_BYTES = 64
@@ -186,4 +188,4 @@ class AvroEvents(PlainEvents):
         return n if exact else None
 
 
-Events = OutboxEvents | PlainEvents
+Events = OutboxEvents | PlainEvents | MixedEvents

@@ -6,13 +6,16 @@ import os
 import platform
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from walpost_bench.contenders import PUBLICATION, Relays
 from walpost_bench.events import ORDERS_TABLE, TRACED_TABLE, Events
+from walpost_bench.features import MixedEvents
 from walpost_lab import Kafka, Postgres, outbox, wait_until
+from walpost_lab.certificates import Identity
 from walpost_lab.java import jars
 
 _ORIGINAL_SLOT = "backlog"
@@ -56,7 +59,15 @@ class Rig:
     ) -> None:
         settings = {**_POSTGRES, **(postgres_settings or {})}
         self.postgres = stack.enter_context(Postgres(postgres_version, settings=settings))
-        self.kafka = stack.enter_context(Kafka(properties=_KAFKA, proxied=True, full_speed=True))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="walpost-bench-")))
+        self.authority = Identity.authority(folder, "authority")
+        tls = {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": self.authority.issue("broker").pem_bundle(),
+        }
+        self.kafka = stack.enter_context(
+            Kafka(properties=_KAFKA | tls, listeners={"TLS": "SSL"}, proxied=True, full_speed=True)
+        )
         self.database = self.postgres.create_database("orders")
         self.database.execute(f"{outbox.DEBEZIUM_TABLE}; {ORDERS_TABLE}; {TRACED_TABLE}")
         self.relays = Relays(self.database, self.kafka, stack)
@@ -70,6 +81,8 @@ class Rig:
             return
         self._backlog = backlog
         self._drop_slot(_ORIGINAL_SLOT)
+        if isinstance(backlog.events, MixedEvents):
+            self.database.execute(backlog.events.set_up(backlog.count))
         self.database.execute(
             f"""TRUNCATE outbox, orders, traced_outbox; DROP PUBLICATION IF EXISTS {PUBLICATION};
             CREATE PUBLICATION {PUBLICATION} FOR TABLE {backlog.events.table}"""
@@ -88,6 +101,15 @@ class Rig:
             )
             connection.execute("CHECKPOINT")
         self.backlog_end_lsn = self.database.current_lsn()
+
+    def tls_keys(self) -> dict[str, str]:
+        """The keys for the broker's TLS listener, whose certificate names no host."""
+        return {
+            "producer.override.security.protocol": "SSL",
+            "producer.override.ssl.truststore.type": "PEM",
+            "producer.override.ssl.truststore.location": str(self.authority.certificate),
+            "producer.override.ssl.endpoint.identification.algorithm": "",
+        }
 
     def forget_backlog(self) -> None:
         """Call this after writing to the tables."""

@@ -10,6 +10,7 @@ from walpost_bench.command import bench_command
 from walpost_bench.contenders import TUNED_FOR_LATENCY, Job
 from walpost_bench.drain import drain, drain_frozen, drain_to_nowhere
 from walpost_bench.events import AvroEvents, OutboxEvents, PlainEvents, TracedEvents
+from walpost_bench.features import SCHEMAS, UNWRAP, MixedEvents, compressed
 from walpost_bench.polling import drain_by_polling
 from walpost_bench.results import (
     BASELINE,
@@ -97,7 +98,27 @@ class Catalogue:
         """Those that run only if they are named."""
         command = self._bench_command(Backlog(_EVENTS, 300_000), 1000)
         commands = {"bench-command": command, "shadow": self._shadow(20_000)}
-        return self._whole_table(10_000_000, "10m", (WALPOST,)) | commands
+        return self.features() | self._whole_table(10_000_000, "10m", (WALPOST,)) | commands
+
+    def features(self) -> dict[str, Workload]:
+        """One backlog for each feature that costs CPU."""
+        outbox, mixed = Backlog(_EVENTS, 300_000), Backlog(MixedEvents(), 150_000)
+        jobs = {
+            "tls": (outbox, Job(_EVENTS, encrypted=True)),
+            **{
+                codec: (outbox, Job(_EVENTS, config=compressed(codec)))
+                for codec in ("lz4", "zstd", "gzip")
+            },
+            "mixed": (mixed, None),
+            "schemas": (mixed, Job(mixed.events, config=SCHEMAS)),
+            "unwrap": (mixed, Job(mixed.events, config=UNWRAP)),
+            "wide": (Backlog(MixedEvents(columns=100), 40_000), None),
+            "updates": (Backlog(MixedEvents(updates=True), 100_000), None),
+        }
+        return {
+            name: self._drain(backlog, (WALPOST, TUNED), job)
+            for name, (backlog, job) in jobs.items()
+        }
 
     def custom(self, payload_bytes: int, rate: int) -> dict[str, Workload]:
         """A backlog and a steady load, with a user's own numbers."""
@@ -134,6 +155,8 @@ class Catalogue:
 
         def measure(rig: Rig, contender: str) -> Sample:
             job = Job(backlog.events) if contender == BASELINE else asked
+            if job.encrypted:
+                job = replace(job, config=rig.tls_keys())
             self._warm_up(rig, contender, job)
             rig.load(backlog)
             if contender == LIMIT:
@@ -149,6 +172,8 @@ class Catalogue:
             ("Read from the table by the initial snapshot.", asked.snapshot),
             ("Exactly-once; the baseline is at-least-once.", asked.exactly_once),
             ("A 10 ms round trip to the broker; the baseline has none.", asked.delayed),
+            ("Over TLS to the broker.", asked.encrypted),
+            (f"With {', '.join(map('='.join, asked.config.items()))}.", bool(asked.config)),
             ("Metrics are scraped every second; the baseline's are not.", asked.scraped),
             (f"Debezium is timed for at most {self.seconds} s of it.", TUNED in contenders),
         ]
