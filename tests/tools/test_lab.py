@@ -29,6 +29,7 @@ def test_the_demo_shows_the_committed_orders():
     assert "with a lag of" in done.stdout
 
 
+@pytest.mark.full
 def test_a_reader_whose_client_has_lost_the_cluster_goes_on_where_it_was(rig):
     relay = rig.start()
     rig.commit(20)

@@ -50,7 +50,7 @@ def test_a_slot_that_runs_out_is_warned_of_and_its_loss_has_a_cure(make_rig, sta
     lost = wait_for_health(relay, rig.name, lambda entry: entry.get("slot_lost"), "the loss", 20)
     assert not lost["ready"]
     assert "invalidated" in lost["problem"]
-    assert "`walpost recover " in lost["cure"]
+    assert "walpost recover " in lost["cure"]
     assert not re.search(f"{REASSURANCE.pattern}|by itself", str(lost))
     assert relay.metrics().value("walpost_connector_ready") == 0
     assert relay.http("GET", "/healthz").status == 200

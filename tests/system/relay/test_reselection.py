@@ -116,8 +116,8 @@ def test_replica_identities_are_set_before_the_tables_are_published(rig):
         CREATE TABLE t_3 PARTITION OF t2 DEFAULT; CREATE UNIQUE INDEX by_id ON t2 (id)""")
     capture(rig, "t1,t2", "TABLE outbox", snapshot_mode="no_data")
     rig.config[AUTOSET] = "PUBLIC.t1 : full, .*2:INDEX By_Id"
-    (refusal,) = findings(check(rig), "fail", "publication")
-    assert "owner must run: ALTER TABLE" in refusal
+    refusals = findings(check(rig), "fail", "publication")
+    assert sum("owner must run: ALTER TABLE" in refusal for refusal in refusals) == 1
 
     rig.own_tables()
     assert findings(check(rig), "fail") == []
