@@ -239,7 +239,11 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
       tolerated = false;
       absl::StrAppend(&held.cause, "; and ", kept.message());
     }
-    if (tolerated || (announced && HasConsent(held))) {
+    bool passes = tolerated;
+    if (!passes && announced) {
+      ASSIGN_OR_RETURN(passes, LookForAnswer([&](const Journal& journal) { return journal.HasConsent(held); }));
+    }
+    if (passes) {
       if (clock_.Now() >= next_letter) {
         letter_fault = SendDeadLetter(event, held);
         if (letter_fault.ok() && !announced) status_.CountFailure(Cause::kBadEvent);
@@ -281,8 +285,8 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
 absl::Status Dispatcher::HoldForAnswer(const HeldEvent& held,
                                        absl::FunctionRef<bool(const Journal&)> is_answered) {
   for (absl::Time next_announcement = absl::InfinitePast();;) {
-    const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
-    if (journal.ok() && is_answered(*journal)) break;
+    ASSIGN_OR_RETURN(const bool answered, LookForAnswer(is_answered));
+    if (answered) break;
     if (clock_.Now() >= next_announcement) {
       RETURN_IF_ERROR(Announce(held, Cause::kBadEvent, held.id, /*needs_answer=*/true));
       LogError("held at event ", held.id, ": ", held.cause, ". Nothing is lost");
@@ -328,9 +332,12 @@ Json::Members Dispatcher::LogFields(const Event& event, const HeldEvent& held) {
   return fields;
 }
 
-bool Dispatcher::HasConsent(const HeldEvent& held) {
+// A held feed looks for no pause, so one that a standby has stored is met here. The next session
+// honours it.
+absl::StatusOr<bool> Dispatcher::LookForAnswer(absl::FunctionRef<bool(const Journal&)> is_answered) {
   const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
-  return journal.ok() && journal->HasConsent(held);
+  if (journal.ok() && journal->is_paused()) return RestartSession();
+  return journal.ok() && is_answered(*journal);
 }
 
 absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& held) {

@@ -6,6 +6,7 @@
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
 #include "walpost/base/status.h"
+#include "walpost/engine/kafka_watch.h"
 #include "walpost/engine/session.h"
 
 namespace walpost {
@@ -104,10 +105,11 @@ absl::Status Engine::Run(Feed& feed) {
 }
 
 absl::StatusOr<bool> AwaitTurn(
-    const Clock& clock, ConnectorStatus& status,
+    const Clock& clock, ConnectorStatus& status, JournalStore& journal,
     absl::FunctionRef<absl::StatusOr<std::optional<std::string>>()> try_to_lead) {
   const absl::Time announce_at = clock.Now() + kStandbyAfter;
   Backoff backoff(clock, kStandbyPause / 16, kStandbyPause);
+  KafkaWatch kafka(clock, status);
   bool standby = false;
   while (!clock.stop_requested()) {
     ASSIGN_OR_RETURN(const std::optional<std::string> leader, try_to_lead());
@@ -115,10 +117,13 @@ absl::StatusOr<bool> AwaitTurn(
       if (standby) status.Enter(ConnectorState::kStarting);
       return standby;
     }
-    if (!standby && clock.Now() >= announce_at) {
-      LogInfo("waiting as a standby: ", *leader);
-      standby = true;
-      status.Enter(ConnectorState::kStandby);
+    if (clock.Now() >= announce_at) {
+      kafka.Look([&] { return journal.Ensure(OwnTopic::kPosition).status(); });
+      if (!std::exchange(standby, true)) {
+        LogInfo("waiting as a standby: ", *leader);
+        status.Enter(ConnectorState::kStandby);
+        kafka.Report();
+      }
     }
     backoff.Sleep();
   }

@@ -14,7 +14,13 @@ constexpr absl::Duration kYieldCheckInterval = absl::Milliseconds(200);
 
 }  // namespace
 
-absl::StatusOr<bool> Leadership::TakeSlot() {
+bool LoadedConfig::MustReloadToTakeOver() const {
+  if (!has_changed || !has_changed()) return false;
+  LogInfo("the connector's file has changed; loading it again before taking over");
+  return true;
+}
+
+absl::StatusOr<bool> Leadership::TakeSlot(JournalStore& journal) {
   ReplicationSlot& slots = database_.slot();
   bool waiting = false;
   bool usable = false;
@@ -31,13 +37,10 @@ absl::StatusOr<bool> Leadership::TakeSlot() {
     return absl::StrCat("the slot ", settings_.database.slot_name, " is in use by server process ",
                         slot->holder_pid);
   };
-  ASSIGN_OR_RETURN(const bool standby, AwaitTurn(clock_, status_, try_to_lead));
+  ASSIGN_OR_RETURN(const bool standby, AwaitTurn(clock_, status_, journal, try_to_lead));
   was_standby_ |= standby;
-  if (standby && config_.has_changed && config_.has_changed()) {
-    LogInfo("the connector's file has changed; loading it again before taking over");
-    must_reload_ = true;
-    return StopRequested();
-  }
+  must_reload_ = standby && config_.MustReloadToTakeOver();
+  if (must_reload_) return StopRequested();
   if (usable) RETURN_IF_ERROR(database_.stream().Start());
   if (waiting) RETURN_IF_ERROR(slots.SetWaiting(std::nullopt));
   next_check_ = absl::InfinitePast();

@@ -37,11 +37,14 @@ absl::Status PollingFeed::Start(Session& session) {
   RETURN_IF_ERROR(database_.Connect());
   RETURN_IF_ERROR(OpenTables());
   ASSIGN_OR_RETURN(const bool was_standby,
-                   AwaitTurn(clock_, status_, [&] { return database_.TryToLead(known_); }));
+                   AwaitTurn(clock_, status_, journal_, [&] { return database_.TryToLead(known_); }));
+  must_reload_ = was_standby && config_.MustReloadToTakeOver();
+  if (must_reload_) return StopRequested();
   next_count_ = absl::InfinitePast();
   RETURN_IF_ERROR(CountBacklog());
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(settings_, journal_));
   RETURN_IF_ERROR(HonourPause(journal, status_));
+  kafka_.Reset();
   RETURN_IF_ERROR(RecallTables(journal.position, was_standby));
   // The turn is a lock on each table, so other tables need another.
   if (TablesHaveChanged()) return RestartSession();
@@ -109,6 +112,7 @@ bool PollingFeed::TablesHaveChanged() const {
 }
 
 absl::StatusOr<Feed::Pumped> PollingFeed::Pump() {
+  RETURN_IF_ERROR(LookForPause());
   const absl::Time start = clock_.Now();
   int64_t sent_rows = 0;
   for (PolledTable* table : FindDueTables(/*or_changed=*/false)) {
@@ -134,6 +138,18 @@ absl::StatusOr<Feed::Pumped> PollingFeed::Pump() {
   const absl::Duration interval = settings_.outbox.poll_interval;
   RETURN_IF_ERROR(Pause(sent_rows > 0 ? std::min(interval, kBusyPause) : std::max(interval, cost)));
   return Pumped::kMore;
+}
+
+// Another relay may store a pause after this one has taken over, as when Kafka was down at the
+// time of the request.
+absl::Status PollingFeed::LookForPause() {
+  bool paused = false;
+  kafka_.Look([&] {
+    const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
+    paused = journal.ok() && journal->is_paused();
+    return journal.status();
+  });
+  return paused ? RestartSession() : absl::OkStatus();
 }
 
 absl::Status PollingFeed::Finish(absl::Status cause) {

@@ -31,7 +31,7 @@ absl::Status WalFeed::Start(Session& session) {
   RETURN_IF_ERROR(database_.Connect());
   // The order makes the slot the lock: only its holder fences other producers, and the position is
   // read after the fence, when no earlier relay can still commit one.
-  ASSIGN_OR_RETURN(attempt_->holds_slot, leadership_.TakeSlot());
+  ASSIGN_OR_RETURN(attempt_->holds_slot, leadership_.TakeSlot(journal_));
   RETURN_IF_ERROR(
       session.window.Open(settings_.exactly_once ? Transactions::kUsed : Transactions::kNone));
   // It listens before it reads the requests that are there already.

@@ -140,8 +140,11 @@ absl::Status Connector::Run() {
                 SpanExporter::OfProcess());
   if (!uses_slot()) {
     PostgresPoller database(settings, clock);
-    PollingFeed feed(settings, clock, database, *pipeline, *sink, *connector_status);
-    return engine.Run(feed);
+    PollingFeed feed(settings, clock, database, *pipeline, *sink, *connector_status,
+                     DescribeLoadedConfig(sources, settings, written_us, clock));
+    absl::Status outcome = engine.Run(feed);
+    must_reload = feed.must_reload();
+    return outcome;
   }
   if (settings.snapshot.mode == SnapshotMode::kInitialOnly) {
     SnapshotOnlyFeed feed(settings, clock, *source, *pipeline, *sink, *connector_status);

@@ -182,7 +182,8 @@ void Runner::Interrupt(bool for_good) {
 absl::Status Runner::SetTargetState(TargetState target) {
   const Health before = health();
   bool stored = false;
-  if (!config_.sources().posted && before.ready && this->target() == TargetState::kRunning) {
+  const bool reaches_kafka = before.ready || before.state == ConnectorState::kHeld;
+  if (!config_.sources().posted && reaches_kafka && this->target() == TargetState::kRunning) {
     if (before.state == ConnectorState::kStandby && !config_.summary()->slot &&
         target != TargetState::kRunning) {
       return Conflict("This is a standby; ask the relay that polls, and this one follows");

@@ -98,7 +98,7 @@ class Dispatcher {
   absl::Status SendDeadLetter(const Event& event, const HeldEvent& held);
   HeldEvent DescribeHeldEvent(const Event& event, const absl::Status& fault);
   Json::Members LogFields(const Event& event, const HeldEvent& held);
-  bool HasConsent(const HeldEvent& held);
+  absl::StatusOr<bool> LookForAnswer(absl::FunctionRef<bool(const Journal&)> is_answered);
 
   const Settings& settings_;
   const Clock& clock_;

@@ -59,9 +59,10 @@ class Engine {
 
 // Waits as a standby until `try_to_lead` has taken the lock that lets one relay at a time deliver,
 // which it says by returning nothing. Otherwise it returns who has the lock, for the log. The
-// result is whether another relay was seen to have it.
+// result is whether another relay was seen to have it. A standby that cannot reach `journal` could
+// not take over, and shows as stalled.
 absl::StatusOr<bool> AwaitTurn(
-    const Clock& clock, ConnectorStatus& status,
+    const Clock& clock, ConnectorStatus& status, JournalStore& journal,
     absl::FunctionRef<absl::StatusOr<std::optional<std::string>>()> try_to_lead);
 
 }  // namespace walpost

@@ -6,6 +6,7 @@
 #include "walpost/base/clock.h"
 #include "walpost/catalog/config_stamp.h"
 #include "walpost/engine/connector_status.h"
+#include "walpost/ports/journal_store.h"
 #include "walpost/ports/database.h"
 
 namespace walpost {
@@ -14,6 +15,9 @@ namespace walpost {
 struct LoadedConfig {
   ConfigStamp stamp;
   std::function<bool()> has_changed;  // Whether its file was written since. May be unset.
+
+  // For a standby whose turn has come. It logs why.
+  bool MustReloadToTakeOver() const;
 };
 
 // Decides which of a connector's relays delivers. The slot is the lock, and whoever cannot have it
@@ -32,7 +36,7 @@ class Leadership {
 
   // Waits for the slot and opens its stream. False if the slot is missing or invalid, and so has no
   // holder. A stop if the config's file has changed while it waited; see must_reload().
-  absl::StatusOr<bool> TakeSlot();
+  absl::StatusOr<bool> TakeSlot(JournalStore& journal);
   // An error if this config is older than the one that ran last.
   absl::Status CheckNotOutdated(const ConfigStamp& last) const;
   // Whether a relay with a newer config is waiting for the slot that this one took as a standby.

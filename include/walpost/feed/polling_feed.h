@@ -11,6 +11,8 @@
 #include "walpost/catalog/catalog.h"
 #include "walpost/engine/dispatcher.h"
 #include "walpost/engine/feed.h"
+#include "walpost/engine/kafka_watch.h"
+#include "walpost/feed/leadership.h"
 #include "walpost/ports/polled_database.h"
 
 namespace walpost {
@@ -21,13 +23,17 @@ namespace walpost {
 class PollingFeed : public Feed {
  public:
   PollingFeed(const Settings& settings, const Clock& clock, PolledDatabase& database,
-              Pipeline& pipeline, JournalStore& journal, ConnectorStatus& status)
+              Pipeline& pipeline, JournalStore& journal, ConnectorStatus& status, LoadedConfig config = {})
       : settings_(settings),
         clock_(clock),
         database_(database),
         pipeline_(pipeline),
         journal_(journal),
-        status_(status) {}
+        status_(status),
+        config_(std::move(config)) {}
+
+  // Whether it has stopped because the config must be loaded again.
+  bool must_reload() const { return must_reload_; }
 
   absl::Status Start(Session& session) override;
   absl::StatusOr<Pumped> Pump() override;
@@ -77,6 +83,7 @@ class PollingFeed : public Feed {
   absl::Status CountMarkFailure(const absl::Status& failure);
   absl::Status EndHold(const std::optional<HeldEvent>& skipped);
   absl::Status CountBacklog();
+  absl::Status LookForPause();
   absl::Status FollowTables();
   absl::Status Pause(absl::Duration duration);
 
@@ -86,6 +93,9 @@ class PollingFeed : public Feed {
   Pipeline& pipeline_;
   JournalStore& journal_;
   ConnectorStatus& status_;
+  LoadedConfig config_;
+  bool must_reload_ = false;
+  KafkaWatch kafka_{clock_, status_};
 
   // These two outlast the session.
   std::vector<TableIdentity> known_;

@@ -185,3 +185,19 @@ def test_rows_without_a_time_have_no_age(shaped):
     rig.database.execute(f"ALTER TABLE {rig.table} DROP created_at")
     (table,) = json.loads(rig.command("status", "--json").stdout)["tables"]
     assert (table["pending_rows"], table["oldest_pending_age_seconds"]) == (2, None)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("source", ["slot", "polling"])
+def test_an_idle_pair_is_not_ready_while_kafka_is_down(shaped, source):
+    rig = shaped("B", source)
+    pair = rig.start(), rig.launch()
+    wait_for_state(pair[1], rig.name, "standby")
+    rig.kafka.freeze()
+    for relay in pair:
+        assert not wait_for_state(relay, rig.name, "stalled")["ready"]
+    rig.kafka.thaw()
+    for relay in pair:
+        wait_for_health(relay, rig.name, lambda entry: entry["ready"], "Kafka to answer")
+    rig.commit(3)
+    rig.assert_nothing_lost(once=True)

@@ -117,3 +117,27 @@ def test_a_pause_outlasts_other_records_and_ends_with_drop(rig):
     assert rig.command("drop", "--yes").returncode == 0
     holds_for(3, lambda: health(relay, rig.name)["state"] == "paused")
     wait_for_state(rig.launch(), rig.name, "streaming")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("source", ["slot", "polling"])
+def test_a_pause_reaches_a_pair_that_is_held(shaped, source):
+    rig = shaped("B", source)
+    active, standby = start_pair(rig)
+    rig.commit(route="not a topic")
+    wait_for_state(active, rig.name, "held")
+    assert steer(rig, active if rig.polls else standby, "pause") == 202
+    all_reach(rig, (active, standby), "paused")
+
+
+@pytest.mark.full
+def test_a_poller_meets_a_pause_that_is_stored_after_it_took_over(shaped):
+    rig = shaped("B", "polling")
+    relay = rig.start()
+    steer(rig, relay, "pause")
+    wait_for_state(relay, rig.name, "paused")
+    (*_, pause) = (r for r in rig.kafka.read(rig.position_topic) if r.key == b"pause")
+    steer(rig, relay, "resume")
+    wait_for_state(relay, rig.name, "polling")
+    rig.kafka.write(rig.position_topic, "pause", pause.value.decode())
+    wait_for_state(relay, rig.name, "paused")

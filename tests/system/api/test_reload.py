@@ -235,3 +235,19 @@ def test_a_restart_is_refused_if_a_provider_has_gone_bad(rig, folder, tmp_path):
     rig.commit(3)
     rig.assert_nothing_lost(once=True)
     assert relay.log.count(STARTED) == 1
+
+
+@pytest.mark.full
+def test_a_polling_standby_reads_its_file_before_it_takes_over(shaped, start_relay, tmp_path):
+    rig = shaped("B", "polling")
+    folder = Folder(rig, tmp_path, start_relay)
+    folder.write()
+    active = start_relay(folder.file, rig.connector()[1], retries=True)
+    wait_for_state(active, rig.name, "polling")
+    standby = start_relay(folder.file, rig.connector()[1], retries=True)
+    wait_for_state(standby, rig.name, "standby")
+    folder.write(transforms_outbox_table_fields_additional_placement="type:header:added")
+    assert active.stop() == 0
+    rig.commit()
+    (record,) = rig.kafka.wait_for_records(rig.topic, 1)
+    assert "added" in dict(record.headers)
