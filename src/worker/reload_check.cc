@@ -24,6 +24,21 @@ std::vector<std::string> FindFaults(Connector& connector) {
 
 }  // namespace
 
+absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next, const ConnectorConfig::Summary& running, bool has_slot, bool at_gap) {
+  if (!running.slot || !next.slot || running.snapshot_only || next.position_topic == running.position_topic)
+    return absl::OkStatus();
+  if (at_gap) {
+    return absl::FailedPreconditionError(
+        "it has another position topic, and so would pass the gap at which the connector has "
+        "stopped; recover from that first");
+  }
+  if (!has_slot || next.slot->slot_name == running.slot->slot_name) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "`slot.name` has changed, and the events that the slot ", running.slot->slot_name,
+      " still holds would never be sent; add the new config in a file and under a name of its "
+      "own, and remove this one once the other streams and this one has caught up"));
+}
+
 absl::Status CheckSuccessor(Connector& next, const ConnectorConfig& running) {
   if (!next.sources.posted &&
       ConnectorConfig::Summary::Of(next).stamp.IsOlderThan(running.summary()->stamp)) {

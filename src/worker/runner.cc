@@ -165,9 +165,20 @@ absl::StatusOr<bool> Runner::Renew(const Clock& clock) {
 }
 
 absl::Status Runner::JudgeSuccessor(Connector& next) const {
-  // A connector that has failed has nothing to lose, and its cure may take several steps.
-  if (health().state == ConnectorState::kFailed) return absl::OkStatus();
+  const bool has_failed = health().state == ConnectorState::kFailed;
+  if (next.sources.posted || next.settings.name == name_) {
+    const std::optional<SlotOutlook> slot = lag_.Outlook();
+    const bool has_slot = slot && slot->ok() ? (*slot)->has_value() : !has_failed;
+    RETURN_IF_ERROR(CheckKeepsPosition(ConnectorConfig::Summary::Of(next), *config_.summary(), has_slot, IsAtGap()));
+  }
+  // A connector that has failed has nothing else to lose, and its cure may take several steps.
+  if (has_failed) return absl::OkStatus();
   return CheckSuccessor(next, config_);
+}
+
+bool Runner::IsAtGap() const {
+  const std::lock_guard lock(mutex_);
+  return failure_ && Classify(*failure_) == Fault::kGap;
 }
 
 // With the lock held.

@@ -81,6 +81,7 @@ class Runner {
   // runner_waits.cc
   void AwaitRetry(const absl::Status& failure);
   bool GapRemains();
+  bool IsAtGap() const;
   void AwaitResume(TargetState target);
   absl::Status StoreOrder();
   absl::Status StoreResume();

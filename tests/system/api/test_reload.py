@@ -251,3 +251,32 @@ def test_a_polling_standby_reads_its_file_before_it_takes_over(shaped, start_rel
     rig.commit()
     (record,) = rig.kafka.wait_for_records(rig.topic, 1)
     assert "added" in dict(record.headers)
+
+
+@pytest.mark.full
+def test_a_reload_leaves_neither_a_slot_nor_a_gap_behind(rig, folder):
+    rig.config["snapshot.mode"] = "no_data"
+    rig.allow("topic", "*", "All")
+    folder.write()
+    relay = folder.start()
+    other = f"{rig.name}_2"
+    with rig.load():
+        folder.write(slot_name=other)
+        assert "`slot.name` has changed" in reload(relay)["refused"][0]["error"]
+        relay.http("PUT", f"/connectors/{rig.name}/pause")
+        wait_for_state(relay, rig.name, "paused")
+        rig.wait_for_more_commits()
+        relay.http("PUT", f"/connectors/{rig.name}/resume")
+    rig.assert_nothing_lost(once=True)
+
+    relay.http("PUT", f"/connectors/{rig.name}/pause")
+    wait_for_state(relay, rig.name, "paused")
+    folder.write()
+    rig.wait_for_idle_slot()
+    rig.drop_slot()
+    relay.http("PUT", f"/connectors/{rig.name}/resume")
+    wait_for_state(relay, rig.name, "failed")
+    for change in ({"slot_name": other}, {"topic_prefix": other}):
+        folder.write(**change)
+        assert "would pass the gap" in reload(relay)["refused"][0]["error"]
+    assert (rig.slot, rig.database.slot(other)) == (None, None)
