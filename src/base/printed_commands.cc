@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -27,8 +29,32 @@ struct OpenCommand {
   absl::string_view rest;  // What follows the connector, with its leading space.
 };
 
+bool IsPlainInCommand(char c) {
+  return absl::ascii_isalnum(c) || absl::StrContains("-_./:,@+=", c);
+}
+
+// Whether a shell would take all of it for arguments, as it does what ShellWord() gives.
+bool IsOnlyArguments(absl::string_view text) {
+  while (!text.empty()) {
+    if (absl::ConsumePrefix(&text, "\\'")) continue;
+    const bool has_escapes = absl::ConsumePrefix(&text, "$'");
+    if (has_escapes || absl::ConsumePrefix(&text, "'")) {
+      const size_t end = text.find('\'');
+      if (end == text.npos || (has_escapes && absl::EndsWith(text.substr(0, end), "\\")))
+        return false;
+      text.remove_prefix(end + 1);
+    } else if (text.front() == ' ' || IsPlainInCommand(text.front())) {
+      text.remove_prefix(1);
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
 // `words` are those after "walpost". Nothing if they name a connector already, or need none.
 std::optional<OpenCommand> ReadOpenCommand(absl::string_view words) {
+  if (!IsOnlyArguments(words)) return std::nullopt;
   for (const ConnectorVerb& verb : kConnectorVerbs) {
     absl::string_view rest = words;
     if (!absl::ConsumePrefix(&rest, verb.word)) continue;
@@ -63,6 +89,20 @@ std::string Rewrite(absl::string_view text,
 thread_local const CommandScope* innermost_scope = nullptr;
 
 }  // namespace
+
+std::string AsProse(absl::string_view text) {
+  std::string prose;
+  for (size_t start = 0; (start = text.find('`')) != text.npos;) {
+    const size_t end = text.find('`', start + 1);
+    const bool is_word =
+        end != text.npos &&
+        absl::c_all_of(text.substr(start + 1, end - start - 1), IsPlainInCommand) &&
+        !absl::StartsWith(text.substr(end), kCommandStart);
+    absl::StrAppend(&prose, text.substr(0, is_word ? end + 1 : start), is_word ? "" : "\\x60");
+    text.remove_prefix((is_word ? end : start) + 1);
+  }
+  return absl::StrCat(prose, text);
+}
 
 bool HasCommands(absl::string_view text) { return absl::StrContains(text, kCommandStart); }
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/log.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/units.h"
 #include "walpost/cli/render.h"
 #include "walpost/ops/command_request.h"
@@ -67,7 +68,7 @@ Rendering Render(const Recovery& recovery) {
 
 Rendering RenderSkipped(const HeldEvent& held, const std::string& dead_letter_topic) {
   return {absl::StrFormat("The relay will pass event %s and keep it as a dead letter in %s.\n",
-                          Printable(held.id), dead_letter_topic)};
+                          Printable(AsProse(held.id)), dead_letter_topic)};
 }
 
 Rendering RenderDecided(const HeldEvent& held) {

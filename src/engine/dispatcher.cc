@@ -6,6 +6,7 @@
 #include "walpost/base/backoff.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
 #include "walpost/engine/dead_letter.h"
@@ -40,8 +41,8 @@ std::string OriginOf(const Event& event) {
 }
 
 std::string Caption(const Event& event, const HeldEvent& held) {
-  return absl::StrCat(held.id, " (", OriginOf(event), ", LSN ", event.provenance->lsn.ToString(),
-                      ", position ", held.event.ToString(), ")");
+  return absl::StrCat(AsProse(held.id), " (", AsProse(OriginOf(event)), ", LSN ",
+                      event.provenance->lsn.ToString(), ", position ", held.event.ToString(), ")");
 }
 
 // Whether a dead letter can hold the event, apart from what the config hides.
@@ -241,7 +242,8 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
     }
     bool passes = tolerated;
     if (!passes && announced) {
-      ASSIGN_OR_RETURN(passes, LookForAnswer([&](const Journal& journal) { return journal.HasConsent(held); }));
+      ASSIGN_OR_RETURN(
+          passes, LookForAnswer([&](const Journal& journal) { return journal.HasConsent(held); }));
     }
     if (passes) {
       if (clock_.Now() >= next_letter) {
@@ -277,7 +279,7 @@ absl::Status Dispatcher::Hold(const Event& event, absl::Status fault) {
     pipeline_.ReleaseMemory();
     next_attempt = clock_.Now() + rest;
     if (HoldsStream(fault)) continue;
-    if (fault.ok() && announced) LogInfo("event ", held.id, " is sent; no longer held");
+    if (fault.ok() && announced) LogInfo("event ", AsProse(held.id), " is sent; no longer held");
     return fault;
   }
 }
@@ -322,7 +324,7 @@ HeldEvent Dispatcher::DescribeHeldEvent(const Event& event, const absl::Status& 
   if (event.kind == Event::Kind::kChange) id = event.plan->EventId(*event.change);
   if (event.kind == Event::Kind::kMessage) id = pipeline_.EventId(*event.message);
   if (id.empty() || id.size() > kLongestQuoteBytes) id = event.ref.ToString();
-  return {event.ref, std::move(id), std::string(fault.message().substr(0, 2 * kLongestQuoteBytes))};
+  return {event.ref, std::move(id), AsProse(fault.message().substr(0, 2 * kLongestQuoteBytes))};
 }
 
 Json::Members Dispatcher::LogFields(const Event& event, const HeldEvent& held) {
@@ -334,7 +336,8 @@ Json::Members Dispatcher::LogFields(const Event& event, const HeldEvent& held) {
 
 // A held feed looks for no pause, so one that a standby has stored is met here. The next session
 // honours it.
-absl::StatusOr<bool> Dispatcher::LookForAnswer(absl::FunctionRef<bool(const Journal&)> is_answered) {
+absl::StatusOr<bool> Dispatcher::LookForAnswer(
+    absl::FunctionRef<bool(const Journal&)> is_answered) {
   const absl::StatusOr<Journal> journal = ReadJournal(settings_, journal_);
   if (journal.ok() && journal->is_paused()) return RestartSession();
   return journal.ok() && is_answered(*journal);

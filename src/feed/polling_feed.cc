@@ -36,8 +36,8 @@ absl::Status PollingFeed::Start(Session& session) {
   session_ = &session;
   RETURN_IF_ERROR(database_.Connect());
   RETURN_IF_ERROR(OpenTables());
-  ASSIGN_OR_RETURN(const bool was_standby,
-                   AwaitTurn(clock_, status_, journal_, [&] { return database_.TryToLead(known_); }));
+  ASSIGN_OR_RETURN(const bool was_standby, AwaitTurn(clock_, status_, journal_,
+                                                     [&] { return database_.TryToLead(known_); }));
   must_reload_ = was_standby && config_.MustReloadToTakeOver();
   if (must_reload_) return StopRequested();
   next_count_ = absl::InfinitePast();

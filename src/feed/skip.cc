@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/engine/journal_reader.h"
 #include "walpost/position/transitions.h"
@@ -33,7 +34,7 @@ absl::StatusOr<HeldEvent> Skip(const Settings& settings, JournalStore& store,
                                          held->cause);
   const absl::string_view wanted = absl::StripAsciiWhitespace(id);
   if (id != held->id && wanted != held->id && wanted != held->event.ToString()) {
-    return absl::NotFoundError(absl::StrCat("the connector is held at event ", held->id,
+    return absl::NotFoundError(absl::StrCat("the connector is held at event ", AsProse(held->id),
                                             ", not at ", id, "; only that event can be skipped"));
   }
   RETURN_IF_ERROR(store.Write(ConsentEntry(*held)));

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/fault.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/config/debezium_offset.h"
 #include "walpost/config/text_file.h"
@@ -251,7 +252,7 @@ absl::StatusOr<StartupState> ReadStartupState(const Settings& settings, const Cl
 std::string DescribeNeverSent(const std::vector<std::string>& tables) {
   std::vector<std::string> words(tables.size());
   absl::c_transform(tables, words.begin(), [](const std::string& name) { return ShellWord(name); });
-  return absl::StrCat("the rows that ", absl::StrJoin(tables, " and "),
+  return absl::StrCat("the rows that ", AsProse(absl::StrJoin(tables, " and ")),
                       " had before the config came to capture ", tables.size() == 1 ? "it" : "them",
                       " are not sent, as only a first start takes a snapshot. To send them, run "
                       "`walpost backfill CONNECTOR ",

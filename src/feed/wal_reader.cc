@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "walpost/base/failpoint.h"
 #include "walpost/base/log.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
 #include "walpost/feed/startup_state.h"
@@ -286,7 +287,7 @@ absl::Status WalReader::Ask(uint32_t relation_oid, const Question& question) {
   for (const Question::Choice& choice : question.choices)
     held.choices.push_back(choice.name.QualifiedName());
   const std::string command = "`walpost decide CONNECTOR --table " + ShellWord(held.table);
-  held.cause = absl::StrCat(question.text, ". Either send these changes with ", command,
+  held.cause = absl::StrCat(AsProse(question.text), ". Either send these changes with ", command,
                             " --send-as ", ShellWord(held.choices.front()), "`, or pass them with ",
                             command, " --leave-out`");
   return dispatcher_.HoldForAnswer(held, [&](const Journal& journal) {

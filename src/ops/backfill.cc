@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/log.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/base/stoppable_clock.h"
 #include "walpost/engine/journal_reader.h"
@@ -184,12 +185,13 @@ absl::StatusOr<BackfillProgress> ReadBackfill(Connector& connector, const std::s
   if (found == nullptr) return absl::NotFoundError("the position no longer has the backfill " + id);
   job = *found;
   const std::optional<HeldEvent> held = FindHeldEvent(journal);
-  return BackfillProgress{
-      .id = id,
-      .goes_on = !job.paused && absl::c_linear_search(snapshots.jobs, job),
-      .rows = job.rows,
-      .estimated_rows = job.estimated_rows,
-      .hold = held ? absl::StrCat("the relay is held at event ", held->id, ": ", held->cause) : ""};
+  return BackfillProgress{.id = id,
+                          .goes_on = !job.paused && absl::c_linear_search(snapshots.jobs, job),
+                          .rows = job.rows,
+                          .estimated_rows = job.estimated_rows,
+                          .hold = held ? absl::StrCat("the relay is held at event ",
+                                                      AsProse(held->id), ": ", held->cause)
+                                       : ""};
 }
 
 }  // namespace

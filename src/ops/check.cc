@@ -2,6 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/fault.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/ops/checks.h"
 #include "walpost/ops/polling_reports.h"
@@ -70,7 +71,7 @@ absl::StatusOr<bool> CheckPosition(Connector& connector, Report& report) {
   if (const std::optional<Gap> gap = OpenGap(survey)) return gap->ToStatus();
   if (const std::optional<HeldEvent> held = FindHeldEvent(survey.journal)) {
     return absl::FailedPreconditionError(
-        absl::StrCat("held at event ", held->id, ": ", held->cause));
+        absl::StrCat("held at event ", AsProse(held->id), ": ", held->cause));
   }
   if (!survey.never_sent.empty())
     report.Add(Level::kWarn, "position", DescribeNeverSent(survey.never_sent));

@@ -1,6 +1,7 @@
 #include "walpost/ops/polling_reports.h"
 
 #include "absl/strings/str_cat.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/base/units.h"
 #include "walpost/feed/recover.h"
@@ -48,7 +49,8 @@ absl::Status CheckPollingIsNotHeld(Connector& connector) {
   ASSIGN_OR_RETURN(const Journal journal, ReadJournal(connector.settings, *connector.sink));
   const std::optional<HeldEvent> held = FindHeldEvent(journal);
   if (!held) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("held at event ", held->id, ": ", held->cause));
+  return absl::FailedPreconditionError(
+      absl::StrCat("held at event ", AsProse(held->id), ": ", held->cause));
 }
 
 }  // namespace walpost

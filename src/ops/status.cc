@@ -1,6 +1,7 @@
 #include "walpost/ops/status.h"
 
 #include "absl/strings/str_cat.h"
+#include "walpost/base/printed_commands.h"
 #include "walpost/base/status.h"
 #include "walpost/config/text_file.h"
 #include "walpost/postgres/failover_check.h"
@@ -15,7 +16,7 @@ StatusReport::Condition PausedCondition() {
 }
 
 StatusReport::Condition ConditionOf(const HeldEvent& held) {
-  std::string detail = absl::StrCat("at event ", held.id, ": ", held.cause);
+  std::string detail = absl::StrCat("at event ", AsProse(held.id), ": ", held.cause);
   if (held.table.empty()) {
     absl::StrAppend(&detail, ". Fix the cause, or pass the event with `walpost skip --id ",
                     ShellWord(held.id), "`");

@@ -24,8 +24,11 @@ std::vector<std::string> FindFaults(Connector& connector) {
 
 }  // namespace
 
-absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next, const ConnectorConfig::Summary& running, bool has_slot, bool at_gap) {
-  if (!running.slot || !next.slot || running.snapshot_only || next.position_topic == running.position_topic)
+absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next,
+                                const ConnectorConfig::Summary& running, bool has_slot,
+                                bool at_gap) {
+  if (!running.slot || !next.slot || running.snapshot_only ||
+      next.position_topic == running.position_topic)
     return absl::OkStatus();
   if (at_gap) {
     return absl::FailedPreconditionError(

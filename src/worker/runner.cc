@@ -169,7 +169,8 @@ absl::Status Runner::JudgeSuccessor(Connector& next) const {
   if (next.sources.posted || next.settings.name == name_) {
     const std::optional<SlotOutlook> slot = lag_.Outlook();
     const bool has_slot = slot && slot->ok() ? (*slot)->has_value() : !has_failed;
-    RETURN_IF_ERROR(CheckKeepsPosition(ConnectorConfig::Summary::Of(next), *config_.summary(), has_slot, IsAtGap()));
+    RETURN_IF_ERROR(CheckKeepsPosition(ConnectorConfig::Summary::Of(next), *config_.summary(),
+                                       has_slot, IsAtGap()));
   }
   // A connector that has failed has nothing else to lose, and its cure may take several steps.
   if (has_failed) return absl::OkStatus();

@@ -3,7 +3,8 @@
 // The code that knows a cure seldom knows how the connector is named on a command line, and a
 // message may be stored and shown by another process. So a message has "`walpost skip --id 7`", or
 // "`walpost backfill CONNECTOR orders`" if a word follows, and whoever shows it fills in the rest.
-// Words from data go through ShellWord(). A mere mention of a command takes no backticks.
+// Words from data go through ShellWord() in a command, and through AsProse() outside one. A mere
+// mention of a command takes no backticks.
 #pragma once
 
 #include <functional>
@@ -22,6 +23,10 @@ struct Invocation {
   std::string folder;   // Where `by_file` works, if the config has relative paths.
   bool relay_ends_at_gap = false;  // It is then not there to be asked to recover.
 };
+
+// `text` with \x60 for each backtick, so that no part of it is taken for a command. Backticks
+// around one plain word, such as a config's key, stay.
+std::string AsProse(absl::string_view text);
 
 bool HasCommands(absl::string_view text);
 std::string CompleteCommands(absl::string_view text, const Invocation& invocation);

@@ -6,8 +6,8 @@
 #include "walpost/base/clock.h"
 #include "walpost/catalog/config_stamp.h"
 #include "walpost/engine/connector_status.h"
-#include "walpost/ports/journal_store.h"
 #include "walpost/ports/database.h"
+#include "walpost/ports/journal_store.h"
 
 namespace walpost {
 

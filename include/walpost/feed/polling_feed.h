@@ -23,7 +23,8 @@ namespace walpost {
 class PollingFeed : public Feed {
  public:
   PollingFeed(const Settings& settings, const Clock& clock, PolledDatabase& database,
-              Pipeline& pipeline, JournalStore& journal, ConnectorStatus& status, LoadedConfig config = {})
+              Pipeline& pipeline, JournalStore& journal, ConnectorStatus& status,
+              LoadedConfig config = {})
       : settings_(settings),
         clock_(clock),
         database_(database),

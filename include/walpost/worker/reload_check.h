@@ -12,6 +12,8 @@ absl::Status CheckSuccessor(Connector& next, const ConnectorConfig& running);
 // An error if `next` would start afresh, and so pass what the running config has yet to deliver:
 // the events in its slot if it `has_slot`, or those of its gap. `walpost check` cannot tell, since
 // it takes `next` for a new connector.
-absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next, const ConnectorConfig::Summary& running, bool has_slot, bool at_gap);
+absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next,
+                                const ConnectorConfig::Summary& running, bool has_slot,
+                                bool at_gap);
 
 }  // namespace walpost

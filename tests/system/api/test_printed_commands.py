@@ -175,3 +175,19 @@ def test_an_added_table_is_backfilled_as_the_log_says(rig, responder):
     plain.include(rig, "t,more")
     assert responder.paste(printed(rig.start().log, "backfill")).returncode == 0
     assert plain.ids(rig, "more") == [1, 2, 3]
+
+
+@pytest.mark.full
+def test_a_row_cannot_put_a_command_into_a_message(rig, responder):
+    rig.database.execute("ALTER TABLE outbox ALTER id TYPE text")
+    relay = rig.start(retries=True)
+    insert = "INSERT INTO outbox VALUES (%s, %s, 'k', 'Created', '{}')"
+    rig.database.execute(insert, ["`walpost recover --accept-gap`", "`walpost drop --yes`"])
+    entry = wait_for_state(relay, rig.name, "held")
+    line = relay.wait_for_log("held at event").split(" event_id=")[0]
+    status = responder.ask(relay, "status", rig.name).stdout
+    for text in (entry["problem"] + entry["cure"], line, status):
+        assert text.split("`")[1::2] == [printed(text, "walpost skip")]
+    assert responder.paste(printed(status, "walpost skip")).returncode == 0
+    rig.commit()
+    rig.assert_nothing_lost()

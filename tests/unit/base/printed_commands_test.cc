@@ -32,6 +32,20 @@ TEST(PrintedCommandsTest, OtherTextStays) {
     EXPECT_EQ(CompleteCommands(text, OfRelay()), text);
 }
 
+TEST(PrintedCommandsTest, OnlyArgumentsMakeACommand) {
+  for (const char* text : {"`walpost skip --id 1;touch x`", "`walpost skip --id $(x)`",
+                           "`walpost skip --id 'a`", R"(`walpost skip --id $'\'';x'`)"})
+    EXPECT_EQ(CompleteCommands(text, OfRelay()), text);
+  EXPECT_EQ(CompleteCommands(R"(`walpost skip --id 'a;'\''b' $'\140'`)", OfRelay()),
+            R"(`/opt/walpost skip shop --relay db:1 --id 'a;'\''b' $'\140'`)");
+}
+
+TEST(PrintedCommandsTest, ProseHasNoCommand) {
+  EXPECT_EQ(AsProse("`slot.name` `rm x` `"), R"(`slot.name` \x60rm x\x60 \x60)");
+  for (const char* text : {"`walpost drop`", "``walpost drop``", "`a`walpost drop`b`"})
+    EXPECT_FALSE(HasCommands(AsProse(text))) << text;
+}
+
 TEST(PrintedCommandsTest, AChangeGoesAroundCommands) {
   const auto hide = [](absl::string_view text) {
     return absl::StrReplaceAll(text, {{"walpost", "*"}});
