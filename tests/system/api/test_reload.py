@@ -256,7 +256,6 @@ def test_a_polling_standby_reads_its_file_before_it_takes_over(shaped, start_rel
 @pytest.mark.full
 def test_a_reload_leaves_neither_a_slot_nor_a_gap_behind(rig, folder):
     rig.config["snapshot.mode"] = "no_data"
-    rig.allow("topic", "*", "All")
     folder.write()
     relay = folder.start()
     other = f"{rig.name}_2"
