@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "walpost/base/fault.h"
+#include "walpost/base/status.h"
 #include "walpost/ops/checks.h"
 
 namespace walpost {
@@ -22,11 +23,19 @@ std::vector<std::string> FindFaults(Connector& connector) {
   return faults;
 }
 
+absl::StatusOr<bool> HasSlot(const ConnectorConfig& config, const Clock& clock) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, config.LoadCopy(clock));
+  RETURN_IF_ERROR(connector->source->Connect());
+  ASSIGN_OR_RETURN(const std::optional<Slot> slot, connector->source->slot().Find());
+  return slot.has_value();
+}
+
 }  // namespace
 
-absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next,
-                                const ConnectorConfig::Summary& running, bool has_slot,
-                                bool at_gap) {
+absl::Status CheckKeepsPosition(const Connector& successor, const ConnectorConfig& config,
+                                bool has_failed, bool at_gap) {
+  const auto next = ConnectorConfig::Summary::Of(successor);
+  const ConnectorConfig::Summary running = *config.summary();
   if (!running.slot || !next.slot || running.snapshot_only ||
       next.position_topic == running.position_topic)
     return absl::OkStatus();
@@ -35,7 +44,9 @@ absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next,
         "it has another position topic, and so would pass the gap at which the connector has "
         "stopped; recover from that first");
   }
-  if (!has_slot || next.slot->slot_name == running.slot->slot_name) return absl::OkStatus();
+  if (next.slot->slot_name == running.slot->slot_name) return absl::OkStatus();
+  // A config that has failed and cannot reach its server may never have worked.
+  if (!HasSlot(config, successor.clock).value_or(!has_failed)) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "`slot.name` has changed, and the events that the slot ", running.slot->slot_name,
       " still holds would never be sent; add the new config in a file and under a name of its "

@@ -167,13 +167,7 @@ absl::StatusOr<bool> Runner::Renew(const Clock& clock) {
 absl::Status Runner::JudgeSuccessor(Connector& next) const {
   const bool has_failed = health().state == ConnectorState::kFailed;
   if (next.sources.posted || next.settings.name == name_) {
-    const std::optional<SlotOutlook> slot = lag_.Outlook();
-    const bool is_read = slot && slot->ok();
-    // A relay that runs may have made its slot since the last reading.
-    const bool has_slot = (is_read && (*slot)->has_value()) ||
-                          (!has_failed && (!is_read || target() == TargetState::kRunning));
-    RETURN_IF_ERROR(CheckKeepsPosition(ConnectorConfig::Summary::Of(next), *config_.summary(),
-                                       has_slot, IsAtGap()));
+    RETURN_IF_ERROR(CheckKeepsPosition(next, config_, has_failed, IsAtGap()));
   }
   // A connector that has failed has nothing else to lose, and its cure may take several steps.
   if (has_failed) return absl::OkStatus();
