@@ -6,6 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.system.relay.audit import event_number
 from walpost_lab import Reader, wait_until, walpost_binary
 
