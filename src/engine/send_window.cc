@@ -13,7 +13,9 @@ namespace {
 // What librdkafka spends on a record and on each of its headers, beside their bytes.
 constexpr size_t kRecordOverheadBytes = 256;
 constexpr size_t kHeaderOverheadBytes = 48;
+constexpr size_t kLargeRecordBytes = 2048;
 
+constexpr absl::Duration kShortFlush = absl::Milliseconds(1);
 constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 // While it flushes, the feed is not read, so a slow broker gets only this much of its time.
 constexpr absl::Duration kFlushFor = absl::Milliseconds(10);
@@ -62,11 +64,14 @@ absl::Status SendWindow::RetryWhileUnanswered(absl::FunctionRef<absl::Status()> 
 absl::Status SendWindow::Send(const EncodedRecord& record, RecordTag tag) {
   const size_t size_bytes =
       WireBytes(record) + kRecordOverheadBytes + kHeaderOverheadBytes * record.headers.size();
-  while (!ledger_.empty() && !share_.Covers(ledger_.pending_bytes() + size_bytes)) {
+  const bool deep = size_bytes > kLargeRecordBytes || sink_.IsFar();
+  for (int waits = 0;
+       !ledger_.empty() && !share_.Covers(ledger_.pending_bytes() + size_bytes, deep);) {
     if (share_.Widen(sink_.PartitionsInUse())) continue;
-    // Unless the window is well filled, its batches may be lingering for records that cannot come.
-    const bool flush = size_bytes > kBudgetBytes / 8 || ledger_.pending_bytes() < kBudgetBytes / 4;
-    RETURN_IF_ERROR(Wait(kPollInterval, flush));
+    // Batches may be lingering for records that cannot come. A flush returns only once all are
+    // confirmed, so it is kept short until the brokers turn out to be slow.
+    const bool is_early = ++waits <= kPollInterval / kShortFlush;
+    RETURN_IF_ERROR(Wait(is_early ? kShortFlush : kPollInterval, /*flush=*/true));
   }
   while (true) {
     const absl::StatusOr<bool> taken = sink_.Offer(record, ledger_.next_ticket());

@@ -14,6 +14,7 @@ namespace walpost {
 namespace {
 
 constexpr absl::Duration kWatchInterval = absl::Milliseconds(500);
+constexpr int64_t kNearLatencyUs = 5000;
 constexpr absl::Duration kLoneRecordPoll = absl::Milliseconds(100);
 // Brokers measure a quota over 11 s, so one that has throttled within that time may do so again.
 constexpr absl::Duration kQuotaWindow = absl::Seconds(11);
@@ -330,6 +331,7 @@ void Producer::OnDelivery(rd_kafka_message_t& message) {
     return;
   }
   context_.throttle.OnConfirmed(message.key_len + message.len);
+  if (is_far_ != false) is_far_ = rd_kafka_message_latency(&message) > kNearLatencyUs;
   rd_kafka_headers_t* headers = nullptr;
   rd_kafka_message_detach_headers(&message, &headers);
   header_lists_.Reuse(HeaderLists::List(headers));

@@ -128,6 +128,7 @@ class FakeSink : public Sink {
 
   bool HoldsBack() const override { return false; }
   size_t PartitionsInUse() const override { return 1; }
+  bool IsFar() const override { return false; }
   absl::Time ThrottledUntil() const override { return absl::InfinitePast(); }
   std::string Trouble() const override { return ""; }
 

@@ -12,10 +12,12 @@ namespace walpost {
 class SendBudget {
  public:
   static constexpr size_t kTotalBytes = 16 << 20;
-  // More does not make one connector any faster, unless it sends to very many partitions.
+  // More does not make one connector any faster, as a rule.
   static constexpr size_t kLargestShareBytes = 5 << 20;
-  // librdkafka makes a request for each partition, and a broker's time goes by requests. So those
-  // connectors may hold this much for each, from a reserve that adds to the total.
+  // It does where records are large, or the brokers far away.
+  static constexpr size_t kDeepShareBytes = 10 << 20;
+  // librdkafka makes a request for each partition, and a broker's time goes by requests. So a
+  // connector may hold this much for each, from a reserve that adds to the total.
   static constexpr size_t kPartitionBytes = 32 << 10;
   static constexpr size_t kReserveBytes = 48 << 20;
 
@@ -28,9 +30,9 @@ class SendBudget {
     ~Share();
 
     // Whether it may hold this much in all. It borrows what it lacks, if that is to be had.
-    bool Covers(size_t size_bytes) {
+    bool Covers(size_t size_bytes, bool deep = false) {
       size_bytes -= std::min(size_bytes, reserved_bytes_);
-      return size_bytes <= kLargestShareBytes &&
+      return size_bytes <= (deep ? kDeepShareBytes : kLargestShareBytes) &&
              (size_bytes <= own_bytes() + borrowed_bytes_ || Borrow(size_bytes));
     }
     // Takes from the reserve what so many partitions call for, and says whether it got any more.

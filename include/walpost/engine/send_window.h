@@ -22,8 +22,8 @@ namespace walpost {
 // session learns that it must end. It owns the sink's producer from Open() on. One thread.
 class SendWindow : private DeliveryListener {
  public:
-  // What unconfirmed records for few partitions may take at most. One record is always admitted,
-  // whatever its size.
+  // What unconfirmed records may take, but for SendBudget's exceptions. One record is always
+  // admitted, whatever its size.
   static constexpr size_t kBudgetBytes = SendBudget::kLargestShareBytes;
 
   struct Refusal {

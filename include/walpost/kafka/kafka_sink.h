@@ -31,6 +31,7 @@ class KafkaSink : public RecordSink, public JournalStore {
   absl::Status Commit() override { return producer_->Commit(); }
   bool HoldsBack() const override { return producer_->holds_back(); }
   size_t PartitionsInUse() const override { return producer_->partitions_in_use(); }
+  bool IsFar() const override { return producer_->is_far(); }
   absl::Time ThrottledUntil() const override { return context_.throttle.until(); }
   std::string Trouble() const override { return brokers_.trouble(); }
 

@@ -46,6 +46,7 @@ class Producer : private Client::Reports {
   absl::Status Commit();
   bool holds_back() const { return held_back_records_ > 0; }
   size_t partitions_in_use() const { return partitions_in_use_; }
+  bool is_far() const { return is_far_.value_or(false); }
 
  private:
   // The record that SendAlone() waits for.
@@ -74,7 +75,8 @@ class Producer : private Client::Reports {
   bool transactional_ = false;
   bool in_transaction_ = false;
   bool closing_ = false;
-  absl::Time now_;  // This and the next as of the last poll.
+  std::optional<bool> is_far_;  // Once it is false, it stays so.
+  absl::Time now_;              // This and the next as of the last poll.
   int64_t wall_time_ms_;
   absl::Time next_watch_;
   absl::Status failure_;

@@ -68,6 +68,8 @@ class RecordSink {
   virtual bool HoldsBack() const = 0;
   // How many partitions have records that are not yet confirmed.
   virtual size_t PartitionsInUse() const = 0;
+  // Whether the brokers have confirmed records, but none of them within a few milliseconds.
+  virtual bool IsFar() const = 0;
   // The end of the latest pause that the brokers have asked for because of a quota.
   virtual absl::Time ThrottledUntil() const = 0;
   // The latest trouble with the brokers, for the log. May be empty.

@@ -84,6 +84,7 @@ class ScriptedKafka : public RecordSink, public JournalStore {
   }
   bool HoldsBack() const override { return holds_back; }
   size_t PartitionsInUse() const override { return 1; }
+  bool IsFar() const override { return false; }
   absl::Time ThrottledUntil() const override { return absl::UnixEpoch() + throttled_until; }
   std::string Trouble() const override { return ""; }
 

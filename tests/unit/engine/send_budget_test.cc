@@ -37,6 +37,17 @@ TEST(SendBudgetTest, WhatIsConfirmedOrClosedCanBeLentAgain) {
   EXPECT_EQ(FillShare(shares[1]), SendBudget::kLargestShareBytes);
 }
 
+TEST(SendBudgetTest, ADeepShareIsLargerButAddsNothingToTheTotal) {
+  SendBudget budget;
+  SendBudget::Share first(budget);
+  SendBudget::Share second(budget);
+  EXPECT_FALSE(first.Covers(SendBudget::kDeepShareBytes));
+  EXPECT_TRUE(first.Covers(SendBudget::kDeepShareBytes, /*deep=*/true));
+  const size_t rest_bytes = SendBudget::kTotalBytes - SendBudget::kDeepShareBytes;
+  EXPECT_TRUE(second.Covers(rest_bytes, /*deep=*/true));
+  EXPECT_FALSE(second.Covers(rest_bytes + 1, /*deep=*/true));
+}
+
 TEST(SendBudgetTest, OnlyManyPartitionsWidenAShareAndAllShareOneReserve) {
   SendBudget budget;
   SendBudget::Share first(budget);

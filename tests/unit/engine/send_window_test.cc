@@ -10,7 +10,7 @@ using SendWindowTest = WindowFixture;
 TEST_F(SendWindowTest, SendingWaitsWhileTheBudgetIsSpent) {
   Open();
   kafka.silent_until = absl::Seconds(1);
-  const std::string value(SendWindow::kBudgetBytes / 4, 'x');
+  const std::string value(SendBudget::kDeepShareBytes / 4, 'x');
   for (int i = 0; i < 10; ++i) ASSERT_TRUE(Send(value).ok());
   EXPECT_EQ(kafka.most_unconfirmed, 3U);
   EXPECT_GE(clock.elapsed(), kafka.silent_until);
@@ -19,7 +19,7 @@ TEST_F(SendWindowTest, SendingWaitsWhileTheBudgetIsSpent) {
 TEST_F(SendWindowTest, ARecordOverTheBudgetGoesByItself) {
   Open();
   ASSERT_TRUE(Send("small").ok());
-  ASSERT_TRUE(Send(std::string(SendWindow::kBudgetBytes, 'x')).ok());
+  ASSERT_TRUE(Send(std::string(SendBudget::kDeepShareBytes, 'x')).ok());
   ASSERT_TRUE(Send("small").ok());
   EXPECT_EQ(kafka.most_unconfirmed, 1U);
 }
