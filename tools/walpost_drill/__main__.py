@@ -42,6 +42,13 @@ def _parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="have walpost read any lag in bulk, and aim the faults at its passes",
     )
+    add(
+        "--backlog",
+        type=int,
+        default=0,
+        metavar="MIB",
+        help="write this much WAL before each fault, and aim it at the bulk pass that follows",
+    )
     add("--faults", type=int, default=4, metavar="N", help="faults in each drill (default 4)")
     add("--seed", type=int, default=random.randrange(10**6), help="repeats writes and pauses")
     add("--json", action="store_true", help="print JSON instead of a table")
@@ -63,10 +70,12 @@ def _parse_arguments() -> argparse.Namespace:
     for option in ("faults", "seeds", "steps", "jobs"):
         if getattr(arguments, option) < 1:
             parser.error(f"--{option} must be at least 1")
-    if arguments.seed < 0:
-        parser.error("--seed must be at least 0")
-    if arguments.bulk and arguments.relay != "walpost":
-        parser.error("--bulk is for --relay walpost")
+    for option in ("seed", "backlog"):
+        if getattr(arguments, option) < 0:
+            parser.error(f"--{option} must be at least 0")
+    for option in ("bulk", "backlog"):
+        if getattr(arguments, option) and arguments.relay != "walpost":
+            parser.error(f"--{option} is for --relay walpost")
     too_old = (arguments.postgres_version or FIRST_WITH_FAILOVER_SLOTS) < FIRST_WITH_FAILOVER_SLOTS
     for name in arguments.drills:
         if name not in _SUMMARIES:
@@ -86,7 +95,7 @@ def _run(
             seeds = range(plan.seed, plan.seed + arguments.seeds)
             size = (seeds, arguments.steps, arguments.jobs)
             whole = campaign.Campaign(
-                plan.relay, *size, plan.postgres_version, plan.logs, plan.bulk
+                plan.relay, *size, plan.postgres_version, plan.logs, plan.bulk, plan.backlog_mib
             )
             results.append(campaign.run_campaign(whole))
             continue
@@ -109,6 +118,7 @@ def main() -> int:
         postgres_version=arguments.postgres_version,
         logs=arguments.logs.absolute(),
         bulk=arguments.bulk,
+        backlog_mib=arguments.backlog,
     )
     results: list[Result | campaign.Report] = []
     try:

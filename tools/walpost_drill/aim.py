@@ -2,13 +2,12 @@
 
 import enum
 import time
+from collections.abc import Callable
 
 from walpost_lab import Database, Process
 
-_PATIENCE_SECONDS = 20
-# The backlog is what the load writes while the relay is frozen for this long.
-_BACKLOG_SECONDS = 0.3
-_WATCH_SECONDS = 3
+_ATTEMPTS = 6
+_WATCH_SECONDS = 3  # With no sign of a pass.
 
 # A new session reserves the slot too. Only the first range of a pass has to advance its copy.
 _PHASE = """
@@ -29,28 +28,31 @@ class Phase(enum.Enum):
     RETURNING = "returning"  # It has reserved the slot, to change the WAL sender.
 
 
-def freeze_in(phase: Phase, relay: Process, database: Database) -> bool:
+def freeze_in(
+    phase: Phase, relay: Process, database: Database, build_backlog: Callable[[], None]
+) -> bool:
     """Leaves the relay frozen in `phase`, or returns False and leaves it running."""
     with database.connect() as connection, database.connect(autocommit=False) as brake:
 
-        def is_there() -> bool:
-            return connection.execute(_PHASE).fetchone() == (phase.value,)
+        def present_phase() -> str | None:
+            return (connection.execute(_PHASE).fetchone() or (None,))[0]
 
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while time.monotonic() < deadline:
+        for _ in range(_ATTEMPTS):
             relay.freeze()
-            time.sleep(_BACKLOG_SECONDS)
+            build_backlog()
             if phase is not Phase.INSIDE:
                 # A pass ends only once the relay has caught up, so the writers wait for that.
                 brake.execute("LOCK witness IN SHARE MODE")
             relay.thaw()
             watch_until = time.monotonic() + _WATCH_SECONDS
             while time.monotonic() < watch_until:
-                if is_there():
+                if (seen := present_phase()) == phase.value:
                     relay.freeze()
-                    if is_there():
+                    if present_phase() == phase.value:
                         return True
                     relay.thaw()
+                elif seen:
+                    watch_until = time.monotonic() + _WATCH_SECONDS
                 time.sleep(0.002)
             brake.rollback()
     return False

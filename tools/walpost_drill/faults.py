@@ -142,7 +142,8 @@ def fork(stage: Stage, turn: int) -> None:
     servers.promote()
     if turn % 2:
         # By now the relay's position exists on the new timeline too, and looks harmless.
-        wait_until(lambda: servers.database.current_lsn() > old_end, "the new timeline to grow")
+        while servers.database.current_lsn() <= old_end:
+            stage.build_backlog()
         stage.relay.process.thaw()
     stage.expect_stop("fork", Choice.RESUME_AT_FORK)
 

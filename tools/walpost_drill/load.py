@@ -24,6 +24,17 @@ _ROLLBACK_SHARE = 0.1
 _DELETE_SHARE = 0.2
 _TRAILER = "; BEGIN; SELECT pg_current_xact_id(); COMMIT"
 _COPY = "COPY outbox (id, aggregatetype, aggregateid, type, payload) FROM STDIN"
+# Each event has a transaction of its own, and takes about 1 KiB of WAL.
+_BACKLOG_EVENTS_PER_MIB = 1024
+_BACKLOG = """
+DO $$ BEGIN FOR n IN {first}..{last} LOOP
+  INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+  VALUES ((lpad(n::text, 8, '0') || '-0000-0000-0000-000000000000')::uuid, 'order',
+          'backlog-' || n % {keys}, 'OrderPlaced',
+          jsonb_build_object('transaction', n, 'padding', repeat('x', 700)));
+  INSERT INTO witness VALUES (n);
+  COMMIT;
+END LOOP; END $$"""
 
 
 def transaction_of(event_id: str) -> int:
@@ -76,6 +87,25 @@ class Load:
         with self._primary().connect(autocommit=False) as connection:
             return self._transact(connection, keys, delete=False, roll_back=False)
 
+    def write_backlog(self, size_mib: int) -> None:
+        """Has the server commit about that much WAL, far faster than the writers can."""
+        with self._lock:
+            first = self.next_transaction
+            self.next_transaction += size_mib * _BACKLOG_EVENTS_PER_MIB
+            numbers = range(first, self.next_transaction)
+            self._open.add(first)
+            writes = [
+                Write(_event_id(n, 0), f"backlog-{n % _KEYS_PER_WRITER}", n) for n in numbers
+            ]
+            self.writes += writes
+        try:
+            sql = _BACKLOG.format(first=first, last=numbers[-1], keys=_KEYS_PER_WRITER)
+            self._primary().execute(sql)
+            _note(writes, Outcome.COMMITTED)
+        finally:
+            with self._lock:
+                self._open.remove(first)
+
     def _write(self, writer: int) -> None:
         rng = random.Random(f"{self._seed}/{writer}")
         while not self._stopping.wait(_MEAN_PAUSE_SECONDS):
@@ -105,9 +135,7 @@ class Load:
             self.next_transaction += 1
             self._open.add(number)
             writes = [
-                Write(
-                    f"{number:08}-0000-0000-0000-{n:012}", key, number, Outcome.ROLLED_BACK, delete
-                )
+                Write(_event_id(number, n), key, number, Outcome.ROLLED_BACK, delete)
                 for n, key in enumerate(keys)
             ]
             self.writes += writes
@@ -123,6 +151,10 @@ class Load:
             with self._lock:
                 self._open.remove(number)
         return writes
+
+
+def _event_id(transaction: int, index: int) -> str:
+    return f"{transaction:08}-0000-0000-0000-{index:012}"
 
 
 def _keys(writer: int) -> list[str]:

@@ -24,7 +24,7 @@ class Result:
     verdict: Verdict
     stops: int
     bulk_passes: int
-    landed: dict[str, int]  # With --bulk, the faults by the phase of the pass that they met.
+    landed: dict[str, int]  # Aimed faults, by the phase of the bulk pass that they met.
     recovery_seconds: list[float]
     failings: list[str]
     log: str

@@ -32,6 +32,7 @@ class Plan:
     postgres_version: int | None
     logs: Path
     bulk: bool = False
+    backlog_mib: int = 0
 
 
 def run_drill(name: str, plan: Plan) -> Result:
@@ -47,7 +48,7 @@ def run_drill(name: str, plan: Plan) -> Result:
         relay.process.wait_until(servers.streaming, "the relay to stream")
         observer = stack.enter_context(Observer(servers.kafka))
         load = stack.enter_context(Load(lambda: servers.database, plan.seed, trailing=plan.bulk))
-        stage = Stage(servers, relay, load, observer, random.Random(plan.seed))
+        stage = Stage(servers, relay, load, observer, random.Random(plan.seed), plan.backlog_mib)
         faults = _inject(stage, drill, plan)
         outcomes = Counter(write.outcome for write in load.writes)
         return Result(
@@ -76,7 +77,7 @@ def _inject(stage: Stage, drill: Drill, plan: Plan) -> int:
         stage.await_acknowledgement()
         while injected < plan.faults:
             stage.linger(0.05, 0.5)
-            if plan.bulk:
+            if plan.bulk or plan.backlog_mib:
                 stage.target = list(Phase)[injected % len(Phase)]
             injected += 1
             print(f"    fault {injected} of {plan.faults}", file=sys.stderr)

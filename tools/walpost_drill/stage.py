@@ -17,6 +17,7 @@ from walpost_lab import LabError, wait_until
 # Longer than the clients' own timeouts for a dead connection.
 PATIENCE_SECONDS = 90
 _HALT_CHECK_SECONDS = 0.25
+_SMALL_BACKLOG_SECONDS = 0.3
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Stage:
     load: Load
     observer: Observer
     rng: random.Random
+    backlog_mib: int = 0  # With 0, a backlog is what the writers commit in a moment.
     recoveries: list[float] = field(default_factory=list)  # In seconds.
     failings: list[str] = field(default_factory=list)  # Broken promises that no count shows.
     gaps: list[range] = field(default_factory=list)  # Transactions that only a snapshot can send.
@@ -39,8 +41,15 @@ class Stage:
     def aim(self) -> None:
         """With a target, leaves the relay frozen there."""
         if self.target:
-            hit = freeze_in(self.target, self.relay.process, self.servers.database)
+            hit = freeze_in(self.target, self.relay.process, self.servers.database, self.build_backlog)
             self.landed[self.target.value if hit else "elsewhere"] += 1
+
+    def build_backlog(self) -> None:
+        """For a relay that is frozen."""
+        if self.backlog_mib:
+            self.load.write_backlog(self.backlog_mib)
+        else:
+            time.sleep(_SMALL_BACKLOG_SECONDS)
 
     @contextlib.contextmanager
     def aimed(self) -> Iterator[None]:

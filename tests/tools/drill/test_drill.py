@@ -98,9 +98,10 @@ def test_walpost_keeps_its_promise(drill, name, mode):
 
 @pytest.mark.full
 @pytest.mark.parametrize("mode", [[], ["--exactly-once"]], ids=["at-least-once", "exactly-once"])
+@pytest.mark.parametrize("lag", ["--bulk", "--backlog=48"])
 @pytest.mark.parametrize("name", DRILLS)
-def test_walpost_keeps_its_promise_in_bulk(drill, name, mode):
-    result = assert_kept(drill(name, *mode, "--bulk", "--faults=4", "--json"), faults=4)
+def test_walpost_keeps_its_promise_in_bulk(drill, name, lag, mode):
+    result = assert_kept(drill(name, *mode, lag, "--faults=4", "--json"), faults=4)
     assert result["stops"] == (4 if name in ("fork", "slot-loss") else 0)
     assert result["landed"].keys() >= {"leaving", "inside", "returning"}
 
@@ -109,6 +110,13 @@ def test_walpost_keeps_its_promise_in_bulk(drill, name, mode):
 def test_every_change_is_accounted_for_in_bulk(drill, tmp_path):
     done = drill("schema-change", "--bulk", "--seeds=14", "--steps=50", "--json")
     assert_accounted_for(done, steps=700)
+
+
+@pytest.mark.full
+def test_every_change_is_accounted_for_in_large_backlogs(drill):
+    done = drill("schema-change", "--backlog=48", "--jobs=2", "--json")
+    assert_accounted_for(done, steps=350)
+    assert json.loads(done.stdout)[0]["bulk_passes"] >= 7
 
 
 @pytest.mark.full

@@ -17,6 +17,8 @@ from walpost_lab import Database
 _KEYS_PER_OUTBOX = 3
 # A statement that waits longer than this for the relay's locks counts as harm to the database.
 _SESSION = "SET statement_timeout = '60s'; SET deadlock_timeout = '10s'"
+FILLER_PREFIX = "filler"
+_FILLER_PER_MIB = 2048
 
 Guard = Callable[[], contextlib.AbstractContextManager[object]]
 
@@ -91,6 +93,14 @@ class Application:
 
     def insert_lsn(self) -> int:
         return int(self.query("SELECT pg_current_wal_insert_lsn() - '0/0'")[0][0])
+
+    def fill_wal(self, size_mib: int) -> None:
+        """With logical messages, which any publication carries and which change no table."""
+        for _ in range(size_mib):
+            self._run(
+                f"""SELECT count(pg_logical_emit_message(true, '{FILLER_PREFIX}', repeat('x', 450)))
+                FROM generate_series(1, {_FILLER_PER_MIB})"""
+            )
 
     def write(self, table: Table, count: int = 2) -> None:
         """Inserts a row, and then inserts, updates or deletes at random."""

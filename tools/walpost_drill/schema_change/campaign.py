@@ -37,6 +37,7 @@ class Campaign:
     postgres_version: int | None
     logs: Path
     bulk: bool = False
+    backlog_mib: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Report:
             "committed": sum(result.committed for result in results),
             **{kind: sum(result.wrong[kind] for result in results) for kind in _KINDS},
             "seeds_with_loss": sum(result.wrong["lost"] > 0 for result in results),
+            "bulk_passes": sum(result.bulk_passes for result in results),
             "stops": _total(result.stops for result in results),
             "lost_by_step": _total(result.lost_by_step for result in results),
             "steps_by_kind": _total(result.steps for result in results),
@@ -120,7 +122,7 @@ def _start_lab(campaign: Campaign, stack: contextlib.ExitStack) -> Lab:
     if campaign.relay == "debezium":
         # A standalone worker deadlocks when several of its connectors are stopped and resumed.
         connect = stack.enter_context(Connect(kafka, log_level="warn"))
-    return Lab(postgres, kafka, connect, campaign.logs, campaign.bulk)
+    return Lab(postgres, kafka, connect, campaign.logs, campaign.bulk, campaign.backlog_mib)
 
 
 def _account(result: SeedResult, campaign: Campaign) -> str:
@@ -136,6 +138,7 @@ def _account(result: SeedResult, campaign: Campaign) -> str:
             f"--relay {campaign.relay} --seed {result.seed} --seeds 1 --steps {campaign.steps}"
         )
         options += " --bulk" if campaign.bulk else ""
+        options += f" --backlog {campaign.backlog_mib}" if campaign.backlog_mib else ""
         lines.append(f"Run it again with: tools/drill {NAME} {options}")
     return "\n".join(lines)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psycopg
 
-from walpost_drill.relays import ALWAYS_IN_BULK
+from walpost_drill.relays import ALWAYS_IN_BULK, BULK_PASS
 from walpost_drill.schema_change import column_steps, publication_steps, table_steps, topic_steps
-from walpost_drill.schema_change.application import Application
+from walpost_drill.schema_change.application import FILLER_PREFIX, Application
 from walpost_drill.schema_change.checker import Received, Verdict, check
 from walpost_drill.schema_change.ledger import Change, Duty
 from walpost_drill.schema_change.operators import DebeziumOperator, Operator, WalpostOperator
@@ -43,6 +43,7 @@ class Lab:
     connect: Connect | None
     logs: Path
     bulk: bool = False
+    backlog_mib: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class SeedResult:
     wrong: dict[str, int]  # By the kinds of `Verdict`.
     lost_by_step: Counter[str]  # The step during or just after which they were written.
     stops: Counter[str]
+    bulk_passes: int
     broken: list[str]
     script: Path
     log: Path
@@ -75,6 +77,9 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
         app = Application(database, scenario, rng, stack)
         app.note(f"seed {seed}: {scenario}")
         config = scenario.connector_config(login, topic.name)
+        backlog_mib = 0 if scenario.polls else lab.backlog_mib
+        if backlog_mib:
+            config["message.prefix.exclude.list"] = FILLER_PREFIX
         relay: Connector
         operator: Operator
         if lab.connect:
@@ -87,7 +92,7 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
             world = World(scenario, rng, app, topic, operator, login.user)
             world.catch_up()
             while taken.total() < steps:
-                _take_step(world, taken)
+                _take_step(world, taken, backlog_mib)
             world.catch_up()
             relay.stop()
         except (LabError, TimeoutError, psycopg.Error) as error:
@@ -109,13 +114,14 @@ def run_seed(lab: Lab, seed: int, steps: int) -> SeedResult:
         wrong={kind: len(stamps) for kind, stamps in dataclasses.asdict(verdict).items()},
         lost_by_step=Counter(changes[stamp].step for stamp in verdict.lost),
         stops=operator.stops,
+        bulk_passes=relay.log.count(BULK_PASS),
         broken=broken,
         script=stem.with_suffix(".sql"),
         log=stem.with_suffix(".log"),
     )
 
 
-def _take_step(world: World, taken: Counter[str]) -> None:
+def _take_step(world: World, taken: Counter[str], backlog_mib: int) -> None:
     rng, app, operator = world.rng, world.app, world.operator
     operator.attend()
     chance = rng.random()
@@ -125,6 +131,10 @@ def _take_step(world: World, taken: Counter[str]) -> None:
         operator.bring_back()
     if not operator.away and chance > 1 - _GOES_AWAY:
         operator.send_away(rng.choice(["freeze", "stop", "kill"]))
+        app.fill_wal(backlog_mib // 2)
+    if operator.away:
+        # Between the steps, so that they fall into different ranges of a bulk pass.
+        app.fill_wal(backlog_mib // 8)
 
     table = rng.choice(world.tables)
     steps = [step for step in STEPS if step.fits(world, table)]
