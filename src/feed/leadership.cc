@@ -11,6 +11,7 @@ namespace {
 
 // Under exactly-once positions are stored far more often, and pg_stat_activity is not cheap.
 constexpr absl::Duration kYieldCheckInterval = absl::Milliseconds(200);
+constexpr absl::Duration kStuckHolderInterval = absl::Seconds(2);
 
 }  // namespace
 
@@ -24,6 +25,7 @@ absl::StatusOr<bool> Leadership::TakeSlot(JournalStore& journal) {
   ReplicationSlot& slots = database_.slot();
   bool waiting = false;
   bool usable = false;
+  absl::Time next_stuck_check = clock_.Now();
   const auto try_to_lead = [&]() -> absl::StatusOr<std::optional<std::string>> {
     ASSIGN_OR_RETURN(const std::optional<Slot> slot, slots.Find());
     usable = IsUsable(slot);
@@ -34,6 +36,10 @@ absl::StatusOr<bool> Leadership::TakeSlot(JournalStore& journal) {
       return "a relay with a newer config is about to take the slot";
     }
     if (!std::exchange(waiting, true)) RETURN_IF_ERROR(slots.SetWaiting(config_.stamp));
+    if (clock_.Now() >= next_stuck_check) {
+      slots.EndHolderIfStuck();
+      next_stuck_check = clock_.Now() + kStuckHolderInterval;
+    }
     return absl::StrCat("the slot ", settings_.database.slot_name, " is in use by server process ",
                         slot->holder_pid);
   };

@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/log.h"
 #include "walpost/base/stable_hash.h"
 #include "walpost/base/status.h"
 #include "walpost/postgres/publication_plan.h"
@@ -12,6 +13,15 @@
 
 namespace walpost {
 namespace {
+
+// A WAL sender that is terminated first tells its client why. If the client is frozen and the
+// socket full, that write blocks for good, and wal_sender_timeout is no longer checked. A second
+// signal ends it. Ordinary writes wait in WalSenderWriteData instead.
+constexpr char kEndStuckHolder[] = R"sql(
+  SELECT pid, CASE WHEN pid = $2 THEN pg_terminate_backend(pid) END AS ended
+  FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+  WHERE slot_name = $1 AND wait_event = 'ClientWrite' AND usename = session_user
+    AND application_name = (SELECT reset_val FROM pg_settings WHERE name = 'application_name'))sql";
 
 absl::Status CheckSlotIsReadable(const Rows& slot, const std::string& slot_name) {
   const std::string name = absl::StrCat("the replication slot \"", slot_name, "\"");
@@ -114,6 +124,14 @@ absl::StatusOr<std::vector<ConfigStamp>> PostgresSlot::FindWaiting() {
     }
   }
   return configs;
+}
+
+void PostgresSlot::EndHolderIfStuck() {
+  const absl::StatusOr<Rows> rows =
+      primary_.Query(kEndStuckHolder, {settings_.database.slot_name, absl::StrCat(stuck_pid_)});
+  stuck_pid_ = rows.ok() && !rows->empty() ? rows->Integer(0, "pid") : 0;
+  if (stuck_pid_ != 0 && rows->Boolean(0, "ended"))
+    LogWarning("ended the server process ", stuck_pid_, ", which kept the slot for a frozen relay");
 }
 
 }  // namespace walpost

@@ -67,6 +67,7 @@ class FakeSource : public walpost::Database, ReplicationSlot, WalStream, RowLook
 
   // All relays have the same config.
   absl::Status SetWaiting(const std::optional<ConfigStamp>& /*config*/) override { return Call(); }
+  void EndHolderIfStuck() override {}
   absl::StatusOr<std::vector<ConfigStamp>> FindWaiting() override {
     return std::vector<ConfigStamp>();
   }

@@ -31,6 +31,9 @@ class ReplicationSlot {
   virtual absl::Status SetWaiting(const std::optional<ConfigStamp>& config) = 0;
   // The configs of the other relays that wait for it.
   virtual absl::StatusOr<std::vector<ConfigStamp>> FindWaiting() = 0;
+  // Ends another relay's WAL sender if it hangs now and did so at the last call, in a state that
+  // the server's timeouts do not cover. Best effort.
+  virtual void EndHolderIfStuck() = 0;
 };
 
 }  // namespace walpost

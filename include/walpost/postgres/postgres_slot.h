@@ -18,12 +18,14 @@ class PostgresSlot : public ReplicationSlot {
   absl::Status Drop() override;
   absl::Status SetWaiting(const std::optional<ConfigStamp>& config) override;
   absl::StatusOr<std::vector<ConfigStamp>> FindWaiting() override;
+  void EndHolderIfStuck() override;
 
  private:
   std::string WaitingPrefix() const;
 
   const Settings& settings_;
   Primary& primary_;
+  int64_t stuck_pid_ = 0;
 };
 
 }  // namespace walpost
