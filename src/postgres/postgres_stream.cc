@@ -139,14 +139,16 @@ void PostgresStream::ConsiderBulk(const pgoutput::CommitFrame& commit) {
 
 absl::Status PostgresStream::LeaveBulk() {
   const std::unique_ptr<BulkPass> pass = std::move(bulk_);
-  const bool in_vain = pass->was_futile() || !pass->failure().ok();
-  next_bulk_ = clock_.Now() + BulkPlan::Scaled(in_vain ? kPauseAfterVainPass : kAskAgainAfter,
-                                               settings_.bulk_backlog_bytes);
   if (Classify(pass->failure()) == Fault::kStop) return pass->failure();
   if (!pass->failure().ok()) {
+    // An outage says nothing against bulk reading, and leaves a backlog that calls for it.
+    RETURN_IF_ERROR(Check());
     LogInfo("streaming the backlog, since it cannot be read in bulk: ",
             WithoutData(pass->failure()).message());
   }
+  const bool in_vain = pass->was_futile() || !pass->failure().ok();
+  next_bulk_ = clock_.Now() + BulkPlan::Scaled(in_vain ? kPauseAfterVainPass : kAskAgainAfter,
+                                               settings_.bulk_backlog_bytes);
   // Only a new session can go on from within a transaction.
   if (pass->in_transaction()) return RestartSession();
   if (!pass->has_given_frames()) return absl::OkStatus();

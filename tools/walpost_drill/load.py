@@ -94,9 +94,7 @@ class Load:
             self.next_transaction += size_mib * _BACKLOG_EVENTS_PER_MIB
             numbers = range(first, self.next_transaction)
             self._open.add(first)
-            writes = [
-                Write(_event_id(n, 0), f"backlog-{n % _KEYS_PER_WRITER}", n) for n in numbers
-            ]
+            writes = [Write(_event_id(n, 0), f"backlog-{n % _KEYS_PER_WRITER}", n) for n in numbers]
             self.writes += writes
         try:
             sql = _BACKLOG.format(first=first, last=numbers[-1], keys=_KEYS_PER_WRITER)

@@ -41,7 +41,9 @@ class Stage:
     def aim(self) -> None:
         """With a target, leaves the relay frozen there."""
         if self.target:
-            hit = freeze_in(self.target, self.relay.process, self.servers.database, self.build_backlog)
+            hit = freeze_in(
+                self.target, self.relay.process, self.servers.database, self.build_backlog
+            )
             self.landed[self.target.value if hit else "elsewhere"] += 1
 
     def build_backlog(self) -> None:

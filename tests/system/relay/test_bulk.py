@@ -103,6 +103,17 @@ def test_a_reader_that_is_ended_within_a_transaction_costs_no_event(rig, mode):
     rig.assert_nothing_lost(once=True)
 
 
+def test_an_outage_within_a_pass_does_not_turn_bulk_reading_off(rig):
+    relay, proxy = start_held_inside_a_range(rig, 24_000)
+
+    proxy.cut()
+    proxy.heal()
+
+    rig.assert_nothing_lost(once=True)
+    assert relay.log.count(ENTERS) >= 2
+    assert REFUSED not in relay.log
+
+
 def test_a_standby_does_not_get_the_slot_between_transports(rig):
     rig.config[THRESHOLD] = "1"
     relay = rig.start()
@@ -118,6 +129,24 @@ def test_a_standby_does_not_get_the_slot_between_transports(rig):
     rig.assert_nothing_lost(once=True)
     assert "streaming from" not in standby.log
     assert relay.log.count("streaming from") == 1
+
+
+def test_a_standby_takes_over_from_a_frozen_relay_whose_sender_is_terminated(rig):
+    frozen = rig.start()
+    standby = rig.launch()
+    standby.wait_for_log("waiting as a standby")
+    frozen.freeze()
+    rig.commit(30, padding=900_000)  # The rest of a row then fits in no gap of the socket.
+    sender = rig.database.slot(rig.name)["active_pid"]
+    state = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
+    wait_until(lambda: rig.database.value(state, [sender]) == "WalSenderWriteData", "a full socket")
+
+    rig.database.execute("SELECT pg_terminate_backend(%s)", [sender])
+
+    standby.wait_for_log("streaming from")
+    assert f"ended the server process {sender}" in standby.log
+    frozen.kill()
+    rig.assert_nothing_lost()
 
 
 class Watchful(Proxy):

@@ -96,10 +96,10 @@ class Application:
 
     def fill_wal(self, size_mib: int) -> None:
         """With logical messages, which any publication carries and which change no table."""
-        for _ in range(size_mib):
+        if size_mib:
             self._run(
                 f"""SELECT count(pg_logical_emit_message(true, '{FILLER_PREFIX}', repeat('x', 450)))
-                FROM generate_series(1, {_FILLER_PER_MIB})"""
+                FROM generate_series(1, {size_mib * _FILLER_PER_MIB})"""
             )
 
     def write(self, table: Table, count: int = 2) -> None:
