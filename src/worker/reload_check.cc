@@ -32,9 +32,8 @@ absl::StatusOr<bool> HasSlot(const ConnectorConfig& config, const Clock& clock) 
 
 }  // namespace
 
-absl::Status CheckKeepsPosition(const Connector& successor, const ConnectorConfig& config,
-                                bool has_failed, bool at_gap) {
-  const auto next = ConnectorConfig::Summary::Of(successor);
+absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next, const ConnectorConfig& config,
+                                const Clock& clock, bool has_failed, bool at_gap) {
   const ConnectorConfig::Summary running = *config.summary();
   if (!running.slot || !next.slot || running.snapshot_only ||
       next.position_topic == running.position_topic)
@@ -46,10 +45,10 @@ absl::Status CheckKeepsPosition(const Connector& successor, const ConnectorConfi
   }
   if (next.slot->slot_name == running.slot->slot_name) return absl::OkStatus();
   // A config that has failed and cannot reach its server may never have worked.
-  if (!HasSlot(config, successor.clock).value_or(!has_failed)) return absl::OkStatus();
+  if (!HasSlot(config, clock).value_or(!has_failed)) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "`slot.name` has changed, and the events that the slot ", running.slot->slot_name,
-      " still holds would never be sent; add the new config in a file and under a name of its "
+      " still holds would never be sent; add the new config under a name of its "
       "own, and remove this one once the other streams and this one has caught up"));
 }
 

@@ -193,7 +193,12 @@ absl::StatusOr<bool> Supervisor::Put(const std::string& name, Edit edit, TargetS
   // Tools that put the same config again and again must not interrupt a sound stream.
   if (old && config == *stored && old->health().ready) return false;
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Try(name, config, store_->PathOf(name)));
-  if (old) target = old->target();
+  if (old) {
+    const absl::Status kept = old->CheckHandsOverTo(*runner->config().summary(), clock_);
+    if (!kept.ok())
+      return BadRequest("The config is refused: ", old->config().Redact(kept.message()));
+    target = old->target();
+  }
   RETURN_IF_ERROR(store_->Save({name, target, config}));
   LogInfo(old ? "updated" : "registered", " the connector ", name);
   Replace(name, runner);

@@ -51,6 +51,8 @@ class Runner {
   absl::Status Restart();
   // Whether `next` is fit to take this connector's place. See CheckSuccessor().
   absl::Status JudgeSuccessor(Connector& next) const;
+  // An error if `next` would pass what this connector has yet to deliver.
+  absl::Status CheckHandsOverTo(const ConnectorConfig::Summary& next, const Clock& clock) const;
 
   // Stops the relay and waits. Only a stop `for_good` honours slot.drop.on.stop. One caller at a
   // time.
