@@ -228,6 +228,7 @@ Audit AuditPublication(const Catalog& catalog, const Inventory& inventory, Lsn d
   TableAudit tables(catalog, inventory);
   for (const Inventory::Captured& captured : inventory.captured()) tables.Add(captured, audit);
   for (const auto& [oid, known] : catalog.tables()) {
+    if (inventory.FindCaptured(oid) != nullptr) continue;
     const CatalogTable* table = inventory.Find(oid);
     if (table != nullptr && known.coverage == Coverage::kPublished &&
         catalog.Captures(known.name) && inventory.ReportedAs(*table) == nullptr) {

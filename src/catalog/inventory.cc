@@ -1,12 +1,22 @@
 #include "walpost/catalog/inventory.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace walpost {
+namespace {
+
+std::string NameOfCaptured(const Inventory::Captured& captured) {
+  return captured.table.QualifiedName();
+}
+
+}  // namespace
 
 bool IsStreamed(const ColumnFacts& column, const CatalogTable& table) {
   if (!table.column_list.empty()) return absl::c_linear_search(table.column_list, column.number);
@@ -56,16 +66,28 @@ void Inventory::Update(CatalogListing listing, const TableGroups& groups) {
   seen_at_ = listing.seen_at;
   std::erase_if(tables_, [&](const auto& entry) { return groups[GroupOf(entry.first)]; });
   for (CatalogTable& table : listing.tables) tables_[table.oid] = std::move(table);
-  captured_.clear();
-  SetFormerNames({});
+  // What is known of a table outside any partition tree depends on no other table.
+  std::erase_if(captured_, [&](const Captured& captured) {
+    const CatalogTable& table = captured.table;
+    return groups[GroupOf(table.oid)] || table.parent != 0 || table.partitioned ||
+           former_names_.contains(table.oid);
+  });
+  former_names_.clear();
+  FindCapturedTables(std::exchange(captured_, {}));
 }
 
 void Inventory::SetFormerNames(FormerNames former_names) {
   if (!captured_.empty() && former_names == former_names_) return;
   former_names_ = std::move(former_names);
+  FindCapturedTables(/*kept=*/{});
+}
+
+void Inventory::FindCapturedTables(std::vector<Captured> kept) {
+  absl::flat_hash_set<uint32_t> kept_oids(kept.size());
+  for (const Captured& captured : kept) kept_oids.insert(captured.table.oid);
   std::map<std::string, Captured> by_name;
   for (const auto& [oid, table] : tables_) {
-    const CatalogTable* reported = ReportedAs(table);
+    const CatalogTable* reported = kept_oids.contains(oid) ? nullptr : ReportedAs(table);
     if (reported == nullptr) continue;
     Captured& captured = by_name[reported->QualifiedName()];
     captured.table = *reported;
@@ -75,11 +97,18 @@ void Inventory::SetFormerNames(FormerNames former_names) {
     if (!table.partitioned) captured.leaves.push_back(table);
   }
   captured_.clear();
-  captured_by_oid_.clear();
+  captured_.reserve(kept.size() + by_name.size());
+  auto rest = kept.begin();
   for (auto& [name, captured] : by_name) {
-    JudgePublication(captured);
-    captured_by_oid_[captured.table.oid] = captured_.size();
+    const auto place = std::ranges::lower_bound(rest, kept.end(), name, {}, NameOfCaptured);
+    std::move(std::exchange(rest, place), place, std::back_inserter(captured_));
     captured_.push_back(std::move(captured));
+  }
+  std::move(rest, kept.end(), std::back_inserter(captured_));
+  captured_by_oid_.clear();
+  for (size_t i = 0; i < captured_.size(); ++i) {
+    JudgePublication(captured_[i]);
+    captured_by_oid_[captured_[i].table.oid] = i;
   }
 }
 
@@ -94,9 +123,7 @@ const Inventory::Captured* Inventory::FindCaptured(uint32_t oid) const {
 }
 
 const Inventory::Captured* Inventory::FindCaptured(const TableName& name) const {
-  const auto found = std::ranges::lower_bound(
-      captured_, name.QualifiedName(), {},
-      [](const Captured& captured) { return captured.table.QualifiedName(); });
+  const auto found = std::ranges::lower_bound(captured_, name.QualifiedName(), {}, NameOfCaptured);
   return found != captured_.end() && found->table.table_name() == name ? &*found : nullptr;
 }
 

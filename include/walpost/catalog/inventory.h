@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "walpost/catalog/catalog_digest.h"
 #include "walpost/catalog/table_facts.h"
 #include "walpost/config/settings.h"
@@ -83,6 +84,8 @@ class Inventory {
   bool MayExtendPublication() const;
 
  private:
+  // Lists the captured tables anew, but for those in `kept`, which are in the order of their names.
+  void FindCapturedTables(std::vector<Captured> kept);
   void JudgePublication(Captured& captured) const;
 
   const Settings* settings_;
@@ -92,7 +95,7 @@ class Inventory {
   std::map<uint32_t, CatalogTable> tables_;
   FormerNames former_names_;
   std::vector<Captured> captured_;
-  std::map<uint32_t, size_t> captured_by_oid_;
+  absl::flat_hash_map<uint32_t, size_t> captured_by_oid_;
 };
 
 // Whether a captured parent brings its partitions along. If the config goes by what it excludes
