@@ -103,7 +103,9 @@ void ConnectorStatus::Report(const Backlog& backlog) {
 
 ConnectorStatus::View ConnectorStatus::view() const {
   const std::lock_guard lock(mutex_);
-  return view_;
+  View now = view_;
+  now.window_limit_bytes = window_limit_bytes;
+  return now;
 }
 
 }  // namespace walpost

@@ -73,6 +73,7 @@ absl::Status SendWindow::Send(const EncodedRecord& record, RecordTag tag) {
     const bool is_early = ++waits <= kPollInterval / kShortFlush;
     RETURN_IF_ERROR(Wait(is_early ? kShortFlush : kPollInterval, /*flush=*/true));
   }
+  status_.window_limit_bytes.store(share_.limit_bytes(deep), std::memory_order_relaxed);
   while (true) {
     const absl::StatusOr<bool> taken = sink_.Offer(record, ledger_.next_ticket());
     if (!taken.ok()) return Fail(taken.status());

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "walpost/engine/send_window.h"
 #include "walpost/monitor/connector_metrics.h"
 
 namespace walpost {
@@ -30,12 +29,13 @@ class Bean {
     const EventMetrics& event_metrics = connector.events;
     Add("MilliSecondsSinceLastEvent",
         last_event_us == 0 ? -1 : connector.AgeSeconds(last_event_us) * 1000);
-    const double used = std::min(
-        1.0, static_cast<double>(event_metrics.pending_bytes()) / SendWindow::kBudgetBytes);
+    const auto limit_bytes = static_cast<double>(connector.view.window_limit_bytes);
+    const double used =
+        std::min(1.0, static_cast<double>(event_metrics.pending_bytes()) / limit_bytes);
     Add("QueueTotalCapacity", kQueueCapacity);
     Add("QueueRemainingCapacity", static_cast<int>(kQueueCapacity * (1 - used)));
     Add("CurrentQueueSizeInBytes", event_metrics.pending_bytes());
-    Add("MaxQueueSizeInBytes", SendWindow::kBudgetBytes);
+    Add("MaxQueueSizeInBytes", limit_bytes);
   }
 
  private:

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "walpost/base/fault.h"
 #include "walpost/base/status.h"
-#include "walpost/engine/send_window.h"
 #include "walpost/kafka/topic_tail.h"
 #include "walpost/scratch/events.h"
 #include "walpost/scratch/load.h"
@@ -170,17 +169,16 @@ class Bench {
     timing = true;
 
     // The window counts a few hundred bytes of librdkafka's for each record, beside its own.
-    const size_t window_bytes =
-        std::clamp(scratch_.partitions() * SendBudget::kPartitionBytes, SendWindow::kBudgetBytes,
-                   SendWindow::kBudgetBytes + SendBudget::kReserveBytes);
-    const double window_events = ShareOf(window_bytes, arguments_.size_bytes + 500);
+    const auto window_events = [&] {
+      return ShareOf(scratch_.status().window_limit_bytes.load(), arguments_.size_bytes + 500);
+    };
     int64_t samples = 0;
     int64_t full = 0;
     for (int64_t seen = 0; seen < backlog.events; seen = done()) {
       RETURN_IF_ERROR(scratch_.Await("the backlog", [&] {
         const int64_t pending = scratch_.status().event_metrics.pending().events;
         ++samples;
-        full += static_cast<double>(pending) >= window_events * 0.6 ? 1 : 0;
+        full += static_cast<double>(pending) >= window_events() * 0.6 ? 1 : 0;
         backlog.peak_memory_bytes = std::max(backlog.peak_memory_bytes, ResidentBytes());
         return done() > seen;
       }));
@@ -201,7 +199,7 @@ class Bench {
             absl::FDivDuration(last.usage.BusiestSince(first.usage, others, compresses), time),
         .window_full = ShareOf(full, samples),
         .sender_blocked = ShareOf(sender_blocked, sender_samples),
-        .events_in_flight = std::min(window_events, EventsPerBatch() * scratch_.partitions())};
+        .events_in_flight = std::min(window_events(), EventsPerBatch() * scratch_.partitions())};
     return absl::OkStatus();
   }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -13,6 +14,7 @@
 
 #include "absl/time/time.h"
 #include "walpost/engine/event_metrics.h"
+#include "walpost/engine/send_budget.h"
 #include "walpost/model/connector_state.h"
 #include "walpost/position/event_ref.h"
 
@@ -75,6 +77,7 @@ class ConnectorStatus {
     int64_t retries = 0;
     int64_t reconnects = 0;
     int64_t dead_letters = 0;
+    size_t window_limit_bytes = SendBudget::kLargestShareBytes;
     SnapshotProgress snapshot;
     std::map<std::string, int64_t> snapshot_rows;  // By table.
     std::optional<Backlog> backlog;
@@ -108,6 +111,8 @@ class ConnectorStatus {
   View view() const;
 
   EventMetrics event_metrics;
+  // What unconfirmed records might take when the last one was sent.
+  std::atomic<size_t> window_limit_bytes = SendBudget::kLargestShareBytes;
 
  private:
   void EndHoldAt(EventRef event);

@@ -31,9 +31,13 @@ class SendBudget {
 
     // Whether it may hold this much in all. It borrows what it lacks, if that is to be had.
     bool Covers(size_t size_bytes, bool deep = false) {
+      if (size_bytes > limit_bytes(deep)) return false;
       size_bytes -= std::min(size_bytes, reserved_bytes_);
-      return size_bytes <= (deep ? kDeepShareBytes : kLargestShareBytes) &&
-             (size_bytes <= own_bytes() + borrowed_bytes_ || Borrow(size_bytes));
+      return size_bytes <= own_bytes() + borrowed_bytes_ || Borrow(size_bytes);
+    }
+    // The most that it may hold for now, if others leave it enough to borrow.
+    size_t limit_bytes(bool deep) const {
+      return (deep ? kDeepShareBytes : kLargestShareBytes) + reserved_bytes_;
     }
     // Takes from the reserve what so many partitions call for, and says whether it got any more.
     bool Widen(size_t partitions);

@@ -22,10 +22,6 @@ namespace walpost {
 // session learns that it must end. It owns the sink's producer from Open() on. One thread.
 class SendWindow : private DeliveryListener {
  public:
-  // What unconfirmed records may take, but for SendBudget's exceptions. One record is always
-  // admitted, whatever its size.
-  static constexpr size_t kBudgetBytes = SendBudget::kLargestShareBytes;
-
   struct Refusal {
     RecordTag tag;
     absl::Status fault;
@@ -51,7 +47,8 @@ class SendWindow : private DeliveryListener {
 
   // Whether the record can be sent, once the brokers answer. See RecordSink::Admit().
   absl::StatusOr<Admission> Admit(const EncodedRecord& record);
-  // Sends an admitted record. Waits while too much is unconfirmed.
+  // Sends an admitted record. Waits while too much is unconfirmed, though one record may always go,
+  // whatever its size.
   absl::Status Send(const EncodedRecord& record, RecordTag tag);
   // Sends an admitted record after all others are confirmed, and waits. If the broker refuses it,
   // that is the result. With transactions the producer is then spent: Reopen(), or end the session.
