@@ -50,4 +50,10 @@ void ManageProcessMemory(int exit_code) {
   }
 }
 
+void ReturnFreeMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 }  // namespace walpost

@@ -372,7 +372,10 @@ absl::Status Dispatcher::SendDeadLetter(const Event& event, const HeldEvent& hel
     dead_letter_limit_bytes_ = 0;
     return status;
   }
+  // The row is in memory three times already, so the parts of its letter go one at a time.
+  bool is_first = true;
   RETURN_IF_ERROR(split([&](const EncodedRecord& part) {
+    if (!std::exchange(is_first, false)) RETURN_IF_ERROR(window_.Drain());
     return window_.Send(part, {RecordTag::Kind::kDeadLetter});
   }));
   letter.value = {};

@@ -1,6 +1,7 @@
 #include "walpost/kafka/client.h"
 
 #include <linux/memfd.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +22,8 @@ namespace {
 constexpr absl::Duration kRetryFor = absl::Seconds(10);
 constexpr absl::Duration kUnusedClientLife = absl::Seconds(10);
 constexpr int kSyslogWarning = 4;
+constexpr uint64_t kMainThreadSlackNs = 3'000'000;
+constexpr uint64_t kUsualSlackNs = 50'000;
 
 // Connections that a restarting broker cuts also fail in the middle of a login; those are outages.
 bool IsRefusedLogin(int code, absl::string_view reason) {
@@ -38,21 +41,24 @@ absl::Status RefusalOf(int code, absl::string_view reason) {
                   : ". Check the sasl.* and ssl.* settings and the broker's host name"));
 }
 
-// Each thread of librdkafka's makes its logins as `identity`, which must outlast them.
-void UseKerberosInThreads(rd_kafka_conf_t* conf, const KerberosIdentity& identity) {
+rd_kafka_resp_err_t OnThreadStart(rd_kafka_t* /*handle*/, rd_kafka_thread_type_t type,
+                                  const char* /*name*/, void* kerberos) {
+  if (kerberos != nullptr) UseKerberosIdentity(*static_cast<const KerberosIdentity*>(kerberos));
+  // Before 2.4 the main thread rounds each wait down to a millisecond and spins for the rest, which
+  // is most of what an idle client costs. With this slack the kernel wakes it after the deadline.
+  // The brokers' threads would inherit the slack, and must be punctual.
+  prctl(PR_SET_TIMERSLACK, type == RD_KAFKA_THREAD_MAIN ? kMainThreadSlackNs : kUsualSlackNs);
+  return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+// Each thread of librdkafka's makes its logins as `kerberos`, which is null or must outlast them.
+void PrepareThreads(rd_kafka_conf_t* conf, const KerberosIdentity* kerberos) {
   constexpr auto kOnNew = [](rd_kafka_t* handle, const rd_kafka_conf_t* /*conf*/, void* opaque,
                              char* /*error*/, size_t /*size*/) {
-    return rd_kafka_interceptor_add_on_thread_start(
-        handle, "kerberos",
-        [](rd_kafka_t* /*handle*/, rd_kafka_thread_type_t /*type*/, const char* /*name*/,
-           void* who) {
-          UseKerberosIdentity(*static_cast<const KerberosIdentity*>(who));
-          return RD_KAFKA_RESP_ERR_NO_ERROR;
-        },
-        opaque);
+    return rd_kafka_interceptor_add_on_thread_start(handle, "walpost", OnThreadStart, opaque);
   };
-  rd_kafka_conf_interceptor_add_on_new(conf, "kerberos", kOnNew,
-                                       const_cast<KerberosIdentity*>(&identity));
+  rd_kafka_conf_interceptor_add_on_new(conf, "walpost", kOnNew,
+                                       const_cast<KerberosIdentity*>(kerberos));
 }
 
 }  // namespace
@@ -70,7 +76,7 @@ void Client::SetCallbacks(rd_kafka_conf_t* conf) {
         static_cast<Client*>(self)->keeper_->NoteFailure(RefusalOf(code, reason));
       });
   const KafkaLogin& login = keeper_->login();
-  if (login.kerberos) UseKerberosInThreads(conf, *login.kerberos);
+  PrepareThreads(conf, login.kerberos ? &*login.kerberos : nullptr);
   // The keeper sets tokens unasked, since this is called only while the client is being polled.
   if (login.fetch_token)
     rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, [](rd_kafka_t*, const char*, void*) {});

@@ -50,6 +50,8 @@ Properties LoneProducerProperties(const KafkaSettings& kafka, const Properties& 
     properties["linger.ms"] = absl::StrCat(kShortestLingerMs);
   properties["enable.idempotence"] = "true";
   properties["acks"] = "all";
+  // Larger values are sent from where they lie, so that a request does not hold them a second time.
+  properties["message.copy.max.bytes"] = "2048";
   // A record that timed out would leave a gap that later ones pass.
   properties["message.timeout.ms"] = "0";
   // The relay keeps its own limits on size and memory, and they are lower.

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
+#include "walpost/base/memory.h"
 #include "walpost/secrets/stores.h"
 #include "walpost/worker/connect_api.h"
 #include "walpost/worker/views.h"
@@ -109,6 +110,8 @@ HttpReply Routes::ServeApi(const HttpRequest& request) {
     std::unique_lock turn(large_body_mutex_, std::defer_lock);
     if (slow && request.body.size() > kLargeBodyBytes) turn.lock();
     Answer answer = route.endpoint({supervisor_, request, request.host, commands_});
+    // The next one may have its turn on a thread with another heap.
+    if (turn) ReturnFreeMemory();
     if (answer.ok()) return *std::move(answer);
     return HttpReply::Error(static_cast<int>(HttpErrorOf(answer.status())),
                             answer.status().message());

@@ -11,4 +11,7 @@ inline constexpr char kOutOfMemory[] =
 // in a library, prints kOutOfMemory and exits with `exit_code`.
 void ManageProcessMemory(int exit_code);
 
+// Gives the system the pages that are free, in the heaps of all threads. It takes milliseconds.
+void ReturnFreeMemory();
+
 }  // namespace walpost
