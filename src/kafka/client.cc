@@ -22,6 +22,7 @@ namespace {
 constexpr absl::Duration kRetryFor = absl::Seconds(10);
 constexpr absl::Duration kUnusedClientLife = absl::Seconds(10);
 constexpr int kSyslogWarning = 4;
+constexpr int kWaitsRoundUpSince = 0x020400ff;
 constexpr uint64_t kMainThreadSlackNs = 3'000'000;
 constexpr uint64_t kUsualSlackNs = 50'000;
 
@@ -44,10 +45,11 @@ absl::Status RefusalOf(int code, absl::string_view reason) {
 rd_kafka_resp_err_t OnThreadStart(rd_kafka_t* /*handle*/, rd_kafka_thread_type_t type,
                                   const char* /*name*/, void* kerberos) {
   if (kerberos != nullptr) UseKerberosIdentity(*static_cast<const KerberosIdentity*>(kerberos));
-  // Before 2.4 the main thread rounds each wait down to a millisecond and spins for the rest, which
-  // is most of what an idle client costs. With this slack the kernel wakes it after the deadline.
-  // The brokers' threads would inherit the slack, and must be punctual.
-  prctl(PR_SET_TIMERSLACK, type == RD_KAFKA_THREAD_MAIN ? kMainThreadSlackNs : kUsualSlackNs);
+  // The main thread rounds each wait down to a millisecond and spins for the rest, which is most of
+  // what an idle client costs. With this slack the kernel often wakes it after the deadline. The
+  // brokers' threads would inherit the slack, and must be punctual.
+  if (rd_kafka_version() < kWaitsRoundUpSince)
+    prctl(PR_SET_TIMERSLACK, type == RD_KAFKA_THREAD_MAIN ? kMainThreadSlackNs : kUsualSlackNs);
   return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 

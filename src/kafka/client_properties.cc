@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "walpost/kafka/client.h"
@@ -51,7 +52,9 @@ Properties LoneProducerProperties(const KafkaSettings& kafka, const Properties& 
   properties["enable.idempotence"] = "true";
   properties["acks"] = "all";
   // Larger values are sent from where they lie, so that a request does not hold them a second time.
-  properties["message.copy.max.bytes"] = "2048";
+  // TLS would write each piece by itself, which costs more than the copy.
+  if (!absl::EndsWithIgnoreCase(Options(kafka.client).String("security.protocol", ""), "ssl"))
+    properties["message.copy.max.bytes"] = "2048";
   // A record that timed out would leave a gap that later ones pass.
   properties["message.timeout.ms"] = "0";
   // The relay keeps its own limits on size and memory, and they are lower.
