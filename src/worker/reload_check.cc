@@ -23,34 +23,7 @@ std::vector<std::string> FindFaults(Connector& connector) {
   return faults;
 }
 
-absl::StatusOr<bool> HasSlot(const ConnectorConfig& config, const Clock& clock) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connector> connector, config.LoadCopy(clock));
-  RETURN_IF_ERROR(connector->source->Connect());
-  ASSIGN_OR_RETURN(const std::optional<Slot> slot, connector->source->slot().Find());
-  return slot.has_value();
-}
-
 }  // namespace
-
-absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next, const ConnectorConfig& config,
-                                const Clock& clock, bool has_failed, bool at_gap) {
-  const ConnectorConfig::Summary running = *config.summary();
-  if (!running.slot || !next.slot || running.snapshot_only ||
-      next.position_topic == running.position_topic)
-    return absl::OkStatus();
-  if (at_gap) {
-    return absl::FailedPreconditionError(
-        "it has another position topic, and so would pass the gap at which the connector has "
-        "stopped; recover from that first");
-  }
-  if (next.slot->slot_name == running.slot->slot_name) return absl::OkStatus();
-  // A config that has failed and cannot reach its server may never have worked.
-  if (!HasSlot(config, clock).value_or(!has_failed)) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "`slot.name` has changed, and the events that the slot ", running.slot->slot_name,
-      " still holds would never be sent; add the new config under a name of its "
-      "own, and remove this one once the other streams and this one has caught up"));
-}
 
 absl::Status CheckSuccessor(Connector& next, const ConnectorConfig& running) {
   if (!next.sources.posted &&

@@ -166,16 +166,16 @@ absl::StatusOr<bool> Runner::Renew(const Clock& clock) {
 
 absl::Status Runner::JudgeSuccessor(Connector& next) const {
   if (next.sources.posted || next.settings.name == name_)
-    RETURN_IF_ERROR(CheckHandsOverTo(ConnectorConfig::Summary::Of(next), next.clock));
+    RETURN_IF_ERROR(
+        CheckHandsOverTo({ConnectorConfig::Summary::Of(next), next.sources, next.clock}));
   // A connector that has failed has nothing else to lose, and its cure may take several steps.
   if (health().state == ConnectorState::kFailed) return absl::OkStatus();
   return CheckSuccessor(next, config_);
 }
 
-absl::Status Runner::CheckHandsOverTo(const ConnectorConfig::Summary& next,
-                                      const Clock& clock) const {
+absl::Status Runner::CheckHandsOverTo(const Successor& next) const {
   const bool has_failed = health().state == ConnectorState::kFailed;
-  return CheckKeepsPosition(next, config_, clock, has_failed, IsAtGap());
+  return CheckKeepsPosition(next, config_, has_failed, IsAtGap());
 }
 
 bool Runner::IsAtGap() const {

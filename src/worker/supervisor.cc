@@ -194,9 +194,11 @@ absl::StatusOr<bool> Supervisor::Put(const std::string& name, Edit edit, TargetS
   if (old && config == *stored && old->health().ready) return false;
   ASSIGN_OR_RETURN(const std::shared_ptr<Runner> runner, Try(name, config, store_->PathOf(name)));
   if (old) {
-    const absl::Status kept = old->CheckHandsOverTo(*runner->config().summary(), clock_);
+    const ConnectorConfig& next = runner->config();
+    const absl::Status kept = old->CheckHandsOverTo({*next.summary(), next.sources(), clock_});
     if (!kept.ok())
       return BadRequest("The config is refused: ", old->config().Redact(kept.message()));
+    old->config().summary()->WarnIfSlotIsLeft(*next.summary());
     target = old->target();
   }
   RETURN_IF_ERROR(store_->Save({name, target, config}));

@@ -9,10 +9,4 @@ namespace walpost {
 // `next` cannot relay afterwards.
 absl::Status CheckSuccessor(Connector& next, const ConnectorConfig& running);
 
-// An error if `next` would start afresh, and so pass what `config` has yet to deliver: the
-// events in its slot, or those of its gap. `walpost check` cannot tell, since it takes `next`
-// for a new connector.
-absl::Status CheckKeepsPosition(const ConnectorConfig::Summary& next, const ConnectorConfig& config,
-                                const Clock& clock, bool has_failed, bool at_gap);
-
 }  // namespace walpost

@@ -16,6 +16,7 @@
 #include "walpost/monitor/slot_alarm.h"
 #include "walpost/worker/backlog_watcher.h"
 #include "walpost/worker/connector_config.h"
+#include "walpost/worker/handover_check.h"
 
 namespace walpost {
 
@@ -52,7 +53,7 @@ class Runner {
   // Whether `next` is fit to take this connector's place. See CheckSuccessor().
   absl::Status JudgeSuccessor(Connector& next) const;
   // An error if `next` would pass what this connector has yet to deliver.
-  absl::Status CheckHandsOverTo(const ConnectorConfig::Summary& next, const Clock& clock) const;
+  absl::Status CheckHandsOverTo(const Successor& next) const;
 
   // Stops the relay and waits. Only a stop `for_good` honours slot.drop.on.stop. One caller at a
   // time.

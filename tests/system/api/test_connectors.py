@@ -23,25 +23,6 @@ def sibling(rig, name, **changes):
     return rig.config | own | changes
 
 
-def test_a_new_config_may_not_leave_a_slot_with_events_behind(rig, start_worker):
-    rig.config["snapshot.mode"] = "no_data"
-    worker, path = start_worker(), f"/connectors/{rig.name}"
-    register(worker, rig.config)
-    wait_for_state(worker, rig.name, "streaming")
-    worker.http("PUT", f"{path}/pause")
-    wait_for_state(worker, rig.name, "paused")
-    rig.commit(5)
-
-    other = {"slot.name": f"{rig.name}_2"}
-    for method, body in (("PUT", rig.config | other), ("PATCH", other)):
-        reply = worker.http(method, f"{path}/config", body)
-        assert reply.status == 400
-        assert "`slot.name` has changed" in reply.json["message"]
-
-    worker.http("PUT", f"{path}/resume")
-    rig.assert_nothing_lost(once=True)
-
-
 def test_curl_registers_a_connector_that_survives_a_crash(rig, start_worker, tmp_path):
     worker = start_worker()
     body = tmp_path / "connector.json"
