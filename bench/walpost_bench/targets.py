@@ -8,6 +8,7 @@ from walpost_bench.results import (
     CPU,
     DATABASE_CPU,
     DDL_BYTES,
+    DDL_CPU,
     DEBEZIUM,
     FIRST_EVENT,
     IDLE,
@@ -64,13 +65,16 @@ _FLAT_TARGETS = (
     Target("Bytes/s of positions, 2,000 tables", "flat-tables-2000", POSITION_BYTES, 10_000),
     Target("Peak RSS in MiB, 2,000 tables", "flat-tables-2000", RSS, 48),
     Target("Stream restarts for new and dropped tables", "flat-tables-2000", RESTARTS, 0),
-    Target(
-        "SQL bytes for a new table among 2,000, to among 200",
-        "flat-tables-2000",
-        DDL_BYTES,
-        1.5,
-        WALPOST,
-        "flat-tables-200",
+    *(
+        Target(
+            f"{cost} for a new table among 2,000, to among 200",
+            "flat-tables-2000",
+            measure,
+            1.5,
+            WALPOST,
+            "flat-tables-200",
+        )
+        for cost, measure in (("SQL bytes", DDL_BYTES), ("CPU", DDL_CPU))
     ),
     Target("Bytes/s of positions, 20,000 tables", "flat-tables-20000", POSITION_BYTES, 10_000),
     Target("Transactions/s, idle polling of 200 tables", "flat-polled-200", TRANSACTIONS, 140),

@@ -34,8 +34,9 @@ def freeze_in(
     """Leaves the relay frozen in `phase`, or returns False and leaves it running."""
     with database.connect() as connection, database.connect(autocommit=False) as brake:
 
-        def present_phase() -> str | None:
-            return (connection.execute(_PHASE).fetchone() or (None,))[0]
+        def present_phase() -> Phase | None:
+            row = connection.execute(_PHASE).fetchone()
+            return Phase(row[0]) if row and row[0] else None
 
         for _ in range(_ATTEMPTS):
             relay.freeze()
@@ -46,9 +47,9 @@ def freeze_in(
             relay.thaw()
             watch_until = time.monotonic() + _WATCH_SECONDS
             while time.monotonic() < watch_until:
-                if (seen := present_phase()) == phase.value:
+                if (seen := present_phase()) is phase:
                     relay.freeze()
-                    if present_phase() == phase.value:
+                    if present_phase() is phase:
                         return True
                     relay.thaw()
                 elif seen:
