@@ -33,6 +33,8 @@ constexpr char kRoomQuery[] = R"sql(
 // libpq reads little at a time, and the relay does its timed work whenever the frames run out.
 constexpr size_t kBytesBetweenReceives = 128 << 10;
 constexpr absl::Duration kLongestUnread = absl::Seconds(10);
+// The rows of a decoded range lie ready, so only a dead connection pauses for this long.
+constexpr absl::Duration kLongestPauseInRange = absl::Seconds(15);
 
 }  // namespace
 
@@ -145,7 +147,9 @@ bool BulkPass::Receive(absl::Duration timeout) {
   pollfd socket = {ranges_.front()->socket(), POLLIN, 0};
   const bool readable = poll(&socket, 1, static_cast<int>(absl::ToInt64Milliseconds(timeout))) > 0;
   const bool was_decoded = front_is_decoded_;
-  Fail(Advance());
+  silence_ = was_decoded && !readable ? silence_ + timeout : absl::ZeroDuration();
+  Fail(silence_ > kLongestPauseInRange ? Outage("the connection of a range has gone silent")
+                                       : Advance());
   return is_over() || (front_is_decoded_ && (readable || !was_decoded));
 }
 

@@ -157,13 +157,13 @@ absl::Status PostgresStream::LeaveBulk() {
 }
 
 // A WAL sender reads from the slot's restart_lsn, which has stood still during the pass. This moves
-// that on at a quarter of the cost.
+// that on at a quarter of the cost. If it takes too long, a new session does without.
 absl::Status PostgresStream::AdvanceToAcknowledged() {
   ASSIGN_OR_RETURN(Connection * sql, primary_.Sql());
   if (!AdvancesSafely(sql->server_version())) return absl::OkStatus();
   const absl::Status advanced =
       sql
-          ->Execute(absl::StrCat(
+          ->Query(absl::StrCat(
               "SELECT pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, '",
               acknowledged_.ToString(), "')) FROM pg_replication_slots WHERE slot_name = ",
               QuoteLiteral(settings_.slot_name)))

@@ -58,6 +58,7 @@ class BulkPass {
   int64_t send_time_at_start_;
   int64_t send_time_;
   absl::Time last_read_;
+  absl::Duration silence_;  // Spent waiting for the next row of a range that is decoded.
   Lsn passed_;
   Lsn range_start_;
   uint64_t backlog_bytes_ = 0;

@@ -2,6 +2,7 @@
 
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -101,6 +102,51 @@ def test_a_reader_that_is_ended_within_a_transaction_costs_no_event(rig, mode):
 
     relay.wait_for_log(REFUSED)
     rig.assert_nothing_lost(once=True)
+
+
+@pytest.mark.full
+def test_a_range_whose_connection_goes_silent_is_left_to_the_stream(rig):
+    relay, proxy = start_held_inside_a_range(rig, 12_000)
+
+    for pid in readers(rig):
+        proxy.swallow_one(
+            rig.database.value("SELECT client_port FROM pg_stat_activity WHERE pid = %s", [pid])
+        )
+    proxy.heal()
+
+    relay.wait_for_log(REFUSED)
+    rig.assert_nothing_lost(once=True)
+
+
+class SilentAtReturn(Proxy):
+    """Every open connection goes silent when the relay first moves its slot on after a pass."""
+
+    struck = False
+
+    async def _pump(self, link, source, sink):
+        async def read(size):
+            chunk = await source.read(size)
+            if b"pg_replication_slot_advance(slot_name" in chunk and not self.struck:
+                self.struck = True
+                self.swallow()
+                self.heal()
+            return chunk
+
+        await super()._pump(link, SimpleNamespace(read=read), sink)
+
+
+@pytest.mark.full
+def test_a_network_that_goes_silent_between_transports_is_noticed(rig):
+    proxy = rig.proxy_database(SilentAtReturn)
+    fall_behind(rig, threshold=1)
+    commit_singly(rig, 500)
+    relay = rig.launch()
+
+    relay.wait_for_log("has stopped answering")
+
+    assert proxy.struck
+    rig.commit()
+    rig.assert_nothing_lost(once=True, timeout=90)
 
 
 def test_an_outage_within_a_pass_does_not_turn_bulk_reading_off(rig):
