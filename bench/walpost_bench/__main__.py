@@ -46,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"{standard}; only if named, {large}")
     add("--quick", action="store_true", help=f"two runs of {' and '.join(QUICK)}: two minutes")
     every_flat = ", ".join(flat.standard())
-    add("--flat", action="store_true", help=f"one run of {every_flat}: four minutes")
+    add("--flat", action="store_true", help=f"one run of {every_flat}: three minutes")
     add("--runs", type=_between(int, 1, 1000), help="for each contender (default 5)")
     add("--contenders", nargs="+", choices=CONTENDERS, metavar="NAME", help=", ".join(CONTENDERS))
     payload = _between(int, MIN_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES)
